@@ -29,8 +29,8 @@ def serve(pipe):
     # The API logs every request to standard output.
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     from memcroft import create_store
-    from memcroft.engine import Engine
-    from memcroft.stores import Address
+    from memcroft.engine.dispatch import Engine
+    from memcroft.engine.opening import Address
     from tests.support.models import ModelServer
     from tests.support.server import Server
 

@@ -13,11 +13,14 @@ from pathlib import Path
 
 from benchmarks.metering import MeteredTable, billed_size, index_entry_size, sentences
 from benchmarks.recall_data import assistant_chats
-from memcroft import clock, create_store, jobs
-from memcroft.engine import Engine
-from memcroft.storage import keys, schema
-from memcroft.storage.sqlite import SqliteTable
-from memcroft.worker import Worker
+from memcroft import create_store
+from memcroft.engine.dispatch import Engine
+from memcroft.runtime import clock
+from memcroft.storage import keys
+from memcroft.storage.job import jobs_in
+from memcroft.table import schema
+from memcroft.table.sqlite.driver import SqliteTable
+from memcroft.worker.runner import Worker
 from tests import conftest  # noqa: F401 (keeps boto3 off the network)
 from tests.support.extraction import fact
 from tests.support.faults import space_of
@@ -78,7 +81,7 @@ def run(folder, models, exchanges_a_wake):
             space.persist([user(text), assistant(next(replies))], f"session {number // 10}")
             note(api, 1 + asks)
             if (number + 1) % exchanges_a_wake == 0:
-                owed = [job.key for job in jobs.in_space(table.inner, keys.space("default", name))]
+                owed = [job.key for job in jobs_in(table.inner, keys.space("default", name))]
                 Worker(engine).run(owed)
                 note(worker, 1)
         stored = dump(table)

@@ -20,11 +20,12 @@ from tests.conftest import OFFLINE
 
 os.environ.update(OFFLINE)
 
-from memcroft import operations
-from memcroft.access import Caller, Keys
-from memcroft.engine import Engine
-from memcroft.storage import provision, schema
-from memcroft.storage.dynamodb import DynamoTable
+from memcroft.api import operations
+from memcroft.engine.access import Caller, Keys
+from memcroft.engine.dispatch import Engine
+from memcroft.table import schema
+from memcroft.table.dynamodb import provision
+from memcroft.table.dynamodb.driver import DynamoTable
 from tests.support.emulator import Emulator
 from tests.support.models import ModelServer
 from tests.support.node import put_node_on_path

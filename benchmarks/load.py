@@ -11,8 +11,9 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-from memcroft import Memcroft, UnavailableError, create_store, verify
-from memcroft.stores import Address
+from memcroft import Memcroft, UnavailableError, create_store
+from memcroft.engine import verify
+from memcroft.engine.opening import Address
 from tests.support.command import free_port, serving
 from tests.support.models import ModelServer
 from tests.support.talk import assistant, user

@@ -6,9 +6,9 @@ import threading
 from collections import Counter
 
 from benchmarks.recall_data import assistant_chats
-from memcroft.storage import schema
-from memcroft.storage.rules import key_of
-from memcroft.storage.table import Put
+from memcroft.table import schema
+from memcroft.table.port import Put
+from memcroft.table.rules import key_of
 from tests.support.tables import WrappedTable
 
 KB = 1024

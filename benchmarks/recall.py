@@ -24,7 +24,7 @@ from benchmarks import recall_data
 from benchmarks.recall_data import Conversation
 from benchmarks.recall_simulation import Embed, cached_embedder
 from memcroft import Memcroft
-from memcroft.ranking.words import terms
+from memcroft.text.words import terms
 
 SETS = ("locomo", "merged", "chats", "identifiers")
 SYSTEMS = ("Memcroft", "vector search", "BM25")

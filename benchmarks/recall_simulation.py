@@ -10,7 +10,7 @@ from benchmarks.recall_data import CHATS_ASKED_ON, Conversation
 from memcroft.providers import embedder_for
 from memcroft.ranking.candidates import Candidate, Query, Ranked
 from memcroft.ranking.score import distinct, rank, shortlist
-from memcroft.ranking.words import word_query, word_vector
+from memcroft.text.words import word_query, word_vector
 
 Search = Callable[[np.ndarray, int], np.ndarray]
 Embed = Callable[[list[str], str], np.ndarray]

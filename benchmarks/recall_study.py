@@ -15,8 +15,8 @@ import numpy as np
 from benchmarks import recall_data
 from benchmarks.recall_data import Conversation, Entry, Question
 from benchmarks.recall_simulation import Embed, Simulation, cached_embedder, exact, hnsw
-from memcroft.ranking import stems
 from memcroft.ranking.score import WEIGHTS
+from memcroft.text import stems
 
 NAMES = list(WEIGHTS)
 SHIPPED = np.array(list(WEIGHTS.values()))

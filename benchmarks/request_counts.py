@@ -9,10 +9,10 @@ from pathlib import Path
 
 from benchmarks.metering import sentences
 from memcroft import Memcroft, create_store
-from memcroft.engine import Engine
-from memcroft.storage.dynamodb import DynamoTable
-from memcroft.storage.sqlite import SqliteTable
-from memcroft.storage.table import Put
+from memcroft.engine.dispatch import Engine
+from memcroft.table.dynamodb.driver import DynamoTable
+from memcroft.table.port import Put
+from memcroft.table.sqlite.driver import SqliteTable
 from tests import conftest  # noqa: F401 (keeps boto3 off the network)
 from tests.support.emulator import Emulator
 from tests.support.faults import space_of

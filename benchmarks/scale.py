@@ -10,11 +10,12 @@ import tracemalloc
 from contextlib import closing
 
 from benchmarks.metering import MeteredTable, sentences
-from memcroft import create_store, deadline
-from memcroft.engine import Engine
+from memcroft import create_store
+from memcroft.engine.dispatch import Engine
+from memcroft.runtime import deadline
 from memcroft.storage import keys
-from memcroft.storage.sqlite import SqliteTable
-from memcroft.worker import Worker
+from memcroft.table.sqlite.driver import SqliteTable
+from memcroft.worker.runner import Worker
 from memcroft_lambdas.routes import CALL_SECONDS
 from tests.support.faults import space_of
 from tests.support.models import ModelServer

@@ -12,10 +12,10 @@ from pathlib import Path
 
 import tests.conftest  # noqa: F401 (keeps boto3 off the network)
 from memcroft import create_store
-from memcroft.access import Keys
-from memcroft.storage.dynamodb_wire import dumps, send
-from memcroft.storage.schema import FORMAT_VERSION
-from memcroft.stores import Address
+from memcroft.engine.access import Keys
+from memcroft.engine.opening import Address
+from memcroft.table.dynamodb.wire import dumps, send
+from memcroft.table.schema import FORMAT_VERSION
 from tests.support.command import memcroft
 from tests.support.emulator import Emulator
 from tests.support.faults import space_of

@@ -13,9 +13,11 @@ from typing import Annotated
 
 import typer
 
-from memcroft import ConfigurationError, operations, transport
-from memcroft.access import Caller
-from memcroft.operations import Operation, Reply, Request
+from memcroft import ConfigurationError
+from memcroft.api import operations
+from memcroft.api.operations import Operation, Reply, Request
+from memcroft.engine.access import Caller
+from memcroft.transport import urls
 from memcroft_cli import target, terminal
 
 
@@ -23,7 +25,7 @@ from memcroft_cli import target, terminal
 class _Relay:
     """Calls go on with the command's own credential, which the browser never sees."""
 
-    onward: transport.Transport
+    onward: urls.Transport
 
     def call(self, operation: Operation[Request, Reply], request: Request, caller: Caller) -> Reply:
         return self.onward.call(operation, request, strict=False)
@@ -37,11 +39,11 @@ def console(
     """Look at and correct memories in a browser."""
     import uvicorn
 
-    from memcroft_lambdas import credentials, local, telemetry
+    from memcroft_lambdas import asgi, credentials, telemetry
 
     where, token = target.of(context), secrets.token_urlsafe(24)
     aws = {"session": None, "region_name": None, "endpoint_url": None}
-    onward = transport.connect(
+    onward = urls.connect(
         where.url, api_key=where.api_key, auth="iam" if where.iam else None, embedder=None, **aws
     )
     with closing(onward), socket.socket(socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_TCP) as listener:
@@ -60,7 +62,7 @@ def console(
         if browser:
             threading.Thread(target=webbrowser.open, args=(link,), daemon=True).start()
         telemetry.logger.setLevel(logging.ERROR)
-        app = local.routed(_Relay(onward), lambda remote: credentials.by_token(token), hosts=())
+        app = asgi.routed(_Relay(onward), lambda remote: credentials.by_token(token), hosts=())
         uvicorn.Server(uvicorn.Config(app, lifespan="off", ws="none", log_level=logging.WARNING)).run(
             [listener]
         )

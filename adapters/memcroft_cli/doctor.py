@@ -12,9 +12,10 @@ from typing import Annotated, Literal
 import typer
 
 from memcroft import InvalidRequestError, Memcroft, MemcroftError, Space, StoreInfo, UnavailableError
-from memcroft import verify as integrity
-from memcroft.engine import Engine
-from memcroft.storage import keys, schema
+from memcroft.engine import verify as integrity
+from memcroft.engine.dispatch import Engine
+from memcroft.storage import keys
+from memcroft.table import schema
 from memcroft_cli import target, terminal
 from memcroft_cli.target import AnySpace, JsonOption, Target
 

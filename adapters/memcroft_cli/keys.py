@@ -9,8 +9,10 @@ from typing import Annotated
 
 import typer
 
-from memcroft import NotFoundError, clock, limits, stores
-from memcroft.access import Keys
+from memcroft import NotFoundError, limits
+from memcroft.engine import opening
+from memcroft.engine.access import Keys
+from memcroft.runtime import clock
 from memcroft_cli import target, terminal
 from memcroft_cli.target import AnySpace, JsonOption
 
@@ -79,5 +81,5 @@ def revoke(
 def _keys(context: typer.Context) -> Iterator[tuple[Keys, str]]:
     address = target.of(context).address
     with closing(address.open()) as table:
-        stores.index_sizes(table)
+        opening.index_sizes(table)
         yield Keys(table), address.tenant

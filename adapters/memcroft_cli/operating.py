@@ -10,9 +10,10 @@ from typing import Annotated, Any
 
 import typer
 
-from memcroft import ConfigurationError, UnavailableError, create_store, reembed
+from memcroft import ConfigurationError, UnavailableError, create_store
+from memcroft.engine import reembed
 from memcroft.storage import keys
-from memcroft.storage.space import walk
+from memcroft.storage.reads import walk
 from memcroft_cli import target, terminal
 from memcroft_cli.target import AnySpace, JsonOption
 
@@ -63,13 +64,13 @@ def serve(
     ] = False,
 ) -> None:
     """Serve the HTTP API from this machine, with the routes that the Lambda has."""
-    from memcroft_lambdas import local
+    from memcroft_lambdas import asgi
 
     where = target.of(context)
     _check_free(host, port)
     with where.engine() as engine:
         terminal.tell(f"Serving {where.url} at http://{host}:{port}, with its console at /console")
-        local.serve(engine, host, port, require_key, where.address.tenant)
+        asgi.serve(engine, host, port, require_key, where.address.tenant)
 
 
 def _check_free(host: str, port: int) -> None:
@@ -87,7 +88,7 @@ def work(
     interval: Annotated[float, typer.Option(min=0.1, help="Seconds between looks for jobs.")] = 5,
 ) -> None:
     """Run the worker by itself."""
-    from memcroft.worker import Worker
+    from memcroft.worker.runner import Worker
 
     with target.of(context).engine() as engine:
         worker = Worker(engine)
@@ -114,7 +115,7 @@ def change_embedder(
     ] = None,
 ) -> None:
     """Move a store to another embedding model while it stays in use. Run it again to resume."""
-    from memcroft.worker import Worker
+    from memcroft.worker.runner import Worker
 
     where, left = target.of(context), 0
     with where.engine() as engine:

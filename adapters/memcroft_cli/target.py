@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from memcroft import Memcroft, Space, stores, transport
+from memcroft import Memcroft, Space
+from memcroft.engine import opening
+from memcroft.transport import urls
 
 if TYPE_CHECKING:
-    from memcroft.engine import Engine
+    from memcroft.engine.dispatch import Engine
 
 SpaceOption = Annotated[
     str,
@@ -35,15 +37,15 @@ class Target:
 
     @cached_property
     def url(self) -> str:
-        return transport.resolve(self.asked_url)
+        return urls.resolve(self.asked_url)
 
     @property
     def is_api(self) -> bool:
         return self.url.lower().startswith("http")
 
     @cached_property
-    def address(self) -> stores.Address:
-        return stores.Address.parse(self.url)
+    def address(self) -> opening.Address:
+        return opening.Address.parse(self.url)
 
     def client(self) -> Memcroft:
         """Closing it finishes the jobs that are due."""

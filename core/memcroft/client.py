@@ -8,13 +8,14 @@ from typing import Any, Literal
 
 from typing_extensions import Self, Unpack
 
-from memcroft import limits, transport
-from memcroft import operations as ops
-from memcroft.connection import DEFAULT_RETRIES, Connection
+from memcroft import limits
+from memcroft.api import operations as ops
 from memcroft.errors import ConfigurationError, InvalidRequestError
 from memcroft.model import Job, Located, StoreInfo
 from memcroft.options import StoreSettings
 from memcroft.space import Space
+from memcroft.transport import urls
+from memcroft.transport.connection import DEFAULT_RETRIES, Connection
 
 
 class Memcroft:
@@ -38,9 +39,9 @@ class Memcroft:
         region_name: str | None = None,
         endpoint_url: str | None = None,
     ) -> None:
-        self.url = transport.resolve(url)
+        self.url = urls.resolve(url)
         aws = {"session": boto_session, "region_name": region_name, "endpoint_url": endpoint_url}
-        opened = transport.connect(self.url, api_key=api_key, auth=auth, embedder=embedder, **aws)
+        opened = urls.connect(self.url, api_key=api_key, auth=auth, embedder=embedder, **aws)
         self._connection = _checked(Connection(opened, timeout, retries))
 
     def __repr__(self) -> str:
@@ -124,10 +125,10 @@ def create_store(
 
     The `settings` that are given are recorded in the store, new or not; None switches one off.
     """
-    from memcroft import stores
+    from memcroft.engine import opening
 
     aws = {"session": boto_session, "region_name": region_name, "endpoint_url": endpoint_url}
-    return stores.create(url, embedder=embedder, own_dimensions=own_dimensions, **aws, **settings)
+    return opening.create(url, embedder=embedder, own_dimensions=own_dimensions, **aws, **settings)
 
 
 def _checked(connection: Connection) -> Connection:

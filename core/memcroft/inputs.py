@@ -8,8 +8,7 @@ from pydantic import Field, ValidatorFunctionWrapHandler, field_validator, model
 from typing_extensions import Self
 
 from memcroft import limits
-from memcroft.errors import TooLargeError
-from memcroft.fields import (
+from memcroft.api.fields import (
     Categories,
     Flag,
     Importance,
@@ -26,6 +25,7 @@ from memcroft.fields import (
     Vector,
     json_bytes,
 )
+from memcroft.errors import TooLargeError
 
 
 class NewMessage(Input):

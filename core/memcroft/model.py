@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from memcroft.fields import Kind, Output, Payload, Role, Vector
+from memcroft.api.fields import Kind, Output, Payload, Role, Vector
 
 Status = Literal["stored", "replayed", "forgotten"]
 JobState = Literal["pending", "scheduled", "running", "retrying", "parked"]

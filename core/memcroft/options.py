@@ -1,4 +1,4 @@
-"""The keyword arguments that several of the client's methods share. wire.py says what each means."""
+"""The keyword arguments that several of the client's methods share. api/requests.py explains each."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, TypedDict
 
-from memcroft.fields import Kind
+from memcroft.api.fields import Kind
 
 # A naive time is UTC. Text is ISO 8601.
 When = datetime | str

@@ -9,11 +9,12 @@ from typing import Any, Literal
 
 from typing_extensions import Unpack
 
-from memcroft import limits, wire
-from memcroft import operations as ops
-from memcroft.backup import exporting, importing
+from memcroft import limits
+from memcroft.api import operations as ops
+from memcroft.api import requests
+from memcroft.api.ids import hashed
+from memcroft.api.operations import Operation, Reply, Request
 from memcroft.backup.format import Restored
-from memcroft.connection import Connection, batches, given, listed, new_key
 from memcroft.errors import (
     DeadlineError,
     InvalidRequestError,
@@ -34,9 +35,9 @@ from memcroft.model import (
     Session,
     Transcript,
 )
-from memcroft.operations import Operation, Reply, Request
 from memcroft.options import Filters, MemoryFields, NoteFields, ProfileOptions, ViewOptions, When
-from memcroft.storage.keys import hashed
+from memcroft.transport import export_order, restore_checks
+from memcroft.transport.connection import Connection, batches, given, listed, new_key
 
 Embed = Literal["now", "later", "never"]
 
@@ -45,7 +46,7 @@ class Space:
     """One end user's memory, or one crew's. Made by `Memcroft.space`; safe to share between threads."""
 
     def __init__(self, connection: Connection, name: str, surface: str) -> None:
-        ops.validated(wire.Writing, {"space": name, "surface": surface})
+        ops.validated(requests.Writing, {"space": name, "surface": surface})
         self._connection = connection
         self.name = name
         self.surface = surface
@@ -224,11 +225,11 @@ class Space:
 
     def export(self) -> Iterator[dict[str, Any]]:
         """Everything in the space, as entries that are ready for JSON and for `restore`."""
-        return exporting.export(self._connection, self.name)
+        return export_order.export(self._connection, self.name)
 
     def restore(self, entries: Iterable[Mapping[str, Any]], *, dry_run: bool = False) -> Restored:
         """Add an export's entries, replacing nothing. A list is checked first, an iterator as it goes."""
-        return importing.restore(self._connection, self.name, entries, dry_run=dry_run)
+        return restore_checks.restore(self._connection, self.name, entries, dry_run=dry_run)
 
     def jobs(self) -> list[Job]:
         """The work that is still owed for this space."""

@@ -13,7 +13,7 @@ from aws_cdk import aws_apigatewayv2_integrations as integrations
 from aws_cdk import aws_iam as iam
 from constructs import Construct
 
-from memcroft.operations import OPERATIONS
+from memcroft.api.operations import OPERATIONS
 from memcroft_infra.findings import accept
 from memcroft_infra.functions import Functions, log_group
 

@@ -16,7 +16,7 @@ from constructs import Construct
 
 from memcroft.errors import ConfigurationError
 from memcroft.limits import INDEX_LAG_SECONDS
-from memcroft.storage.schema import OWN_DIMENSIONS
+from memcroft.table.schema import OWN_DIMENSIONS
 from memcroft_infra.api import Auth, MemoryApi
 from memcroft_infra.bundle import MODEL_FOLDER, Bundle
 from memcroft_infra.functions import Functions

@@ -10,7 +10,7 @@ from aws_cdk import aws_iam as iam
 from aws_cdk import aws_kms as kms
 from constructs import Construct
 
-from memcroft.storage import schema
+from memcroft.table import schema
 from memcroft_infra.findings import accept
 
 _READ = ["BatchGetItem", "DescribeTable", "Query"]

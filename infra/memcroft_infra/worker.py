@@ -13,7 +13,7 @@ from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
 from constructs import Construct
 
-from memcroft.storage.schema import JOB_PREFIX
+from memcroft.table.schema import JOB_PREFIX
 from memcroft_infra.findings import accept
 from memcroft_infra.functions import Functions
 from memcroft_infra.table import MemoryTable

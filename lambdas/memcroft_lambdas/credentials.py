@@ -8,7 +8,7 @@ from typing import Any
 
 from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEventV2
 
-from memcroft.access import DEFAULT_TENANT, Caller, Keys
+from memcroft.engine.access import DEFAULT_TENANT, Caller, Keys
 from memcroft.errors import AuthenticationError
 
 Identify = Callable[[APIGatewayProxyEventV2], Caller]

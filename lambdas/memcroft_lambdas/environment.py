@@ -7,9 +7,9 @@ import logging
 import os
 from functools import cache
 
-from memcroft.access import Keys
-from memcroft.engine import Engine
-from memcroft.storage.dynamodb import DynamoTable
+from memcroft.engine.access import Keys
+from memcroft.engine.dispatch import Engine
+from memcroft.table.dynamodb.driver import DynamoTable
 from memcroft_lambdas import credentials
 from memcroft_lambdas.telemetry import logger
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic.json_schema import JsonSchemaMode, models_json_schema
 
-from memcroft.operations import OPERATIONS, Operation
+from memcroft.api.operations import OPERATIONS, Operation
 from memcroft_lambdas.problems import CONTENT_TYPE
 
 _FAILURES = {

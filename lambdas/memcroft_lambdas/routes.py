@@ -10,10 +10,10 @@ from typing import Any, Protocol
 from aws_lambda_powertools.event_handler import APIGatewayHttpResolver, Response
 from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEventV2
 
-from memcroft import deadline
-from memcroft.access import Caller
+from memcroft.api.operations import OPERATIONS, Operation, Reply, Request
+from memcroft.engine.access import Caller
 from memcroft.errors import NotFoundError
-from memcroft.operations import OPERATIONS, Operation, Reply, Request
+from memcroft.runtime import deadline
 from memcroft_lambdas import console
 from memcroft_lambdas.credentials import Identify
 from memcroft_lambdas.problems import problem, wrong_method

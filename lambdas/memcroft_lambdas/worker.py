@@ -5,13 +5,13 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from memcroft import deadline
+from memcroft.engine.settings import configure
 from memcroft.errors import ConfigurationError, MemcroftError
-from memcroft.settings import configure
-from memcroft.storage.provision import wait_until_usable
-from memcroft.storage.schema import MEANING, OWN
-from memcroft.storage.table import Key
-from memcroft.worker import Worker
+from memcroft.runtime import deadline
+from memcroft.table.dynamodb.provision import wait_until_usable
+from memcroft.table.port import Key
+from memcroft.table.schema import MEANING, OWN
+from memcroft.worker.runner import Worker
 from memcroft_lambdas import cloudformation, environment
 from memcroft_lambdas.telemetry import describe, logger, publish, tokens
 

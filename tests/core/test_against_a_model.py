@@ -14,9 +14,9 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from memcroft import verify
-from memcroft.engine import Engine
-from memcroft.storage.sqlite import SqliteTable
+from memcroft.engine import verify
+from memcroft.engine.dispatch import Engine
+from memcroft.table.sqlite.driver import SqliteTable
 from tests.support import faults
 from tests.support.stores import EMBEDDER
 from tests.support.tables import ConflictingTable, LaggingTable, dump

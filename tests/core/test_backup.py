@@ -6,10 +6,10 @@ from datetime import datetime, timedelta, timezone
 import pytest
 
 from memcroft import AsyncMemcroft, ConflictError, InvalidRequestError, VectorLengthError, limits
-from memcroft import operations as ops
+from memcroft.api import operations as ops
+from memcroft.engine.verify import verify
 from memcroft.storage import keys
-from memcroft.storage.space import SpaceStore
-from memcroft.verify import verify
+from memcroft.storage.reads import SpaceStore
 from tests.support.extraction import extractor
 
 OSLO, ROME = "I live in Oslo.", "I moved to Rome."

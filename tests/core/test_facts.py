@@ -34,9 +34,9 @@ def store(request, open_store, models):
 
 @pytest.fixture
 def say(store, ann):
-    from memcroft.engine import Engine
+    from memcroft.engine.dispatch import Engine
     from memcroft.storage import keys
-    from memcroft.worker import Worker
+    from memcroft.worker.runner import Worker
 
     def said(text, at=None, session="default"):
         """Persist a turn, and extract from it without the pause in which a server gathers more."""
@@ -258,7 +258,7 @@ def test_what_expires_is_invisible_at_once_and_purged_later(store, ann):
 
 
 def test_an_expired_memory_is_hidden_even_if_no_worker_runs(open_store):
-    from memcroft import settings
+    from memcroft.engine import settings
 
     store = open_store("sqlite")
     settings.configure(store.table, embedder="openai:bag@64", stack=True)

@@ -7,10 +7,11 @@ from datetime import datetime, timedelta, timezone
 
 import pytest
 
-from memcroft import MemcroftError, create_store, verify
-from memcroft.engine import Engine
-from memcroft.storage.sqlite import SqliteTable
-from memcroft.worker import Worker
+from memcroft import MemcroftError, create_store
+from memcroft.engine import verify
+from memcroft.engine.dispatch import Engine
+from memcroft.table.sqlite.driver import SqliteTable
+from memcroft.worker.runner import Worker
 from tests.support import faults
 from tests.support.extraction import extractor
 from tests.support.faults import FAULTS, READS, WRITES, FaultyTable, Killed, drain, space_of

@@ -1,7 +1,7 @@
 import pytest
 
-from memcroft.extraction_prompt import Claim
-from memcroft.grounding import ground
+from memcroft.engine.extraction.grounding import ground
+from memcroft.engine.extraction.prompt import Claim
 from memcroft.storage.record import Record
 
 MAY_7 = 1_683_460_800_000_000

@@ -1,6 +1,6 @@
 from memcroft.storage import keys
 from memcroft.storage.job import StoredJob
-from memcroft.storage.table import Put
+from memcroft.table.port import Put
 
 
 def test_a_listing_misses_no_job_that_is_due_at_the_same_time_as_a_pages_last(local_store):

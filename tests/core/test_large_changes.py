@@ -2,12 +2,14 @@
 
 import pytest
 
-from memcroft import UnavailableError, operations, verify
-from memcroft.access import Caller
-from memcroft.engine import Engine
+from memcroft import UnavailableError
+from memcroft.api import operations
+from memcroft.engine import verify
+from memcroft.engine.access import Caller
+from memcroft.engine.dispatch import Engine
 from memcroft.storage import keys
-from memcroft.storage.space import SpaceStore
-from memcroft.worker import Worker
+from memcroft.storage.reads import SpaceStore
+from memcroft.worker.runner import Worker
 from tests.support.stores import HOSTILE
 from tests.support.tables import WrappedTable
 from tests.support.talk import texts, user

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from memcroft import ConflictError, InvalidRequestError, Memcroft, NotFoundError
-from memcroft.access import Keys
+from memcroft.engine.access import Keys
 from tests.support.talk import assistant, contents, texts, user
 
 

@@ -6,7 +6,7 @@ import sys, threading
 from concurrent.futures import ThreadPoolExecutor
 from pydantic import create_model
 from memcroft.inputs import NewMessage
-from memcroft.operations import validated
+from memcroft.api.operations import validated
 
 sys.setswitchinterval(1e-5)
 start = threading.Barrier(8)

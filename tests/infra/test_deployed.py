@@ -7,13 +7,14 @@ import sys
 import httpx
 import pytest
 
-from memcroft import Memcroft, settings
-from memcroft.access import Caller
-from memcroft.engine import Engine
+from memcroft import Memcroft
+from memcroft.api.operations import OPERATIONS, REMEMBER
+from memcroft.engine import settings
+from memcroft.engine.access import Caller
+from memcroft.engine.dispatch import Engine
 from memcroft.errors import AccessDeniedError, AuthenticationError
-from memcroft.operations import OPERATIONS, REMEMBER
-from memcroft.storage.dynamodb import DynamoTable
-from memcroft.storage.provision import create_table
+from memcroft.table.dynamodb.driver import DynamoTable
+from memcroft.table.dynamodb.provision import create_table
 from tests.support.bodies import body_for
 from tests.support.deployment import DeployError, Deployment, eventually
 from tests.support.issuer import AUDIENCE, Issuer, new_key
@@ -157,7 +158,7 @@ def test_the_api_serves_its_console(stack):
 
 def test_the_bundle_runs_with_nothing_else_on_the_path(stack):
     (bundle,) = stack.assembly.glob("asset.*")
-    assert list(bundle.glob("memcroft/__pycache__/engine.*.pyc"))
+    assert list(bundle.glob("memcroft/engine/__pycache__/dispatch.*.pyc"))
     program = """
 import importlib, pkgutil, sys
 sys.path.insert(0, sys.argv[1])

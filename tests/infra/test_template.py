@@ -10,9 +10,9 @@ from aws_cdk import aws_iam as iam
 from aws_cdk.assertions import Template
 from cdk_nag import AwsSolutionsChecks
 
+from memcroft.api.operations import OPERATIONS
 from memcroft.errors import ConfigurationError
-from memcroft.operations import OPERATIONS
-from memcroft.storage.schema import table_definition
+from memcroft.table.schema import table_definition
 from memcroft_infra import MemoryBackend
 from memcroft_infra.app import add_stack
 

@@ -5,8 +5,8 @@ import pytest
 
 @pytest.fixture
 def engine(tmp_path, models):
-    from memcroft.engine import Engine
-    from memcroft.storage.sqlite import SqliteTable
+    from memcroft.engine.dispatch import Engine
+    from memcroft.table.sqlite.driver import SqliteTable
 
     table = SqliteTable(tmp_path / "memory.db")
     yield Engine(table, "bedrock@256")

@@ -6,9 +6,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from memcroft.access import Keys
-from memcroft.engine import Engine
-from memcroft.storage.sqlite import SqliteTable
+from memcroft.engine.access import Keys
+from memcroft.engine.dispatch import Engine
+from memcroft.table.sqlite.driver import SqliteTable
 from memcroft_lambdas.telemetry import logger
 from tests.conftest import OFFLINE
 from tests.support.models import ModelServer

@@ -4,7 +4,7 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from memcroft.access import Keys
+from memcroft.engine.access import Keys
 from tests.support.browser import chromium
 from tests.support.command import COMMAND
 from tests.support.talk import assistant, texts, user

@@ -4,7 +4,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from memcroft.storage.schema import table_definition
+from memcroft.table.schema import table_definition
 from memcroft_lambdas import guard
 
 

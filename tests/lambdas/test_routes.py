@@ -7,11 +7,11 @@ from datetime import datetime, timedelta, timezone
 import pytest
 from pydantic import ValidationError
 
-from memcroft.access import Keys
-from memcroft.engine import Engine
+from memcroft.api.operations import OPERATIONS
+from memcroft.engine.access import Keys
+from memcroft.engine.dispatch import Engine
 from memcroft.errors import ThrottledError, UnavailableError
 from memcroft.limits import REQUEST_BYTES
-from memcroft.operations import OPERATIONS
 from memcroft_lambdas.credentials import by_iam, by_jwt, by_key
 from memcroft_lambdas.routes import Routes
 from tests.support.bodies import body_for

@@ -3,7 +3,7 @@ import time
 import httpx
 
 from memcroft import Memcroft, ThrottledError
-from memcroft.engine import Engine
+from memcroft.engine.dispatch import Engine
 from tests.support.faults import FaultyTable
 from tests.support.server import Server
 

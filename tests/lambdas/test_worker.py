@@ -7,8 +7,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from memcroft import settings
-from memcroft.storage.provision import create_table
+from memcroft.engine import settings
+from memcroft.table.dynamodb.provision import create_table
 
 
 @pytest.fixture

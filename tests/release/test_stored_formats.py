@@ -7,9 +7,10 @@ from pathlib import Path
 import httpx
 import pytest
 
-from memcroft import Memcroft, verify
-from memcroft.access import Keys
-from memcroft.stores import Address
+from memcroft import Memcroft
+from memcroft.engine import verify
+from memcroft.engine.access import Keys
+from memcroft.engine.opening import Address
 from tests.support.command import memcroft
 from tests.support.talk import contents, texts, user
 

@@ -1,6 +1,6 @@
 """A valid body for each operation, for tests that try every route."""
 
-from memcroft.operations import OPERATIONS
+from memcroft.api.operations import OPERATIONS
 
 _FIELDS = {
     "persist": {"messages": [{"role": "user", "content": "I fly aisle."}]},

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import boto3
 
-from memcroft.access import Keys
-from memcroft.storage.dynamodb import DynamoTable
+from memcroft.engine.access import Keys
+from memcroft.table.dynamodb.driver import DynamoTable
 from tests.support.emulator import Emulator
 from tests.support.models import ModelServer
 from tests.support.node import cdk_command

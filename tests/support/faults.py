@@ -4,10 +4,10 @@ import threading
 import time
 
 from memcroft import Space, ThrottledError, UnavailableError
-from memcroft.access import Caller
-from memcroft.connection import Connection
-from memcroft.storage.table import ContendedError, Page
-from memcroft.worker import Worker
+from memcroft.engine.access import Caller
+from memcroft.table.port import ContendedError, Page
+from memcroft.transport.connection import Connection
+from memcroft.worker.runner import Worker
 from tests.support.tables import WrappedTable
 
 READS = ("get", "query", "query_index", "search")

@@ -6,7 +6,7 @@ import time
 
 import uvicorn
 
-from memcroft_lambdas.local import asgi_app
+from memcroft_lambdas.asgi import asgi_app
 
 
 class Server:

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import pytest
 
 from memcroft import Memcroft, create_store
-from memcroft.access import Keys
-from memcroft.background import Background
-from memcroft.engine import Engine
-from memcroft.stores import Address
+from memcroft.engine.access import Keys
+from memcroft.engine.dispatch import Engine
+from memcroft.engine.opening import Address
+from memcroft.worker.thread import Background
 from tests.support.server import Server
 from tests.support.tables import ConflictingTable, LaggingTable, dump
 

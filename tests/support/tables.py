@@ -7,11 +7,11 @@ import threading
 from contextlib import closing
 from pathlib import Path
 
-from memcroft.storage import sqlite_slots
-from memcroft.storage.dynamodb_wire import decode_item, dumps, send
-from memcroft.storage.rules import key_of
-from memcroft.storage.sqlite import SqliteTable
-from memcroft.storage.table import ContendedError, Key, Put
+from memcroft.table.dynamodb.wire import decode_item, dumps, send
+from memcroft.table.port import ContendedError, Key, Put
+from memcroft.table.rules import key_of
+from memcroft.table.sqlite import slots
+from memcroft.table.sqlite.driver import SqliteTable
 
 
 class WrappedTable:
@@ -94,7 +94,7 @@ def dump(table):
     if isinstance(table, SqliteTable):
         with closing(sqlite3.connect(table.path)) as db:
             rows = db.execute("SELECT body FROM items JOIN slots USING (slot)").fetchall()
-        return sorted((sqlite_slots.unpack(body) for (body,) in rows), key=Key.of)
+        return sorted((slots.unpack(body) for (body,) in rows), key=Key.of)
     items, routing, start = [], {"TableName": table.name}, {}
     while True:
         page = send(table.client.scan, routing, dumps({**routing, **start, "ConsistentRead": True}))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from memcroft import InvalidRequestError, NewMessage, NewNote
-from memcroft.operations import validated
+from memcroft.api.operations import validated
 from memcroft_cli.transfer.rows import NAMES, About, Row, plain_name
 from memcroft_cli.transfer.times import DateOrder, read_time
 

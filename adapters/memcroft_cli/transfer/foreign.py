@@ -8,10 +8,11 @@ from contextlib import closing
 from datetime import time
 from typing import Any
 
-from memcroft import InvalidRequestError, Memcroft, NewMessage, NewNote, limits, wire
-from memcroft.backup.ledger import Ledger
-from memcroft.operations import validated
-from memcroft.storage.keys import hashed
+from memcroft import InvalidRequestError, Memcroft, NewMessage, NewNote, limits
+from memcroft.api import requests
+from memcroft.api.ids import hashed
+from memcroft.api.operations import validated
+from memcroft.transport.ledger import Ledger
 from memcroft_cli.transfer import dialects
 from memcroft_cli.transfer.plan import Plan, Tally
 from memcroft_cli.transfer.rows import Row
@@ -63,7 +64,7 @@ def _read(
             place = space, None if isinstance(item.content, NewNote) else item.session or unnamed
             if place != checked:
                 try:
-                    validated(wire.HistoryRequest, {"space": space, "session": place[1] or "-"})
+                    validated(requests.HistoryRequest, {"space": space, "session": place[1] or "-"})
                 except InvalidRequestError as error:
                     raise BadLineError(row.line, error) from None
             checked = place

@@ -1,1 +1,1 @@
-"""Export and restore: the public format, the operations that serve it, and the client's side of each."""
+"""The public format of an export."""

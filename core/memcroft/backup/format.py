@@ -9,8 +9,7 @@ from pydantic import Field, model_validator
 from typing_extensions import Self
 
 from memcroft import limits
-from memcroft.errors import TooLargeError
-from memcroft.fields import (
+from memcroft.api.fields import (
     Categories,
     Cursor,
     Flag,
@@ -28,9 +27,10 @@ from memcroft.fields import (
     Time,
     Vector,
 )
+from memcroft.api.ids import is_turn_id, turn_id
+from memcroft.api.requests import InSpace
+from memcroft.errors import TooLargeError
 from memcroft.inputs import NewMessage
-from memcroft.storage import keys
-from memcroft.wire import InSpace
 
 FORMAT, VERSION = "memcroft-export", 1
 MOST_LINKS = 32
@@ -61,8 +61,8 @@ class SessionEntry(Input):
             raise ValueError("has 'archived_through' past 'last_seq'")
         return self
 
-    def position(self, turn_id: str) -> int | None:
-        return turn_position(turn_id, self.thread, self.last_turn)
+    def position(self, memory_id: str) -> int | None:
+        return turn_position(memory_id, self.thread, self.last_turn)
 
 
 class Remembered(Input):
@@ -141,7 +141,7 @@ class MemoryEntry(Remembered):
 
     @model_validator(mode="after")
     def _sound(self) -> Self:
-        if keys.is_turn_id(self.id):
+        if is_turn_id(self.id):
             raise ValueError("has a turn's id, but is no turn")
         if self.id in (*self.basis, *(source.id for source in self.sources)):
             raise ValueError("cites or rests on itself")
@@ -177,7 +177,7 @@ class SupersessionEntry(Input):
     def _between_notes_or_facts(self) -> Self:
         if self.id in (self.by, *self.then):
             raise ValueError("supersedes itself")
-        if any(map(keys.is_turn_id, (self.id, self.by, *self.then))):
+        if any(map(is_turn_id, (self.id, self.by, *self.then))):
             raise ValueError("names a turn, which neither supersedes nor is superseded")
         return self
 
@@ -227,7 +227,7 @@ class Restored(Output):
     expired: int = 0
 
 
-def turn_position(turn_id: str, thread: str, last_turn: int) -> int | None:
+def turn_position(memory_id: str, thread: str, last_turn: int) -> int | None:
     """None if the id is not one that the session has given out."""
-    position = int(turn_id.rpartition("-")[2]) if keys.is_turn_id(turn_id) else 0
-    return position if 0 < position <= last_turn and turn_id == keys.turn_id(thread, position) else None
+    position = int(memory_id.rpartition("-")[2]) if is_turn_id(memory_id) else 0
+    return position if 0 < position <= last_turn and memory_id == turn_id(thread, position) else None

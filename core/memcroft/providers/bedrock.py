@@ -9,11 +9,11 @@ from typing import Any, TypeVar
 
 from botocore.exceptions import BotoCoreError, ClientError
 
-from memcroft import aws
 from memcroft.errors import ConfigurationError, MemcroftError, ModelError
 from memcroft.providers import replies, specs
 from memcroft.providers.base import Answer, Embedded, Purpose
 from memcroft.providers.specs import Spec
+from memcroft.runtime import aws
 
 T = TypeVar("T")
 

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from memcroft import deadline
 from memcroft.errors import ConfigurationError, MissingExtraError, ModelError
 from memcroft.providers.base import Embedded, Purpose
 from memcroft.providers.specs import LOCAL_DIMENSIONS
+from memcroft.runtime import deadline
 
 if TYPE_CHECKING:
     from memcroft.providers.onnx_model import OnnxModel

@@ -10,10 +10,10 @@ import onnxruntime
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from memcroft import deadline
 from memcroft.errors import ConfigurationError, DeadlineError
 from memcroft.providers.base import Embedded
 from memcroft.providers.specs import LOCAL_DIMENSIONS
+from memcroft.runtime import deadline
 
 # The model reads 256 tokens, of which two mark the ends.
 _WINDOW = 254

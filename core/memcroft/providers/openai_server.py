@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import urllib3
 
-from memcroft import deadline
 from memcroft.errors import ConfigurationError, DeadlineError, MemcroftError, ModelError
+from memcroft.runtime import deadline
 
 DEFAULT_URL = "https://api.openai.com/v1"
 
@@ -106,7 +106,7 @@ class Server:
     def _read_secret(self, arn: str) -> str:
         from botocore.exceptions import BotoCoreError, ClientError
 
-        from memcroft import aws
+        from memcroft.runtime import aws
 
         named = re.match(r"arn:[^:]+:secretsmanager:([^:]+):", arn)
         region = named[1] if named else self._region_name

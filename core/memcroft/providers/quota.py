@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from botocore.exceptions import BotoCoreError, ClientError
 
-from memcroft import aws
 from memcroft.errors import UnavailableError
+from memcroft.runtime import aws
 
 _TITAN_V2_REQUESTS = "L-26C560CE"
 

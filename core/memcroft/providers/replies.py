@@ -11,9 +11,9 @@ from functools import partial
 from typing import Any
 
 from memcroft.errors import ConfigurationError, MemcroftError, ModelError
-from memcroft.parallel import together
 from memcroft.providers.base import Embedded
 from memcroft.providers.specs import MAX_DIMENSIONS, Spec
+from memcroft.runtime.parallel import together
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from memcroft.ranking.dates import Period, periods
 from memcroft.ranking.reading import Reader
-from memcroft.ranking.words import identifiers, terms
+from memcroft.text.words import identifiers, terms
 
 
 @dataclass(slots=True)

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from memcroft.ranking.candidates import Candidate, Ranked
 from memcroft.ranking.dates import DAY
-from memcroft.ranking.stems import stem
-from memcroft.ranking.stop_words import STOP_WORDS
-from memcroft.ranking.words import words
+from memcroft.text.stems import stem
+from memcroft.text.stop_words import STOP_WORDS
+from memcroft.text.words import words
 
 # Stop words to a search, but they change what a statement says.
 _TELLING = """

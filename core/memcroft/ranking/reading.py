@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from memcroft.ranking.stems import initial, stem
-from memcroft.ranking.stop_words import STOP_WORDS
-from memcroft.ranking.words import identifiers, words
+from memcroft.text.stems import initial, stem
+from memcroft.text.stop_words import STOP_WORDS
+from memcroft.text.words import identifiers, words
 
 # "Photo" for "photography", and the inflections of languages that have no stemmer here.
 _PARTIAL_MATCH = 0.5

@@ -10,7 +10,7 @@ from memcroft.ranking import phrasing
 from memcroft.ranking.candidates import Candidate, Query
 from memcroft.ranking.dates import DAY
 from memcroft.ranking.reading import Reading
-from memcroft.ranking.words import terms
+from memcroft.text.words import terms
 
 Signals = dict[str, float]
 _Matches = dict[str, float]

@@ -1,1 +1,1 @@
-"""How memories lie in the table, and the two drivers that hold it."""
+"""How memories are laid out as table items, and how a change to a space commits."""

@@ -6,24 +6,25 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
-from memcroft import clock
 from memcroft.errors import TooLargeError
-from memcroft.storage import keys, table
+from memcroft.runtime import clock
+from memcroft.storage import keys
+from memcroft.storage.codec import pack
 from memcroft.storage.job import JobKind, StoredJob
 from memcroft.storage.keys import Partition
+from memcroft.storage.reads import Head, SpaceStore
 from memcroft.storage.record import Record
-from memcroft.storage.space import Head, SpaceStore
-from memcroft.storage.stored import pack
-from memcroft.storage.table import Delete, Expect, Item, Key, Put, Write
+from memcroft.table import port
+from memcroft.table.port import Delete, Expect, Item, Key, Put, Write
 
 T = TypeVar("T")
 Thing = TypeVar("Thing")
 
 # The head, and the space's entry in the list of spaces, are added on commit.
-_MOST_WRITES = table.MAX_TRANSACTION_ITEMS - 2
+_MOST_WRITES = port.MAX_TRANSACTION_ITEMS - 2
 # A partition takes 1,000 write units a second, and a transaction's kilobyte costs two.
 _USUAL_BYTES = 400_000
-_MOST_BYTES = table.MAX_TRANSACTION_BYTES - 10_000
+_MOST_BYTES = port.MAX_TRANSACTION_BYTES - 10_000
 # The change that owes a mend does it itself. The job is for when its process dies.
 _MEND_GRACE = 10 * clock.SECOND
 
@@ -187,4 +188,4 @@ class Change:
 
     def _fits(self, size: int) -> bool:
         puts = (write.item for write in self._writes.values() if isinstance(write, Put))
-        return len(self._writes) <= _MOST_WRITES and sum(map(table.item_size, puts)) <= size
+        return len(self._writes) <= _MOST_WRITES and sum(map(port.item_size, puts)) <= size

@@ -11,14 +11,14 @@ from contextlib import contextmanager
 from functools import partial
 from typing import TypeVar
 
-from memcroft import deadline
 from memcroft.errors import DeadlineError, ThrottledError
+from memcroft.runtime import deadline
 from memcroft.storage import keys, layout
 from memcroft.storage.change import Change
 from memcroft.storage.job import StoredJob
 from memcroft.storage.keys import Partition
-from memcroft.storage.space import SpaceStore
-from memcroft.storage.table import ContendedError, Delete, Item, Key, Put, Table, Write
+from memcroft.storage.reads import SpaceStore
+from memcroft.table.port import ContendedError, Delete, Item, Key, Put, Table, Write
 
 T = TypeVar("T")
 Thing = TypeVar("Thing")

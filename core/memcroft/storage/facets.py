@@ -10,7 +10,7 @@ import struct
 from functools import lru_cache
 from typing import Any
 
-from memcroft.storage import keys
+from memcroft.api.ids import digest
 from memcroft.storage.record import Record
 
 TIMES = struct.Struct("<3q")
@@ -19,7 +19,7 @@ MOST_PAIRS = 32
 
 
 def token(*parts: str) -> bytes:
-    return keys.digest(*parts, size=8)
+    return digest(*parts, size=8)
 
 
 PUBLIC = token("public")

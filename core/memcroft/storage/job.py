@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import secrets
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from memcroft import clock
+from memcroft.api.ids import hashed
 from memcroft.model import JobState
+from memcroft.runtime import clock
 from memcroft.storage import keys
-from memcroft.storage.stored import pack, unpack
-from memcroft.storage.table import Delete, Expect, Item, Key, Put
+from memcroft.storage.codec import pack, unpack
+from memcroft.storage.reads import walk
+from memcroft.table.port import Delete, Expect, Item, Key, Put, Table
 
 JobKind = Literal["embed", "extract", "expire", "purge", "trim", "reembed", "mend"]
 
@@ -49,7 +52,7 @@ class StoredJob:
 
     @property
     def id(self) -> str:
-        return f"{self.kind}-{keys.hashed(*self.key, size=8)}"
+        return f"{self.kind}-{hashed(*self.key, size=8)}"
 
     @property
     def running(self) -> bool:
@@ -89,3 +92,7 @@ class StoredJob:
 
     def finishing(self) -> Delete:
         return Delete(self.key, Expect("revision", self.revision))
+
+
+def jobs_in(table: Table, space: str, after: str | None = None) -> Iterator[StoredJob]:
+    return map(StoredJob.of, walk(table, keys.job(space, ""), after=after, page=500))

@@ -23,11 +23,11 @@ from __future__ import annotations
 import base64
 import re
 from dataclasses import dataclass
-from hashlib import blake2b
 
+from memcroft.api.ids import hashed
 from memcroft.errors import InvalidRequestError
-from memcroft.storage.schema import JOB_PREFIX
-from memcroft.storage.table import Key
+from memcroft.table.port import Key
+from memcroft.table.schema import JOB_PREFIX
 
 SETTINGS = Key("settings", "settings")
 API_KEYS = "keys"
@@ -35,34 +35,11 @@ API_KEYS = "keys"
 END = "~"
 
 _YEAR_ONE = 62_135_596_800_000_000
-_TURN_ID = re.compile(r"turn-[0-9a-f]{16}-\d+")
-
-
-def digest(*parts: str | bytes, size: int = 16) -> bytes:
-    """A hash in which no two lists of parts are spelled alike."""
-    state = blake2b(digest_size=size)
-    for part in parts:
-        data = part if isinstance(part, bytes) else part.encode()
-        state.update(b"%d:%b" % (len(data), data))
-    return state.digest()
-
-
-def hashed(*parts: str | bytes, size: int = 16) -> str:
-    return digest(*parts, size=size).hex()
 
 
 def ref(memory_id: str) -> str:
     """What stands for a memory's id in keys."""
     return hashed(memory_id)
-
-
-def turn_id(thread: str, position: int) -> str:
-    """A turn's id follows from its place, so that its neighbours can be read with no look-up."""
-    return f"turn-{thread}-{position}"
-
-
-def is_turn_id(memory_id: str) -> bool:
-    return _TURN_ID.fullmatch(memory_id) is not None
 
 
 def moment(micros: int) -> str:

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 from pydantic_core import from_json
 
-from memcroft import passages, vectors
-from memcroft.fields import Kind
-from memcroft.ranking import words
-from memcroft.storage import facets, keys, schema
+from memcroft.api.fields import Kind
+from memcroft.storage import facets, keys, vectors
+from memcroft.storage.codec import pack, to_json
 from memcroft.storage.keys import Partition
 from memcroft.storage.record import BINARY, Record
-from memcroft.storage.stored import pack, to_json
-from memcroft.storage.table import Item, Key
+from memcroft.table import schema
+from memcroft.table.port import Item, Key
+from memcroft.text import passages, words
 
 MOST_LISTS = 24
 LISTED_DEPTH = 5

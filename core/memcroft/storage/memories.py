@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from memcroft import clock, limits, vectors
+from memcroft import limits
 from memcroft.errors import TooLargeError
-from memcroft.storage import keys, layout
+from memcroft.runtime import clock
+from memcroft.storage import keys, layout, vectors
 from memcroft.storage.change import Change
+from memcroft.storage.codec import pack, unpack
 from memcroft.storage.record import Record
-from memcroft.storage.stored import pack, unpack
-from memcroft.storage.table import Item, Key
+from memcroft.table.port import Item, Key
 
 _JOURNAL_TTL_SECONDS = 3600
 

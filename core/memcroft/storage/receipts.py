@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from memcroft import clock, limits
+from memcroft import limits
 from memcroft.errors import ConflictError
+from memcroft.runtime import clock
 from memcroft.storage import keys
 from memcroft.storage.change import Change
-from memcroft.storage.stored import pack, unpack
-from memcroft.storage.table import Key
+from memcroft.storage.codec import pack, unpack
+from memcroft.table.port import Key
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from memcroft import passages
-from memcroft.clock import to_datetime
-from memcroft.fields import Kind, Role
+from memcroft.api.fields import Kind, Role
 from memcroft.model import Memory, Source
+from memcroft.runtime.clock import to_datetime
 from memcroft.storage import keys
-from memcroft.storage.stored import unpack
-from memcroft.storage.table import Item
+from memcroft.storage.codec import unpack
+from memcroft.table.port import Item
+from memcroft.text import passages
 
 BINARY = ("facets", "meaning", "own")
 

@@ -8,17 +8,18 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from memcroft import clock
-from memcroft.clock import to_datetime
+from memcroft.api.ids import hashed
 from memcroft.errors import ConflictError
 from memcroft.model import Message, Session
-from memcroft.storage import keys, layout, memories
+from memcroft.runtime import clock
+from memcroft.runtime.clock import to_datetime
+from memcroft.storage import layout, memories
 from memcroft.storage.change import Change
+from memcroft.storage.codec import pack, unpack
 from memcroft.storage.commits import write_alone
 from memcroft.storage.job import StoredJob
-from memcroft.storage.space import Head, SpaceStore
-from memcroft.storage.stored import pack, unpack
-from memcroft.storage.table import Item, Put
+from memcroft.storage.reads import Head, SpaceStore
+from memcroft.table.port import Item, Put
 
 INLINE_BYTES = 64_000
 _CHUNK_BYTES = 256_000
@@ -45,7 +46,7 @@ class SessionHead:
 
     @classmethod
     def of(cls, head: Head, ref: str, item: Item | None) -> SessionHead:
-        return unpack(cls, item["data"]) if item else cls(ref, keys.hashed(head.partition.pk, ref, size=8))
+        return unpack(cls, item["data"]) if item else cls(ref, hashed(head.partition.pk, ref, size=8))
 
     @classmethod
     def read(cls, change: Change, ref: str) -> SessionHead:
@@ -155,6 +156,10 @@ class StoredMessage:
             turn=self.turn,
             expires_at=to_datetime(self.expires),
         )
+
+
+def read_session(store: SpaceStore, head: Head, session_ref: str) -> SessionHead:
+    return SessionHead.of(head, session_ref, store.item(head.partition.session(session_ref)))
 
 
 def stage(store: SpaceStore, head: Head, body: bytes) -> StoredJob:

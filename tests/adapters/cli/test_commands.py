@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from memcroft import AccessDeniedError, AuthenticationError, Memcroft
-from memcroft.storage.table import Key, Put
+from memcroft.table.port import Key, Put
 from tests.support.command import COMMAND, memcroft, memcroft_json, serving
 from tests.support.tables import dump
 from tests.support.talk import texts, user

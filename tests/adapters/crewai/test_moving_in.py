@@ -17,7 +17,7 @@ from memcroft import (
     MissingExtraError,
     VectorLengthError,
 )
-from memcroft.access import Keys
+from memcroft.engine.access import Keys
 from memcroft_cli.main import app
 from memcroft_crewai import MemcroftStorage, migrate, storage_factory
 from tests.support.crews import X, record

@@ -1,8 +1,8 @@
 import pytest
 
-from memcroft import deadline
 from memcroft.errors import ConfigurationError, DeadlineError, ModelError
 from memcroft.providers import chat_model_for, embedder_for, reranker_for
+from memcroft.runtime import deadline
 from tests.support.models import CutOff, bag_of_words
 
 

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memcroft.ranking.candidates import Query
-from memcroft.ranking.context import Line, render, render_line
+from memcroft.ranking.rendering import Line, render, render_line
 
 LINE = Line("1", "I fly aisle.", "turn", "user", "Ann", "trip", 1_683_460_800.0, "/travel", (), False)
 

@@ -1,0 +1,1 @@
+"""The contract between client and engine: operations, their requests and their fields."""

@@ -1,0 +1,297 @@
+"""The request of every operation, and the replies that only carry a public model."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, model_validator
+from typing_extensions import Self
+
+from memcroft import limits
+from memcroft.api.fields import (
+    Categories,
+    Cursor,
+    Flag,
+    Ids,
+    Importance,
+    Input,
+    Kind,
+    Metadata,
+    Name,
+    Number,
+    Output,
+    PageSize,
+    QueryText,
+    Scope,
+    Text,
+    Time,
+    Vector,
+)
+from memcroft.inputs import NewMessage, NewNote
+from memcroft.model import Job, Located, Memory, Saved, ScopeSummary, Session
+
+Limit = Annotated[int, Field(strict=True, ge=0, le=limits.HITS)]
+Budget = Annotated[int, Field(strict=True, ge=0, le=limits.TEXT_BYTES * 2)]
+
+
+class InSpace(Input):
+    space: Name
+
+
+class Keyed(InSpace):
+    key: Name | None = Field(default=None, description="Names this call: sent twice, it is applied once.")
+
+
+class Writing(Keyed):
+    surface: Name = "api"
+    lasting_keys: Flag = Field(
+        default=False,
+        description="Keep the keys until the space is erased, and no longer, instead of for 30 days.",
+    )
+
+
+class PersistRequest(Writing):
+    messages: Annotated[list[NewMessage], Field(max_length=limits.BATCH, fail_fast=True)]
+    session: Name = "default"
+    scope: Scope = "/"
+    mode: Literal["append", "new_window", "replace"] = Field(
+        default="append",
+        description="`new_window` first archives the earlier messages; `replace` forgets them.",
+    )
+    if_version: Number | None = None
+    extract: Flag = Field(
+        default=True, description="False keeps the fact extractor away from these messages."
+    )
+    expires_at: Time | None = None
+
+
+class HistoryRequest(InSpace):
+    session: Name = "default"
+    active: Flag = Field(default=False, description="Leave out the archived messages.")
+    after: Number = Field(default=0, description="Start after this message number.")
+    limit: PageSize = limits.PAGE
+    cursor: Cursor | None = None
+
+
+class SessionEdit(Keyed):
+    session: Name = "default"
+    if_version: Number | None = None
+
+
+class ArchiveRequest(SessionEdit):
+    through: Number | None = Field(default=None, description="The last message to archive; by default, all.")
+
+
+class RemoveMessagesRequest(SessionEdit):
+    seqs: Annotated[list[Number], Field(max_length=limits.PAGE)]
+
+
+class SessionsRequest(InSpace):
+    limit: PageSize = limits.PAGE
+    cursor: Cursor | None = None
+
+
+class SessionsReply(Output):
+    sessions: list[Session]
+    cursor: str | None = None
+
+
+class RememberRequest(Writing):
+    notes: Annotated[list[NewNote], Field(max_length=limits.BATCH, fail_fast=True)]
+    embed: Literal["now", "later", "never"] = Field(
+        default="now",
+        description="When the store's embedder reads the text. `never` leaves only recall by vector.",
+    )
+
+
+class RememberReply(Output):
+    saved: list[Saved]
+    warnings: list[str] = Field(default_factory=list)
+
+
+class MemoryRequest(InSpace):
+    id: Name
+
+
+class GetRequest(MemoryRequest):
+    detailed: Flag = Field(default=False, description="Also read the caller's own vector and the last touch.")
+
+
+class MemoryReply(Output):
+    memory: Memory | None
+    warnings: list[str] = Field(default_factory=list)
+
+
+class UpdateRequest(Keyed):
+    """A field that is left out stays as it is. Null clears `owner` and `expires_at`."""
+
+    id: Name
+    if_version: Number | None = None
+    text: Text | None = None
+    scope: Scope | None = None
+    categories: Categories | None = None
+    metadata: Metadata | None = None
+    importance: Importance | None = None
+    at: Time | None = None
+    expires_at: Time | None = None
+    read_at: Time | None = None
+    owner: Name | None = None
+    private: Flag | None = None
+    vector: Vector | None = None
+
+
+class TouchRequest(InSpace):
+    ids: Annotated[list[Name], Field(max_length=limits.BATCH)]
+
+
+class Filter(InSpace):
+    """Filters intersect, and an empty list matches nothing."""
+
+    ids: Ids | None = None
+    scope: Scope | None = Field(default=None, description="This scope and all under it.")
+    categories: Categories | None = Field(default=None, description="Any one of these.")
+    metadata: Metadata | None = Field(default=None, description="Every one of these pairs.")
+    kinds: Annotated[list[Kind], Field(max_length=limits.BATCH)] | None = None
+    session: Name | None = None
+    surface: Name | None = None
+    owner: Name | None = None
+    since: Time | None = Field(default=None, description="Said at or after this time.")
+    until: Time | None = Field(default=None, description="Said before this time.")
+
+
+class View(Filter):
+    as_of: Time | None = Field(default=None, description="What had been said, and was current, at this time.")
+    include_superseded: Flag = False
+
+
+class CountRequest(View):
+    cursor: Cursor | None = None
+
+
+class ListRequest(CountRequest):
+    oldest_first: Flag = False
+    limit: PageSize = 100
+
+
+class CountReply(Output):
+    """With a cursor, the count is partial: send the request again with it, and add."""
+
+    count: int
+    cursor: str | None = None
+
+
+class ScopesRequest(InSpace):
+    scope: Scope = "/"
+    surface: Name | None = None
+    cursor: Cursor | None = None
+
+
+class ScopesReply(Output):
+    """A scope appears once for each surface that wrote to it."""
+
+    scopes: list[ScopeSummary]
+    cursor: str | None = None
+
+
+class ProfileRequest(View):
+    limit: Limit = 10
+    budget: Budget = Field(default=4000, description="The most characters that the context may have.")
+    window: Name | None = Field(
+        default=None, description="Leave out what this session's active window holds."
+    )
+    window_start: Number | None = Field(
+        default=None, description="The window's first message, if not the active one."
+    )
+    viewer: Name | None = Field(default=None, description="Include the private memories of this owner.")
+    include_private: Flag = False
+
+
+class RecallRequest(ProfileRequest):
+    query: QueryText | None = None
+    vector: Vector | None = Field(default=None, description="In place of `query`: rank by cosine alone.")
+    vector_from: Literal["own", "store"] = Field(
+        default="own",
+        description="Whose embedder made `vector`: the caller's, or the store's through `embed`.",
+    )
+    min_similarity: Annotated[float, Field(strict=True, ge=-1, le=1, allow_inf_nan=False)] | None = Field(
+        default=None,
+        description="Keep hits with at least this cosine, in place of the store's own judgement.",
+    )
+
+    @model_validator(mode="after")
+    def _one_way_to_ask(self) -> Self:
+        if (self.query is None) == (self.vector is None):
+            raise ValueError("give either a query or a vector")
+        if self.vector is not None and not any(self.vector):
+            raise ValueError("the vector is all zeros, so nothing is near it; check the embedder")
+        return self
+
+
+class VersionsReply(Output):
+    memories: list[Memory]
+
+
+class ForgetRequest(Filter):
+    cursor: Cursor | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _no_blank_scope(cls, data: Any) -> Any:
+        if isinstance(data, dict) and data.get("scope") == "":
+            raise ValueError("the scope is blank; write '/' to forget in every scope")
+        return data
+
+    @model_validator(mode="after")
+    def _some_filter(self) -> Self:
+        if not self.given():
+            raise ValueError("forget needs a filter; to remove the whole space, use erase")
+        return self
+
+    def given(self) -> set[str]:
+        return {name for name in Filter.model_fields if getattr(self, name) not in (None, {})} - {"space"}
+
+
+class JobsRequest(Input):
+    space: Name | None = Field(
+        default=None, description="Without it, every space's jobs, from an index that lags."
+    )
+    cursor: Cursor | None = None
+
+
+class JobsReply(Output):
+    jobs: list[Job]
+    cursor: str | None = None
+
+
+class RetryJobsRequest(JobsRequest):
+    ids: Ids | None = Field(default=None, description="By default, every parked or retrying job.")
+
+
+class EmbedRequest(Input):
+    texts: Annotated[list[Text], Field(max_length=limits.BATCH)]
+    purpose: Literal["document", "query"] = "query"
+
+
+class EmbedReply(Output):
+    vectors: list[Vector]
+
+
+class SpacesRequest(Input):
+    prefix: Name | None = None
+    limit: PageSize = limits.PAGE
+    cursor: Cursor | None = None
+
+
+class SpacesReply(Output):
+    spaces: list[str]
+    cursor: str | None = None
+
+
+class LocateRequest(Input):
+    id: Name
+
+
+class LocateReply(Output):
+    found: list[Located]
+
+
+class InfoRequest(Input):
+    pass

@@ -1,0 +1,143 @@
+"""Who is calling, and the API keys that say so."""
+
+from __future__ import annotations
+
+import hashlib
+import hmac
+import re
+import secrets
+import time
+from dataclasses import dataclass
+from datetime import datetime
+
+from pydantic import BaseModel
+
+from memcroft import limits
+from memcroft.api.fields import Flag, Input, Name, Time
+from memcroft.api.operations import validated
+from memcroft.errors import AccessDeniedError, AuthenticationError, InvalidRequestError
+from memcroft.runtime import clock
+from memcroft.storage import keys
+from memcroft.storage.codec import pack, unpack
+from memcroft.storage.commits import write_alone
+from memcroft.storage.reads import walk
+from memcroft.table.port import Key, Put, Table
+
+DEFAULT_TENANT = "default"
+
+_TOKEN = re.compile(r"mck_([0-9a-f]{12})_[0-9a-f]{48}")
+
+
+@dataclass(frozen=True)
+class Caller:
+    tenant: str = DEFAULT_TENANT
+    space: str | None = None
+    read_only: bool = False
+
+    def authorise(self, request: BaseModel, *, writes: bool) -> None:
+        if writes and self.read_only:
+            raise AccessDeniedError("This credential is read-only. Use one that may write.")
+        if self.space is not None and getattr(request, "space", None) not in (None, self.space):
+            raise AccessDeniedError("This credential is for another space. Use one made for this space.")
+
+
+@dataclass(frozen=True)
+class ApiKey:
+    """A key's rights. The key itself is not kept, only its hash."""
+
+    id: str
+    tenant: str
+    created: int
+    space: str | None = None
+    read_only: bool = False
+    expires: int | None = None
+
+
+class _NewKey(Input):
+    tenant: Name
+    space: Name | None
+    read_only: Flag
+    expires_at: Time | None
+
+
+class Keys:
+    def __init__(self, table: Table) -> None:
+        self._table = table
+        self._known: dict[str, tuple[float, ApiKey]] = {}
+
+    def create(
+        self,
+        *,
+        tenant: str = DEFAULT_TENANT,
+        space: str | None = None,
+        read_only: bool = False,
+        expires_at: datetime | None = None,
+    ) -> str:
+        new = validated(
+            _NewKey, {"tenant": tenant, "space": space, "read_only": read_only, "expires_at": expires_at}
+        )
+        key = ApiKey(
+            secrets.token_hex(6), tenant, clock.now(), space, read_only, clock.to_micros(new.expires_at)
+        )
+        token = f"mck_{key.id}_{secrets.token_hex(24)}"
+        write_alone(
+            self._table, Put({"pk": keys.API_KEYS, "sk": key.id, "hash": _hash(token), "data": pack(key)})
+        )
+        return token
+
+    def list(self, tenant: str = DEFAULT_TENANT) -> list[ApiKey]:
+        items = walk(self._table, Key(keys.API_KEYS, ""))
+        found = (unpack(ApiKey, item["data"]) for item in items if "data" in item)
+        return sorted((key for key in found if key.tenant == tenant), key=lambda key: key.created)
+
+    def revoke(self, id_or_key: str) -> bool:
+        """Whether there was such a key. Servers stop taking it within KEY_CACHE_SECONDS."""
+        whole = _TOKEN.fullmatch(id_or_key.strip())
+        key = Key(keys.API_KEYS, whole[1] if whole else id_or_key.strip())
+        if not re.fullmatch(r"[0-9a-f]{12}", key.sk):
+            raise InvalidRequestError("That is not a key or a key's id. `memcroft keys list` shows the ids.")
+        if "data" not in self._table.get([key]).get(key, {}):
+            return False
+        # Its id stays, so that revoking a store's last key does not leave it looking as if it never had one.
+        write_alone(self._table, Put(key._asdict()))
+        self._known.clear()
+        return True
+
+    def ever_made(self) -> bool:
+        return bool(self._table.query(keys.API_KEYS, "0", keys.END, limit=1).items)
+
+    def authenticate(self, token: str | None) -> Caller:
+        if not token:
+            raise AuthenticationError(
+                "No API key was sent. Make one with `memcroft keys create`, then pass it as api_key, "
+                "MEMCROFT_API_KEY or 'Authorization: Bearer KEY'."
+            )
+        key = self._look_up(token)
+        if key is None:
+            raise AuthenticationError(
+                "The API key is unknown or revoked. Make one with `memcroft keys create`."
+            )
+        if key.expires is not None and key.expires <= clock.now():
+            raise AuthenticationError("The API key has expired. Make another with `memcroft keys create`.")
+        return Caller(key.tenant, key.space, key.read_only)
+
+    def _look_up(self, token: str) -> ApiKey | None:
+        if not (parts := _TOKEN.fullmatch(token)):
+            return None
+        hashed, asked_at = _hash(token), time.monotonic()
+        if (known := self._known.get(hashed)) and asked_at < known[0]:
+            return known[1]
+        where = Key(keys.API_KEYS, parts[1])
+        item = self._table.get([where]).get(where)
+        if item is None or not hmac.compare_digest(item.get("hash", ""), hashed):
+            return None
+        if len(self._known) > 10_000:
+            self._known.clear()
+        key = unpack(ApiKey, item["data"])
+        self._known[hashed] = asked_at + limits.KEY_CACHE_SECONDS, key
+        return key
+
+
+def _hash(token: str) -> str:
+    # A key is 192 random bits, so a slow hash would add nothing.
+    return hashlib.sha256(token.encode()).hexdigest()

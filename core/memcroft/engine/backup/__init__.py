@@ -1,0 +1,1 @@
+"""Reading a space as an export, and writing one back."""

@@ -1,0 +1,191 @@
+"""Reading a space as the entries of an export, a page at a time."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any
+
+from memcroft import limits
+from memcroft.api.ids import hashed
+from memcroft.backup.format import (
+    MOST_LINKS,
+    Cited,
+    DumpReply,
+    DumpRequest,
+    Entry,
+    MemoryEntry,
+    MessageEntry,
+    SessionEntry,
+    SupersessionEntry,
+    Turn,
+)
+from memcroft.engine.context import Deployment
+from memcroft.runtime import clock
+from memcroft.runtime.clock import to_datetime
+from memcroft.storage import facets, keys, layout
+from memcroft.storage.reads import Head, SpaceStore, walk
+from memcroft.storage.record import Record
+from memcroft.storage.sessions import SessionHead, StoredMessage, read_session
+
+_GROUP = 100
+_MOST_SCANNED = 500
+
+# A place to resume after, with the entries that were found there.
+Found = tuple[str, list[Entry]]
+
+
+def dump(deployment: Deployment, store: SpaceStore, request: DumpRequest) -> DumpReply:
+    reader = _Reader(store, store.head(), clock.now())
+    if request.session is None:
+        return _page(
+            reader.memories(keys.from_cursor(request.cursor, keys.POSITION) if request.cursor else None)
+        )
+    place = keys.from_cursor(request.cursor, r"\d{1,12}-\d{1,12}") if request.cursor else None
+    return _page(reader.session(request.session, place))
+
+
+def _page(found: Iterator[Found]) -> DumpReply:
+    entries: list[Entry] = []
+    size, reached = 0, ""
+    for scanned, (place, more) in enumerate(found):
+        size += sum(len(one.__pydantic_serializer__.to_json(one)) for one in more)
+        if scanned and (scanned == _MOST_SCANNED or size > limits.PAGE_BYTES):
+            return DumpReply(entries=entries, cursor=keys.to_cursor(reached))
+        entries += more
+        reached = place
+    return DumpReply(entries=entries)
+
+
+class _Reader:
+    def __init__(self, store: SpaceStore, head: Head, now: int) -> None:
+        self._store, self._head, self._now = store, head, now
+
+    def session(self, name: str, place: str | None) -> Iterator[Found]:
+        """The place holds the session's last number too, so that later messages stay out of later pages."""
+        session = read_session(self._store, self._head, hashed(name))
+        after, last = map(int, place.split("-")) if place else (0, session.last)
+        if not session.count:
+            return
+        if place is None:
+            yield f"0-{last}", [_session_entry(name, session)]
+        partition = self._head.partition
+        prefix = partition.messages(session.ref)
+        low, high = (
+            partition.message(session.ref, seq).sk.removeprefix(prefix.sk) for seq in (after + 1, last)
+        )
+        items = walk(self._store.table, prefix, low=low, high=high, page=_MOST_SCANNED)
+        while group := [StoredMessage.of(item) for item in islice(items, _GROUP)]:
+            turns = self._alive(keys.ref(one.turn) for one in group if one.turn)
+            for message in group:
+                turn = turns.get(keys.ref(message.turn)) if message.turn else None
+                kept = session.holds(message.seq) and not message.expired(self._now)
+                # A message whose turn is missing was forgotten between the two reads.
+                body = (
+                    message.whole_body(self._store, self._head)
+                    if kept and (turn or not message.turn)
+                    else None
+                )
+                found = [_message_entry(name, session, message, body, turn)] if body else []
+                yield f"{message.seq}-{last}", [*found]
+
+    def memories(self, after: str | None) -> Iterator[Found]:
+        lists = [self._positions(kind, after) for kind in ("note", "fact") if kind in self._head.counts]
+        positions = heapq.merge(*lists)
+        while group := list(islice(positions, _GROUP)):
+            alive = self._alive(map(keys.ref_in_position, group))
+            for position in group:
+                one = alive.get(keys.ref_in_position(position))
+                yield position, [_memory_entry(*one), *self._supersession(one[0])] if one else []
+
+    def _positions(self, kind: str, after: str | None) -> Iterator[str]:
+        prefix = self._head.partition.row(facets.kind(kind))
+        rows = walk(self._store.table, prefix, after=after, page=_MOST_SCANNED)
+        return (row["sk"].removeprefix(prefix.sk) for row in rows)
+
+    def _alive(self, refs: Iterable[str]) -> dict[str, tuple[Record, dict[str, Any]]]:
+        """Each record with the fields that every kind of memory exports."""
+        partition = self._head.partition
+        records = [
+            one for one in self._store.records(self._head, refs).values() if not one.expired(self._now)
+        ]
+        rows = [layout.row_keys(partition, one)[0] for one in records]
+        own = [partition.own_vector(one.ref) for one in records if one.own]
+        items = self._store.table.get(rows + own) if records else {}
+        found = {}
+        for record, row in zip(records, rows, strict=True):
+            touches = [time for time in (record.read, items.get(row, {}).get("read")) if time is not None]
+            vector = items.get(partition.own_vector(record.ref))
+            same = ("id", "version", "scope", "categories", "metadata", "importance", "owner", "private")
+            fields = {name: getattr(record, name) for name in same} | {
+                "updated_at": to_datetime(record.updated),
+                "read_at": to_datetime(max(touches, default=None)),
+                "vector": layout.own_vector(record, vector) if vector else None,
+                "embed": record.shared,
+                "extract": not record.sealed,
+            }
+            found[record.ref] = record, fields
+        return found
+
+    def _supersession(self, record: Record) -> list[Entry]:
+        """Successors up to the first that lasts: when one expires, the next takes its place."""
+        line: list[Record] = []
+        following = record.superseded_by
+        while following and len(line) <= MOST_LINKS:
+            ref = keys.ref(following)
+            if (later := self._store.records(self._head, [ref]).get(ref)) is None:
+                break
+            line += [] if later.expired(self._now) else [later]
+            following = None if later.expires is None else later.superseded_by
+        if not line or record.superseded_at is None:
+            return []
+        at = record.superseded_at if line[0].id == record.superseded_by else line[0].at
+        by, *then = (one.id for one in line)
+        return [SupersessionEntry(type="supersession", id=record.id, by=by, at=to_datetime(at), then=then)]
+
+
+def _session_entry(name: str, session: SessionHead) -> SessionEntry:
+    return SessionEntry(
+        type="session",
+        name=name,
+        thread=session.thread,
+        last_seq=session.last,
+        last_turn=session.turns,
+        archived_through=session.archived,
+        updated_at=to_datetime(session.updated or 0),
+    )
+
+
+def _message_entry(
+    name: str,
+    session: SessionHead,
+    stored: StoredMessage,
+    body: bytes,
+    turn: tuple[Record, dict[str, Any]] | None,
+) -> MessageEntry:
+    fields = dict(stored.public(body, session))
+    del fields["archived"]
+    if turn:
+        record, common = turn
+        text = None if record.text == fields["content"] else record.text
+        fields["turn"] = Turn(
+            **common, text=text, at=None if record.at == stored.at else to_datetime(record.at)
+        )
+    return MessageEntry(type="message", session=name, **fields)
+
+
+def _memory_entry(record: Record, common: dict[str, Any]) -> MemoryEntry:
+    return MemoryEntry(
+        **common,
+        type="fact" if record.kind == "fact" else "note",
+        text=record.text,
+        at=to_datetime(record.at),
+        surface=record.surface,
+        expires_at=to_datetime(record.expires),
+        session=record.session,
+        seq=record.seq,
+        sources=[Cited(id=source, at=to_datetime(at)) for source, at in record.sources.items()],
+        basis=record.basis,
+        extracted=record.extracted,
+    )

@@ -1,0 +1,64 @@
+"""The one way in: authorise an operation, and hand it to its use case."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, cast
+
+from memcroft.api import operations as ops
+from memcroft.api.operations import Operation, Reply, Request
+from memcroft.api.requests import InSpace
+from memcroft.engine import forget, job_admin, listing, persist, recall, remember, tenant, transcript
+from memcroft.engine.access import Caller
+from memcroft.engine.backup import dump, restore
+from memcroft.engine.context import Deployment
+from memcroft.storage.reads import SpaceStore
+from memcroft.table.port import Table
+
+_IN_SPACE: dict[Operation[Any, Any], Callable[[Deployment, SpaceStore, Any], Any]] = {
+    ops.PERSIST: persist.persist,
+    ops.RECALL: recall.recall,
+    ops.PROFILE: recall.profile,
+    ops.REMEMBER: remember.remember,
+    ops.UPDATE: remember.update,
+    ops.GET: listing.get,
+    ops.TOUCH: listing.touch,
+    ops.VERSIONS: listing.versions,
+    ops.LIST: listing.list_memories,
+    ops.COUNT: listing.count,
+    ops.SCOPES: listing.scopes,
+    ops.FORGET: forget.forget,
+    ops.ERASE: forget.erase,
+    ops.HISTORY: transcript.history,
+    ops.SESSIONS: transcript.list_sessions,
+    ops.ARCHIVE: transcript.archive,
+    ops.REMOVE_MESSAGES: transcript.remove_messages,
+    ops.DUMP: dump.dump,
+    ops.RESTORE: restore.restore,
+}
+# These look across spaces, so each confines itself to what the caller may see.
+_IN_TENANT: dict[Operation[Any, Any], Callable[[Deployment, Caller, Any], Any]] = {
+    ops.JOBS: job_admin.list_jobs,
+    ops.RETRY_JOBS: job_admin.retry_jobs,
+    ops.EMBED: tenant.embed,
+    ops.SPACES: tenant.list_spaces,
+    ops.LOCATE: tenant.locate,
+    ops.INFO: tenant.info,
+}
+
+
+class Engine:
+    def __init__(self, table: Table, embedder: str | None = None, **aws: Any) -> None:
+        """`embedder` is a new store's, and is checked against an existing one's."""
+        self.table = table
+        self.deployment = Deployment(table, embedder, **aws)
+        self.usage = self.deployment.usage
+
+    def call(self, operation: Operation[Request, Reply], request: Request, caller: Caller) -> Reply:
+        caller.authorise(request, writes=operation.writes)
+        # Reading the settings refuses a store of a later format before anything in it is touched.
+        _ = self.deployment.settings
+        if isinstance(request, InSpace):
+            store = self.deployment.space(caller.tenant, request.space)
+            return cast(Reply, _IN_SPACE[operation](self.deployment, store, request))
+        return cast(Reply, _IN_TENANT[operation](self.deployment, caller, request))

@@ -1,0 +1,94 @@
+"""Giving memories their vectors: on the way in if the model answers, and by a job if it does not."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import islice
+
+from memcroft.engine.context import Deployment
+from memcroft.engine.settings import Settings
+from memcroft.errors import ConfigurationError, MemcroftError, UnavailableError, VectorLengthError
+from memcroft.runtime import deadline
+from memcroft.storage import memories, vectors
+from memcroft.storage.change import Change
+from memcroft.storage.commits import apply_in_groups
+from memcroft.storage.reads import Head, SpaceStore
+from memcroft.storage.record import Record
+from memcroft.text import passages
+
+# A request embeds no more than this; a job does the rest.
+_INLINE_PASSAGES = 400
+_INLINE_SECONDS = 10
+
+
+def embed(deployment: Deployment, records: Sequence[Record]) -> None:
+    """Set the records' vectors, all or none."""
+    texts = [[passages.as_spoken(piece, record.name) for piece in record.pieces()] for record in records]
+    flat = [text for pieces in texts for text in pieces]
+    model = deployment.settings.model
+    found = iter(deployment.embed(flat, "document", model) if flat else [])
+    for record, pieces in zip(records, texts, strict=True):
+        if pieces:
+            record.meaning = b"".join(map(vectors.compact, islice(found, len(pieces))))
+            record.model = model
+
+
+def embed_if_possible(deployment: Deployment, records: Sequence[Record]) -> list[str]:
+    """Embed for a write, which goes ahead either way. Returns warnings for the caller."""
+    room = _INLINE_PASSAGES
+    now = [record for record in records if (room := room - len(record.pieces())) >= 0]
+    try:
+        with deadline.within(min(_INLINE_SECONDS, deadline.remaining() / 2)):
+            embed(deployment, now)
+    except (UnavailableError, ConfigurationError) as error:
+        return [f"Stored, but found only by its words until it can be embedded. {error}"]
+    return []
+
+
+def embed_stored(deployment: Deployment, store: SpaceStore, records: Sequence[Record]) -> None:
+    """Embed records that are in the store. One that the model refuses does not hold up the others."""
+    failures: list[MemcroftError] = []
+    done: list[Record] = []
+    try:
+        embed(deployment, records)
+        done += records
+    except UnavailableError as error:
+        failures += [error] if len(records) == 1 else []
+        for record in records if len(records) > 1 else []:
+            try:
+                embed(deployment, [record])
+                done.append(record)
+            except UnavailableError as error:
+                failures.append(error)
+            if len(failures) > len(done) + 2:
+                break
+    apply_in_groups(store, done, _give_vectors, lambda change, record: [change.partition.memory(record.ref)])
+    if failures:
+        raise failures[0]
+
+
+def check_length(settings: Settings, head: Head, vector: Sequence[float] | None, whose: str) -> None:
+    if vector is None:
+        return
+    if head.own_length not in (None, len(vector)):
+        raise VectorLengthError(
+            f"This space holds {head.own_length}-dimension vectors, but {whose} has {len(vector)}. "
+            "Use the embedder that the space began with, or a new space.",
+            expected=head.own_length,
+            given=len(vector),
+        )
+    if len(vector) > settings.own_dimensions:
+        raise VectorLengthError(
+            f"This store takes vectors of up to {settings.own_dimensions} dimensions, but {whose} has "
+            f"{len(vector)}. Use a smaller embedder, or a store made with a larger own_dimensions.",
+            expected=settings.own_dimensions,
+            given=len(vector),
+        )
+
+
+def _give_vectors(change: Change, embedded: Record) -> None:
+    record = change.record(embedded.id)
+    # What was forgotten or rewritten since must not come back, not even as a vector.
+    if record and (record.text, record.name, record.shared) == (embedded.text, embedded.name, True):
+        record.meaning, record.model = embedded.meaning, embedded.model
+        memories.save(change, record)

@@ -1,0 +1,1 @@
+"""Asking a model for the facts in a conversation, and checking what it proposes."""

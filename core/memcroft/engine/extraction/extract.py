@@ -1,0 +1,229 @@
+"""Distilling a session's new turns into facts, off the request path."""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from memcroft.api.ids import turn_id
+from memcroft.api.requests import ProfileRequest
+from memcroft.engine import embedding
+from memcroft.engine.context import Deployment
+from memcroft.engine.extraction import grounding, prompt
+from memcroft.engine.extraction.grounding import Grounded
+from memcroft.engine.facts import extraction_queue, provenance, supersession
+from memcroft.engine.search.candidates import Pool
+from memcroft.engine.search.selection import Selection
+from memcroft.errors import ConfigurationError
+from memcroft.ranking.candidates import Query
+from memcroft.runtime import clock
+from memcroft.storage import keys, memories, vectors
+from memcroft.storage.change import Change
+from memcroft.storage.commits import apply
+from memcroft.storage.job import StoredJob
+from memcroft.storage.reads import Head, SpaceStore
+from memcroft.storage.record import Record
+
+BATCH_TURNS = 20
+_BATCH_CHARS = 12_000
+_KNOWN = 24
+_RELATED_TO_EACH = 6
+_FACTS_FROM_TURN = 12
+_REPLY_TOKENS = 3000
+
+
+@dataclass
+class _Proposal:
+    grounded: Grounded
+    fact: Record
+
+    @property
+    def turn(self) -> Record:
+        """Its facts are committed with this turn's leaving the queue."""
+        return self.grounded.sources[-1]
+
+
+class _OutdatedError(Exception):
+    """Something that the model was shown has changed or been forgotten since, so its reply is void."""
+
+
+def extract(deployment: Deployment, store: SpaceStore, job: StoredJob) -> bool:
+    """Do one batch, which starts with this job's turns. False if the job has more."""
+    head = store.head()
+    queue = [job, *(one for one in extraction_queue.waiting(store, job, BATCH_TURNS) if one.key != job.key)]
+    # After a failure the batch shrinks, so that one turn which the model chokes on parks no others.
+    refs = list(dict.fromkeys(ref for one in queue for ref in one.targets))[
+        : max(1, BATCH_TURNS >> job.attempts - 1)
+    ]
+    refs, turns = _batch(store, head, refs)
+    known: list[Record] = []
+    proposals: list[_Proposal] = []
+    if any(turn.role == "user" and turn.ref in refs for turn in turns):
+        known = _related(deployment, store, head, turns)
+        proposals = [one for one in _ask(deployment, turns, known) if one.turn.ref in refs]
+        embedding.embed_if_possible(deployment, [one.fact for one in proposals])
+    try:
+        _Commit(queue, turns, known, proposals).run(store, refs)
+    except _OutdatedError:
+        return False
+    return set(job.targets) <= set(refs)
+
+
+def _batch(store: SpaceStore, head: Head, refs: list[str]) -> tuple[list[str], list[Record]]:
+    """The refs that this batch deals with, and the turns to show: theirs, after the question they answer."""
+    records, now, size = store.records(head, refs), clock.now(), 0
+    turns: list[Record] = []
+    for taken, ref in enumerate(refs):
+        if (turn := records.get(ref)) and not turn.sealed and not turn.expired(now):
+            if (size := size + len(prompt.shown(turn))) > _BATCH_CHARS:
+                refs = refs[:taken]
+                break
+            turns.append(turn)
+    turns.sort(key=lambda turn: turn.position or 0)
+    if turns and turns[0].role == "user":
+        before = keys.ref(turn_id(turns[0].thread or "", (turns[0].position or 0) - 1))
+        asked = store.records(head, [before]).values()
+        turns[:0] = [
+            one for one in asked if one.role == "assistant" and not one.sealed and not one.expired(now)
+        ]
+    return refs, turns
+
+
+def _related(deployment: Deployment, store: SpaceStore, head: Head, turns: Sequence[Record]) -> list[Record]:
+    """The current facts nearest to each of the user's turns, taken from each in turn."""
+    if "fact" not in head.counts:
+        return []
+
+    def nearest(turn: Record) -> list[Record]:
+        selection = Selection(ProfileRequest(space="-", kinds=["fact"], scope=turn.scope), clock.now())
+        by_meaning = {} if turn.model is None else {turn.model: vectors.expand(turn.piece_vectors()[0])}
+        query = None if by_meaning and head.models == [turn.model] else Query.parse(turn.text[:1000], 0)
+        pool = Pool(store, head, selection, query, by_meaning)
+        for lookup in pool.lookups(deployment.settings.index_lag_seconds):
+            lookup()
+        pool.admit_found()
+        pool.confirm(list(pool.candidates)[: 2 * _RELATED_TO_EACH])
+        if any(fact.scope != turn.scope for fact in pool.records.values()):
+            pool.confirm(list(pool.candidates))
+        ranked = sorted(pool.records.values(), key=lambda fact: -(pool.candidates[fact.id].similarity or 1.0))
+        # A fact that is filed elsewhere is about something else, and must be neither shown nor superseded.
+        return [fact for fact in ranked if fact.scope == turn.scope][:_RELATED_TO_EACH]
+
+    lists = store.overlap([partial(nearest, turn) for turn in turns if turn.role == "user"])
+    merged = {
+        one.id: one for rank in range(_RELATED_TO_EACH) for found in lists for one in found[rank : rank + 1]
+    }
+    return list(merged.values())[:_KNOWN]
+
+
+def _ask(deployment: Deployment, turns: Sequence[Record], known: Sequence[Record]) -> list[_Proposal]:
+    settings = deployment.settings if deployment.settings.extractor else deployment.reload()
+    if not settings.extractor:
+        raise ConfigurationError(
+            "This worker has no extractor. Set one (MEMCROFT_EXTRACTOR), then retry the job."
+        )
+    answer = deployment.chat_model(settings.extractor).ask(
+        prompt.system_prompt(settings.instructions),
+        prompt.user_prompt(turns, known),
+        prompt.SCHEMA,
+        max_tokens=_REPLY_TOKENS,
+    )
+    deployment.usage.add(model_calls=1, input_tokens=answer.input_tokens, output_tokens=answer.output_tokens)
+    proposals: list[_Proposal] = []
+    for claim in prompt.claims(answer.data):
+        if grounded := grounding.ground(claim, turns, known):
+            turn = grounded.sources[-1]
+            if sum(one.turn is turn for one in proposals) < _FACTS_FROM_TURN:
+                at = max(source.at for source in grounded.sources)
+                fact = Record(
+                    f"fact-{secrets.token_hex(12)}", "fact", grounded.text, at, turn.surface, clock.now()
+                )
+                proposals.append(_Proposal(grounded, replace(fact, scope=turn.scope, extracted=True)))
+    return proposals
+
+
+class _Commit:
+    """Stores a reply in order, in as many transactions as it takes. A turn leaves the queue after its facts.
+
+    If the worker dies between two, the next reads the remaining turns again and is shown the stored facts.
+    """
+
+    def __init__(
+        self, queue: list[StoredJob], turns: list[Record], known: list[Record], proposals: list[_Proposal]
+    ) -> None:
+        self._queue, self._shown, self._proposals = queue, [*turns, *known], proposals
+        self._known = {f"k{number}": fact for number, fact in enumerate(known, 1)}
+        # What each of the reply's own facts became. One left by a failed attempt names no stored fact.
+        self._stored: dict[str, str | None] = {}
+
+    def run(self, store: SpaceStore, refs: list[str]) -> None:
+        steps: list[_Proposal | str] = []
+        for ref in refs:
+            steps += [*(one for one in self._proposals if one.turn.ref == ref), ref]
+        while steps:
+            steps = steps[apply(store, partial(self._plan, steps)) :]
+
+    def _plan(self, steps: list[_Proposal | str], change: Change) -> int:
+        change.prefetch(
+            [*(change.partition.memory(one.ref) for one in self._shown), *(job.key for job in self._queue)]
+        )
+        leader = self._queue[0]
+        if change.head.generation != leader.generation:
+            raise _OutdatedError
+        for seen in self._shown:
+            now = change.record(seen.id)
+            if now is None or (now.serial, now.text, now.sealed) != (seen.serial, seen.text, seen.sealed):
+                raise _OutdatedError
+        return len(change.take(steps, partial(self._step, change)))
+
+    def _step(self, change: Change, step: _Proposal | str) -> None:
+        ref = step if isinstance(step, str) else step.turn.ref
+        for job in self._queue:
+            if ref not in job.targets:
+                continue
+            item = change.item(job.key)
+            if item is None or not job.is_held(item) or ref not in (stored := StoredJob.of(item)).targets:
+                # Another worker has taken these turns over.
+                raise _OutdatedError
+            if isinstance(step, str):
+                rest = [target for target in stored.targets if target != ref]
+                change.write(stored.noting(rest) if rest else stored.finishing())
+        if not isinstance(step, str):
+            self._stored[step.grounded.claim.label] = self._store(change, step)
+
+    def _store(self, change: Change, proposal: _Proposal) -> str | None:
+        grounded, claim = proposal.grounded, proposal.grounded.claim
+        sources = change.records(source.id for source in grounded.sources)
+        named = self._known.get(claim.repeats)
+        repeated = change.record(named.id) if named and grounding.restates(sources, named) else None
+        # A value that has been superseded since, and is now said again, is a new fact that supersedes.
+        same = (
+            repeated
+            if repeated and repeated.superseded_by is None
+            else provenance.twin(change, proposal.fact)
+        )
+        olds = [
+            self._known[old].id if old in self._known else self._stored.get(old) for old in claim.supersedes
+        ]
+        rivals = (one.grounded.claim for one in self._proposals)
+        olds += [self._stored.get(rival.label) for rival in rivals if claim.label in rival.supersedes]
+        if repeated and repeated.superseded_by:
+            olds.append(repeated.id)
+        if same is None:
+            # Reading a turn for the second time must not give it its superseded facts again.
+            cited = change.records(fact_id for source in sources for fact_id in source.facts)
+            same = next((fact for fact in cited if fact.text.casefold() == grounded.text.casefold()), None)
+        if same:
+            # The assistant may have put a recalled fact into its question.
+            provenance.repeat(change, same.id, sources if grounded.own_words else [])
+        elif all(map(provenance.has_room, change.records(one.id for one in [*sources, *grounded.borrowed]))):
+            same = replace(proposal.fact, supersedes=[], dependents=[], facts={})
+            provenance.derive(change, same, sources, grounded.borrowed)
+            memories.save(change, same)
+        else:
+            return None
+        for old in list(dict.fromkeys(filter(None, olds)))[: supersession.MOST_SUPERSEDED]:
+            supersession.supersede(change, same.id, old)
+        return same.id

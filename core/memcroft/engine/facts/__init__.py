@@ -1,0 +1,1 @@
+"""The links between memories: sources, versions, and what is deleted with what."""

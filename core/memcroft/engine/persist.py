@@ -1,0 +1,182 @@
+"""Adding messages to a session, and making turns of what the user and the assistant said."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from memcroft import limits
+from memcroft.api.fields import storable
+from memcroft.api.ids import hashed, turn_id
+from memcroft.api.requests import PersistRequest
+from memcroft.engine import embedding
+from memcroft.engine.context import Deployment
+from memcroft.engine.facts import extraction_queue, trimming
+from memcroft.inputs import NewMessage
+from memcroft.model import Persisted, Receipt
+from memcroft.runtime import clock
+from memcroft.storage import memories, receipts, sessions
+from memcroft.storage.change import Change
+from memcroft.storage.commits import apply, apply_in_groups
+from memcroft.storage.job import StoredJob
+from memcroft.storage.reads import SpaceStore
+from memcroft.storage.receipts import Event
+from memcroft.storage.record import Record
+from memcroft.storage.sessions import SessionHead, StoredMessage
+from memcroft.table.port import Key
+
+
+@dataclass
+class _Incoming:
+    index: int
+    event: Event | None
+    message: StoredMessage
+    turn: Record | None
+    staged: StoredJob | None = None
+
+
+def persist(deployment: Deployment, store: SpaceStore, request: PersistRequest) -> Persisted:
+    start = Change(store)
+    call = _Call(deployment, request, start.head.generation)
+    incoming = [call.prepare(index, start.now) for index in range(len(request.messages))]
+    start.prefetch(key for one in incoming for key in call.reads(start, one))
+    fresh = [one for one in incoming if not (one.event and one.event.receipt(start))]
+    warnings = embedding.embed_if_possible(deployment, [one.turn for one in fresh if one.turn])
+    for one in fresh:
+        if one.message.size > sessions.INLINE_BYTES:
+            one.staged = sessions.stage(store, start.head, one.message.body)
+
+    results = apply_in_groups(store, incoming, call.add, call.reads, start)
+    if not incoming:
+        apply(store, call.open, start)
+    if request.mode == "replace":
+        trimming.trim(store, call.session_ref)
+    return Persisted(session=call.outcome.public(request.session), receipts=results, warnings=warnings)
+
+
+class _Call:
+    def __init__(self, deployment: Deployment, request: PersistRequest, generation: int) -> None:
+        self._settings = deployment.settings
+        self._request = request
+        self._generation = generation
+        self.session_ref = hashed(request.session)
+        self._last: Change
+
+    @property
+    def outcome(self) -> SessionHead:
+        """The session as this call left it, whatever others have done since."""
+        return SessionHead.read(self._last, self.session_ref)
+
+    def prepare(self, index: int, now: int) -> _Incoming:
+        request, new = self._request, self._request.messages[index]
+        at = now if new.at is None else clock.to_micros(new.at)
+        expires = self._settings.expiry(clock.to_micros(request.expires_at), now)
+        body, text = new.body(), _recallable_text(new)
+        message = StoredMessage(
+            self.session_ref, 0, at, request.surface, None, expires, size=len(body), body=body
+        )
+        message.digest = hashed(body, str(new.at), request.scope, text, size=12)
+        turn = Record("", "turn", text, at, request.surface, now, scope=request.scope, metadata=new.metadata)
+        turn.session, turn.role, turn.name = request.session, new.role, new.name
+        turn.expires, turn.sealed = expires, not request.extract
+        return _Incoming(index, self._event(index, new), message, turn if text.strip() else None)
+
+    def reads(self, change: Change, one: _Incoming) -> list[Key]:
+        summary = change.partition.summary(self._request.scope, self._request.surface)
+        return [
+            change.partition.session(self.session_ref),
+            summary,
+            *([one.event.key(change)] if one.event else []),
+        ]
+
+    def open(self, change: Change) -> None:
+        """Check the version, and clear the way if the mode asks for it."""
+        self._last, request = change, self._request
+        if request.mode == "append" and request.if_version is None:
+            return
+        event = Event(("open", request.session, request.key)) if request.key else None
+        if (event and event.receipt(change)) or change.head.generation != self._generation:
+            return
+        session = SessionHead.read(change, self.session_ref)
+        session.check(request.if_version)
+        if request.mode == "append":
+            return
+        if event:
+            event.record(change)
+        session.archived = session.last
+        if request.mode == "replace" and session.count:
+            session.floor, session.count, session.removed = session.last, 0, []
+            trimming.owe_trim(change, session)
+        if not request.messages:
+            change.stay_unlisted()
+        session.save(change)
+
+    def add(self, change: Change, one: _Incoming) -> Receipt:
+        self._last = change
+        if one.event and (receipt := one.event.receipt(change)):
+            return self._replay(change, one, receipt)
+        if change.head.generation != self._generation:
+            if one.event:
+                one.event.record_erased(change)
+            return Receipt(status="forgotten", seq=None, turn=None)
+        if one.index == 0:
+            self.open(change)
+        session = SessionHead.read(change, self.session_ref)
+        session.name, session.last, session.count = self._request.session, session.last + 1, session.count + 1
+        session.surfaces = list(dict.fromkeys([*session.surfaces, self._request.surface]))[-32:]
+        message = replace(one.message, seq=session.last)
+        if one.turn:
+            session.turns += 1
+            while change.head.restored and change.record(turn_id(session.thread, session.turns)):
+                session.turns += 1
+            message.turn = turn_id(session.thread, session.turns)
+            turn = replace(
+                one.turn, id=message.turn, thread=session.thread, position=session.turns, seq=message.seq
+            )
+            change.assume_absent(change.partition.memory(turn.ref))
+            memories.save(change, turn)
+            if self._settings.extractor:
+                extraction_queue.owe(change, turn)
+        if one.staged:
+            sessions.adopt(change, message, one.staged)
+        message.save(change)
+        session.save(change)
+        if one.event:
+            one.event.record(change, message.seq)
+        return Receipt(status="stored", seq=message.seq, turn=message.turn)
+
+    def _replay(self, change: Change, one: _Incoming, receipt: receipts.StoredReceipt) -> Receipt:
+        kept = receipt.generation == change.head.generation
+        kept = kept and SessionHead.read(change, self.session_ref).holds(receipt.number)
+        message = StoredMessage.read(change, self.session_ref, receipt.number) if kept else None
+        if message is None or message.expired(change.now):
+            return Receipt(status="forgotten", seq=None, turn=None)
+        if message.digest != one.message.digest:
+            raise receipts.reused(f"messages[{one.index}]")
+        return Receipt(status="replayed", seq=message.seq, turn=message.turn)
+
+    def _event(self, index: int, new: NewMessage) -> Event | None:
+        request = self._request
+        # A replacement stores every message anew, so one that the old transcript held is no replay.
+        if new.key and request.mode != "replace":
+            return Event(("message", request.session, new.key), request.lasting_keys)
+        if request.key:
+            return Event(("message", request.session, request.key, str(index)), request.lasting_keys)
+        return None
+
+
+def _recallable_text(message: NewMessage) -> str:
+    """Past the limit of a memory, the start and the end. The message itself is kept whole."""
+    if not message.index or message.role not in ("user", "assistant"):
+        return ""
+    content = message.content if message.index_text is None else message.index_text
+    if isinstance(content, list):
+        spoken = (
+            part.get("text") for part in content if part.get("type") in ("text", "input_text", "output_text")
+        )
+        content = "\n".join(text for text in spoken if isinstance(text, str))
+    text = content or ""
+    data, half = text.encode(), limits.TEXT_BYTES // 2 - 4
+    while len(text.encode()) > limits.TEXT_BYTES or not storable(text):
+        text = f"{data[:half].decode(errors='ignore')} … {data[-half:].decode(errors='ignore')}"
+        half //= 2
+    return text

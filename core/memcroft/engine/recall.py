@@ -1,0 +1,227 @@
+"""Finding the memories that bear on a question. Recall writes nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from memcroft import limits
+from memcroft.api.ids import hashed, turn_id
+from memcroft.api.requests import ProfileRequest, RecallRequest
+from memcroft.api.sizes import bounded
+from memcroft.engine.context import Deployment
+from memcroft.engine.embedding import check_length
+from memcroft.engine.search.candidates import OWN, Pool
+from memcroft.engine.search.selection import Selection
+from memcroft.errors import ConfigurationError, UnavailableError, VectorLengthError
+from memcroft.model import Hit, Recalled
+from memcroft.ranking import abstention, rendering, score
+from memcroft.ranking import profile as importance
+from memcroft.ranking.candidates import Query, Ranked
+from memcroft.runtime import clock, deadline
+from memcroft.storage import facets
+from memcroft.storage.reads import Head, SpaceStore
+from memcroft.storage.record import Record
+from memcroft.storage.sessions import read_session
+from memcroft.text import passages
+
+_EMBED_SECONDS = 8
+_RERANK_SECONDS = 5
+_RERANKED = 30
+_PROFILED = {"fact": 200, "note": 100, "turn": 100}
+
+
+def recall(deployment: Deployment, store: SpaceStore, request: RecallRequest) -> Recalled:
+    if request.query is None:
+        return _recall_by_vector(deployment, store, request)
+    now, settings = clock.now(), deployment.settings
+    query, selection = Query.parse(request.query, now / clock.SECOND), Selection(request, now)
+    head, vectors, warnings = _head_and_vectors(deployment, store, query.text)
+    if selection.empty or not head.total() or not request.limit:
+        return _reply(request, None, [], query)
+    pool = _searched(deployment, store, head, request, Pool(store, head, selection, query, vectors))
+    pool.warnings += warnings
+    if "unembedded" in head.counts:
+        pool.warnings.append(
+            "Some memories are waiting to be embedded, and were matched by their words alone."
+        )
+
+    chosen, neighbours = score.shortlist(query, list(pool.candidates.values()), request.limit)
+    # The indexes lag: only a consistent read shows what has been forgotten since.
+    pool.confirm([*(candidate.id for candidate in chosen), *(turn_id(*place) for place in neighbours)])
+    pool.make_sure_of(request.limit)
+
+    ranked = [
+        hit for hit in score.rank(query, list(pool.candidates.values())) if hit.candidate.id in pool.records
+    ]
+    if request.min_similarity is None:
+        ranked = abstention.relevant(query, ranked, settings.embedders[-1])
+    else:
+        ranked = _similar_enough(ranked, request.min_similarity)
+    if settings.reranker and len(ranked) > 1:
+        ranked = _reranked(deployment, settings.reranker, query, ranked, pool.notes)
+    return _reply(request, pool, score.distinct(ranked, request.limit), query)
+
+
+def profile(deployment: Deployment, store: SpaceStore, request: ProfileRequest) -> Recalled:
+    head, now = store.head(), clock.now()
+    pool = Pool(store, head, Selection(request, now))
+
+    def newest(kind: str) -> list[str]:
+        selection = Selection(request.model_copy(update={"kinds": [kind]}), now)
+        most = max(_PROFILED[kind], min(request.limit, limits.EXACT_MEMORIES // 2))
+        refs = []
+        for scanned, row in enumerate(selection.rows(store, head, page=most)):
+            if scanned == limits.EXACT_ROWS:
+                pool.warnings.append(
+                    f"Only the newest {limits.EXACT_ROWS:,} {kind}s were looked at. "
+                    "Narrow the filter by scope, session, category or time."
+                )
+                break
+            refs += [row.ref] if selection.admits(row.facets) else []
+            if len(refs) == most:
+                break
+        return refs
+
+    kinds = [kind for kind in _PROFILED if request.kinds is None or kind in request.kinds]
+    _leave_out(store, head, request, pool)
+    pool.confirm(
+        (), (ref for refs in store.overlap([partial(newest, kind) for kind in kinds]) for ref in refs)
+    )
+    ranked = importance.profile(list(pool.candidates.values()), request.limit, now / clock.SECOND)
+    return _reply(request, pool, ranked, None)
+
+
+def _recall_by_vector(deployment: Deployment, store: SpaceStore, request: RecallRequest) -> Recalled:
+    head, settings, vector = store.head(), deployment.settings, request.vector or []
+    selection = Selection(request, clock.now())
+    if request.vector_from == "own":
+        check_length(settings, head, vector, "the query")
+        model, searchable = OWN, "own" in head.counts
+    elif settings.dimensions not in (None, len(vector)):
+        raise VectorLengthError(
+            f"The store's embedder makes {settings.dimensions}-dimension vectors, but the query has "
+            f"{len(vector)}. Get the vector from `embed`.",
+            expected=settings.dimensions,
+            given=len(vector),
+        )
+    else:
+        model, searchable = settings.model, bool(head.models) or "unembedded" in head.counts
+    if selection.empty or not searchable or not request.limit:
+        return _reply(request, None, [], None)
+    pool = _searched(deployment, store, head, request, Pool(store, head, selection, None, {model: vector}))
+    if model != OWN and ("unembedded" in head.counts or head.models != [model]):
+        pool.warnings.append("Some memories are waiting to be embedded, and could not be compared.")
+
+    def by_cosine() -> list[Ranked]:
+        cosines = ((candidate, candidate.similarity or 0.0) for candidate in pool.candidates.values())
+        ranked = (Ranked(candidate, cosine, {"meaning": cosine}) for candidate, cosine in cosines)
+        return sorted(ranked, key=lambda hit: (-hit.score, hit.candidate.id))[: request.limit]
+
+    pool.confirm(hit.candidate.id for hit in by_cosine())
+    pool.make_sure_of(request.limit)
+    while unread := [hit.candidate.id for hit in by_cosine() if hit.candidate.id not in pool.records]:
+        pool.confirm(unread)
+    floor = -1.0 if request.min_similarity is None else request.min_similarity
+    return _reply(request, pool, _similar_enough(by_cosine(), floor), None)
+
+
+def _head_and_vectors(
+    deployment: Deployment, store: SpaceStore, text: str
+) -> tuple[Head, dict[int, Sequence[float]], list[str]]:
+    """The query's vector from each embedder that the space's memories have, which is nearly always one."""
+    vectors: dict[int, Sequence[float]] = {}
+    warnings: list[str] = []
+
+    def embed(model: int) -> None:
+        try:
+            with deadline.within(min(_EMBED_SECONDS, deadline.remaining() / 2)):
+                vectors[model] = deployment.embed([text[: limits.EMBEDDED_QUERY_CHARS]], "query", model)[0]
+        except (UnavailableError, ConfigurationError) as error:
+            warnings.append(f"The query could not be embedded, so only its words were matched. {error}")
+
+    current = deployment.settings.model
+    calls: list[Callable[[], Any]] = [store.head, partial(embed, current)]
+    head: Head = store.overlap(calls)[0]
+    for model in head.models:
+        if model != current:
+            embed(model)
+    return head, {model: vector for model, vector in vectors.items() if model in head.models}, warnings
+
+
+def _searched(
+    deployment: Deployment, store: SpaceStore, head: Head, request: RecallRequest, pool: Pool
+) -> Pool:
+    lookups = pool.lookups(deployment.settings.index_lag_seconds)
+    lookups.append(partial(_leave_out, store, head, request, pool))
+    store.overlap(lookups)
+    pool.admit_found()
+    return pool
+
+
+def _leave_out(store: SpaceStore, head: Head, request: ProfileRequest, pool: Pool) -> None:
+    pool.show_outdated = request.include_superseded
+    if request.window is None:
+        return
+    start = request.window_start
+    first = read_session(store, head, hashed(request.window)).archived + 1 if start is None else start
+    session = facets.token("session", request.window)
+    pool.in_window = lambda packed, seq: seq is not None and seq >= first and session in packed
+
+
+def _similar_enough(ranked: list[Ranked], floor: float) -> list[Ranked]:
+    return [
+        hit
+        for hit in ranked
+        if (-1.0 if hit.candidate.similarity is None else hit.candidate.similarity) >= floor
+    ]
+
+
+def _reranked(
+    deployment: Deployment, spec: str, query: Query, ranked: list[Ranked], notes: list[str]
+) -> list[Ranked]:
+    top, rest = ranked[:_RERANKED], ranked[_RERANKED:]
+    texts = [passages.as_spoken(hit.candidate.text, hit.candidate.name) for hit in top]
+    try:
+        with deadline.within(min(_RERANK_SECONDS, deadline.remaining() / 2)):
+            scores = deployment.reranker(spec).scores(query.text, texts)
+    except (UnavailableError, ConfigurationError) as error:
+        notes.append(f"The reranker failed, so the hits are in their plain order. {error}")
+        return ranked
+    return [*score.blend(top, scores), *rest]
+
+
+def _reply(request: ProfileRequest, pool: Pool | None, ranked: list[Ranked], query: Query | None) -> Recalled:
+    records, warnings, notes = (pool.records, pool.warnings, pool.notes) if pool else ({}, [], [])
+    memories = bounded((records[hit.candidate.id].public() for hit in ranked), extra=1000)
+    if len(memories) < len(ranked):
+        warnings.append("The hits are too large for one reply, so the weakest were left out.")
+    lines = [_line(records[hit.candidate.id], hit) for hit in ranked[: len(memories)]]
+    hits = [
+        Hit(
+            memory=memory,
+            score=hit.score,
+            similarity=hit.candidate.similarity,
+            explanation=hit.parts,
+            line=rendering.render_line(line, budget=min(request.budget, limits.LINE_CHARS), query=query),
+        )
+        for memory, hit, line in zip(memories, ranked, lines, strict=False)
+    ]
+    text = rendering.render(lines, budget=request.budget, complete=not warnings, query=query)
+    return Recalled(hits=hits, context=text, complete=not warnings, warnings=warnings + notes)
+
+
+def _line(record: Record, hit: Ranked) -> rendering.Line:
+    return rendering.Line(
+        id=record.id,
+        text=record.text,
+        kind=record.kind,
+        role=record.role,
+        name=record.name,
+        session=record.session,
+        at=hit.candidate.at,
+        scope=record.scope,
+        sources=tuple(record.sources),
+        outdated=hit.candidate.outdated,
+    )

@@ -1,0 +1,239 @@
+"""Saving notes and facts on purpose, and changing memories."""
+
+from __future__ import annotations
+
+import secrets
+from copy import deepcopy
+from dataclasses import dataclass
+from functools import partial
+
+from memcroft.api.ids import hashed, is_turn_id
+from memcroft.api.requests import MemoryReply, RememberReply, RememberRequest, UpdateRequest
+from memcroft.engine import embedding
+from memcroft.engine.context import Deployment
+from memcroft.engine.embedding import check_length
+from memcroft.engine.facts import cascade, extraction_queue, provenance, supersession
+from memcroft.engine.settings import Settings
+from memcroft.errors import ConflictError, InvalidRequestError, NotFoundError
+from memcroft.inputs import NewNote
+from memcroft.model import Saved
+from memcroft.runtime import clock
+from memcroft.storage import keys, memories, receipts
+from memcroft.storage.change import Change
+from memcroft.storage.codec import to_json
+from memcroft.storage.commits import apply, apply_in_groups
+from memcroft.storage.reads import SpaceStore
+from memcroft.storage.receipts import Event
+from memcroft.storage.record import Record
+from memcroft.table.port import Key
+
+
+@dataclass
+class _Incoming:
+    index: int
+    note: NewNote
+    event: Event | None
+    record: Record
+
+
+def remember(deployment: Deployment, store: SpaceStore, request: RememberRequest) -> RememberReply:
+    start, settings = Change(store), deployment.settings
+    incoming = [_prepare(settings, request, index, start.now) for index in range(len(request.notes))]
+    start.prefetch(key for one in incoming for key in _reads(start, one))
+    fresh = [one.record for one in incoming if not (one.event and one.event.receipt(start))]
+    warnings = embedding.embed_if_possible(deployment, fresh) if request.embed == "now" else []
+    saved = apply_in_groups(store, incoming, partial(_save, settings, start.head.generation), _reads, start)
+    if any(one.memory and one.memory.version > 1 for one in saved):
+        store.table.scrub()
+    return RememberReply(saved=saved, warnings=warnings)
+
+
+def update(deployment: Deployment, store: SpaceStore, request: UpdateRequest) -> MemoryReply:
+    start, settings, warnings = Change(store), deployment.settings, []
+    event = Event(("update", request.id, request.key)) if request.key else None
+    start.prefetch([start.partition.memory(keys.ref(request.id)), *([event.key(start)] if event else [])])
+    reworded = existing(start, request.id)
+    if request.text is not None and request.text != reworded.text:
+        reworded.text, reworded.meaning, reworded.model = request.text, b"", None
+        warnings = embedding.embed_if_possible(deployment, [reworded])
+
+    def plan(change: Change) -> Record:
+        record = existing(change, request.id)
+        if record.serial != reworded.serial:
+            raise _missing(request.id)
+        if event and event.receipt(change):
+            return record
+        if request.if_version not in (None, record.version):
+            raise ConflictError(
+                f"The memory is at version {record.version}, not {request.if_version}. "
+                "Read it again, then retry.",
+                version=record.version,
+            )
+        if request.text is not None and request.text != record.text:
+            record = _reword(change, record, reworded, settings)
+        _edit(change, record, request, settings)
+        if event:
+            event.record(change)
+        return existing(change, record.id, even_expired=True)
+
+    record = apply(store, plan, start)
+    store.table.scrub()
+    return MemoryReply(memory=record.public(), warnings=warnings)
+
+
+def existing(change: Change, memory_id: str, *, even_expired: bool = False) -> Record:
+    record = change.record(memory_id)
+    if record is None or (record.expired(change.now) and not even_expired):
+        raise _missing(memory_id)
+    return record
+
+
+def _prepare(settings: Settings, request: RememberRequest, index: int, now: int) -> _Incoming:
+    note = request.notes[index]
+    if note.id and is_turn_id(note.id):
+        raise InvalidRequestError(
+            f"'notes[{index}].id' has the form of a turn's id. Use update, or another id."
+        )
+    if note.id is not None and note.id in (note.supersedes, *note.sources):
+        raise InvalidRequestError(f"'notes[{index}]' cites or supersedes itself. Give it an id of its own.")
+    parts = (note.key,) if note.key else (request.key, str(index)) if request.key else ()
+    event = Event(("note", *parts), request.lasting_keys) if parts else None
+    record = Record(
+        id=note.id or f"{'fact' if note.sources else 'note'}-{secrets.token_hex(12)}",
+        kind="fact" if note.sources else "note",
+        text=note.text,
+        at=now if note.at is None else clock.to_micros(note.at),
+        surface=request.surface,
+        updated=now,
+        scope=note.scope,
+        categories=note.categories,
+        metadata=note.metadata,
+        importance=note.importance,
+        owner=note.owner,
+        private=note.private,
+        expires=settings.expiry(clock.to_micros(note.expires_at), now),
+        read=clock.to_micros(note.read_at),
+        shared=request.embed != "never",
+    )
+    if event:
+        record.receipt = hashed(*event.parts, size=8)
+        record.digest = hashed(to_json(note.model_dump(mode="json", exclude_defaults=True)), size=12)
+    return _Incoming(index, note, event, record)
+
+
+def _reads(change: Change, one: _Incoming) -> list[Key]:
+    partition = change.partition
+    memory_keys = [partition.memory(keys.ref(memory_id)) for memory_id in (one.record.id, *one.note.sources)]
+    summary = partition.summary(one.record.scope, one.record.surface)
+    return [*memory_keys, summary, *([one.event.key(change)] if one.event else [])]
+
+
+def _save(settings: Settings, generation: int, change: Change, one: _Incoming) -> Saved:
+    if one.event and (receipt := one.event.receipt(change)):
+        return _replay(change, one, receipt)
+    if change.head.generation != generation:
+        if one.event:
+            one.event.record_erased(change)
+        return Saved(status="forgotten")
+    note, record = one.note, deepcopy(one.record)
+    check_length(
+        settings, change.head, note.vector, f"record {record.id!r}" if note.id else f"notes[{one.index}]"
+    )
+    if note.supersedes and existing(change, note.supersedes).kind == "turn":
+        raise InvalidRequestError(
+            "A turn is what was said, and cannot be superseded. Supersede a fact or a note."
+        )
+    _take_over(change, record, rechain=note.supersedes is not None)
+    sources = [existing(change, source_id) for source_id in dict.fromkeys(note.sources)]
+    if record.dependents and set(note.sources) & set(cascade.dependents_first(change, record)):
+        raise InvalidRequestError(
+            f"'notes[{one.index}]' cites a fact that rests on it. Cite what was said instead."
+        )
+    if sources and note.at is None:
+        record.at = max(source.at for source in sources)
+    twin = provenance.twin(change, record) if sources and note.id is None else None
+    if twin and twin.id != note.supersedes:
+        provenance.repeat(change, twin.id, sources)
+        record = twin
+    else:
+        if sources:
+            provenance.derive(change, record, sources)
+        memories.save(change, record, note.vector)
+        provenance.pass_on_expiry(change, record)
+        supersession.settle(change, record.id)
+    if note.supersedes:
+        supersession.supersede(change, record.id, note.supersedes)
+    if one.event:
+        one.event.record(change, record.serial, record.ref)
+    return Saved(status="stored", memory=existing(change, record.id, even_expired=True).public())
+
+
+def _take_over(change: Change, record: Record, *, rechain: bool) -> None:
+    """Give a record that replaces another the old one's place, and its links if they still hold."""
+    old = change.record(record.id)
+    if old is None:
+        return
+    if old.text != record.text:
+        cascade.remove_derived(change, old)
+    if rechain:
+        supersession.withdraw(change, old.id)
+    provenance.detach(change, old)
+    old = existing(change, record.id, even_expired=True)
+    record.serial, record.version = old.serial, old.version + 1
+    record.facts, record.dependents = old.facts, old.dependents
+    record.supersedes, record.superseded_by, record.superseded_at = (
+        old.supersedes,
+        old.superseded_by,
+        old.superseded_at,
+    )
+    if old.text == record.text and record.shared and record.model is None:
+        record.meaning, record.model = old.meaning, old.model
+
+
+def _replay(change: Change, one: _Incoming, receipt: receipts.StoredReceipt) -> Saved:
+    kept = receipt.generation == change.head.generation and receipt.ref
+    record = change.record_by_ref(kept) if kept else None
+    if record is None or record.serial != receipt.number or record.expired(change.now):
+        return Saved(status="forgotten")
+    if record.receipt == one.record.receipt and record.digest != one.record.digest:
+        raise receipts.reused(f"notes[{one.index}]")
+    return Saved(status="replayed", memory=record.public())
+
+
+def _reword(change: Change, record: Record, reworded: Record, settings: Settings) -> Record:
+    cascade.remove_derived(change, record)
+    record = existing(change, record.id)
+    record.text, record.meaning, record.model = reworded.text, reworded.meaning, reworded.model
+    # The hash of the first wording would let a guess at it be confirmed.
+    record.receipt = record.digest = None
+    if settings.extractor:
+        extraction_queue.owe(change, record)
+    return record
+
+
+def _edit(change: Change, record: Record, request: UpdateRequest, settings: Settings) -> None:
+    check_length(settings, change.head, request.vector, f"record {record.id!r}")
+    for name in ("scope", "categories", "metadata", "importance", "private"):
+        if (value := getattr(request, name)) is not None:
+            setattr(record, name, value)
+    if "owner" in request.model_fields_set:
+        record.owner = request.owner
+    if "expires_at" in request.model_fields_set:
+        if record.kind == "turn":
+            raise InvalidRequestError(
+                "A turn expires with its message. Give expires_at to persist, or forget it."
+            )
+        asked = settings.expiry(clock.to_micros(request.expires_at), change.now)
+        record.expires = clock.earliest(asked, *(one.expires for one in change.records(record.basis)))
+    record.at = record.at if request.at is None else clock.to_micros(request.at)
+    record.read = record.read if request.read_at is None else clock.to_micros(request.read_at)
+    record.version, record.updated = record.version + 1, change.now
+    memories.save(change, record, request.vector)
+    provenance.pass_on_expiry(change, record)
+    supersession.settle(change, record.id)
+
+
+def _missing(memory_id: str) -> NotFoundError:
+    return NotFoundError(
+        f"This space has no memory {memory_id!r}. It may have been forgotten, or have expired."
+    )

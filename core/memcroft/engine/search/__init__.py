@@ -1,0 +1,1 @@
+"""Finding the memories that match a filter or are near a query."""

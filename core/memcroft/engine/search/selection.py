@@ -1,0 +1,141 @@
+"""Which memories a filter means, and the shortest lists of rows that hold them all."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Iterator
+from itertools import groupby
+from typing import NamedTuple, get_args
+
+from memcroft.api.fields import Kind
+from memcroft.api.requests import Filter, ProfileRequest, View
+from memcroft.runtime import clock
+from memcroft.storage import facets, keys, layout
+from memcroft.storage.reads import Head, SpaceStore, walk
+from memcroft.storage.record import Record
+
+
+class Row(NamedTuple):
+    position: str
+    facets: bytes
+
+    @property
+    def ref(self) -> str:
+        return keys.ref_in_position(self.position)
+
+
+class Selection:
+    """A bare Filter, as forget has, also takes in what is superseded or expired. A View does not."""
+
+    def __init__(self, request: Filter, now: int) -> None:
+        self._request = request
+        self.refs = None if request.ids is None else {keys.ref(memory_id) for memory_id in request.ids}
+        self._scopes = facets.scopes(request.scope or "/")
+        self._pairs = facets.pairs(request.metadata or {})
+        self._categories = (
+            None if request.categories is None else list(map(facets.category, request.categories))
+        )
+        self._kinds = list(dict.fromkeys(get_args(Kind) if request.kinds is None else request.kinds))
+        self._named = {"session": request.session, "surface": request.surface, "owner": request.owner}
+
+        # A memory must have at least one token of each group.
+        self._groups = [
+            [token] for token in (*facets.single_valued(**self._named).values(), *self._scopes[-1:])
+        ]
+        self._groups += [[pair, facets.MORE_PAIRS] for pair in self._pairs]
+        if self._categories is not None:
+            self._groups.append(self._categories)
+        if request.kinds is not None:
+            self._groups.append(list(map(facets.kind, self._kinds)))
+        if isinstance(request, ProfileRequest) and not request.include_private:
+            self._groups.append([facets.PUBLIC, *facets.single_valued(None, None, request.viewer).values()])
+
+        self._since = -facets.NEVER if request.since is None else clock.to_micros(request.since)
+        self._until = facets.NEVER if request.until is None else clock.to_micros(request.until)
+        self._current_at = self._alive_at = -facets.NEVER
+        self.as_of: int | None = None
+        if isinstance(request, View):
+            self._alive_at, self.as_of = now, clock.to_micros(request.as_of)
+            if self.as_of is not None:
+                self._until = min(self._until, self.as_of + 1)
+            if not request.include_superseded:
+                self._current_at = facets.NEVER - 1 if self.as_of is None else self.as_of
+
+    @property
+    def empty(self) -> bool:
+        return self.refs == set() or [] in self._groups or self._since >= self._until
+
+    def admits(self, packed: bytes) -> bool:
+        """Whether a row or a passage can match. It does, unless it is `unsure` or there are ids."""
+        at, superseded, expires = facets.TIMES.unpack_from(packed)
+        if not (
+            self._since <= at < self._until and superseded > self._current_at and expires > self._alive_at
+        ):
+            return False
+        return all(any(token in packed for token in group) for group in self._groups)
+
+    def unsure(self, packed: bytes) -> bool:
+        return bool(self._pairs) and facets.MORE_PAIRS in packed
+
+    def matches(self, record: Record) -> bool:
+        if not self.admits(record.facets) or (self.refs is not None and record.ref not in self.refs):
+            return False
+        return not self.unsure(record.facets) or set(self._pairs) <= set(facets.pairs(record.metadata))
+
+    def inline_filters(self) -> dict[str, str | int]:
+        """The part of the filter that a vector index applies while it searches."""
+        kind = self._kinds[0] if len(self._kinds) == 1 else None
+        filters = layout.inline_filters(self._request.scope or "/", kind, **self._named)
+        shallower = [name for name in filters if name.startswith("scope")][:-1]
+        return {name: value for name, value in filters.items() if name not in shallower}
+
+    def rows(
+        self,
+        store: SpaceStore,
+        head: Head,
+        *,
+        after: str | None = None,
+        oldest_first: bool = False,
+        page: int = 1000,
+    ) -> Iterator[Row]:
+        """In time order, a superset of the matches: every row that is read, for callers to count."""
+        if self.empty:
+            return iter(())
+        if self.refs is not None:
+            return self._rows_by_id(store, head, after, oldest_first)
+        lists = [self.listed(store, head, token, after, oldest_first, page) for token in self._lists(head)]
+        return (row for row, _ in groupby(heapq.merge(*lists, reverse=not oldest_first)))
+
+    def listed(
+        self, store: SpaceStore, head: Head, token: bytes, after: str | None, oldest_first: bool, page: int
+    ) -> Iterator[Row]:
+        prefix = head.partition.row(token)
+        low = "" if self._since == -facets.NEVER else keys.moment(self._since)
+        high = keys.END if self._until == facets.NEVER else keys.moment(self._until)
+        items = walk(
+            store.table, prefix, low=low, high=high, after=after, descending=not oldest_first, page=page
+        )
+        return (Row(item["sk"].removeprefix(prefix.sk), item["tokens"]) for item in items)
+
+    def _lists(self, head: Head) -> list[bytes]:
+        unlisted = [layout.MORE_LABELS] if "labelled" in head.counts else []
+        if self._request.session is not None:
+            return [facets.token("session", self._request.session)]
+        if self._pairs:
+            return [self._pairs[0], *unlisted]
+        if self._categories:
+            return [*self._categories, *unlisted]
+        if self._scopes:
+            return [self._scopes[: layout.LISTED_DEPTH][-1]]
+        return [facets.kind(kind) for kind in self._kinds if kind in head.counts]
+
+    def _rows_by_id(
+        self, store: SpaceStore, head: Head, after: str | None, oldest_first: bool
+    ) -> Iterator[Row]:
+        refs, rows = sorted(self.refs or ()), []
+        for start in range(0, len(refs), 100):
+            records = store.records(head, refs[start : start + 100])
+            rows += [Row(keys.position(one.at, one.serial, ref), one.facets) for ref, one in records.items()]
+        for row in sorted(rows, reverse=not oldest_first):
+            if after is None or (row.position > after if oldest_first else row.position < after):
+                yield row

@@ -1,0 +1,138 @@
+"""A store's settings live in the store, so that every client and worker of it agrees on them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from memcroft import limits, providers
+from memcroft.errors import ConfigurationError, UnavailableError
+from memcroft.runtime import clock, deadline
+from memcroft.storage import keys
+from memcroft.storage.codec import pack, unpack
+from memcroft.table import schema
+from memcroft.table.port import ContendedError, Expect, Put, Table
+
+
+@dataclass(frozen=True)
+class Settings:
+    # Every embedder that the store has had, the current one last. A memory names its own by position.
+    embedders: list[str]
+    # The length of the current embedder's vectors, once known.
+    dimensions: int | None = None
+    # The most that the index takes. A local file has no such bound.
+    index_dimensions: int | None = None
+    own_dimensions: int = schema.OWN_DIMENSIONS
+    extractor: str | None = None
+    instructions: str | None = None
+    reranker: str | None = None
+    retention_days: float | None = None
+    index_lag_seconds: float = limits.INDEX_LAG_SECONDS
+    # A deployed worker serves the table, so clients start none of their own.
+    stack: bool = False
+
+    @property
+    def model(self) -> int:
+        return len(self.embedders) - 1
+
+    def expiry(self, asked: int | None, now: int) -> int | None:
+        """When something stored now expires: as its writer asked, or sooner by the retention period."""
+        retained = None if self.retention_days is None else now + int(self.retention_days * clock.DAY)
+        return clock.earliest(asked, retained)
+
+    def check_embedder(self, spec: str) -> None:
+        wanted = providers.embedder_for(spec).spec
+        if wanted not in self.embedders:
+            raise ConfigurationError(
+                f"This store's memories are embedded by '{self.embedders[-1]}', not '{wanted}', and vectors "
+                "of two models cannot be compared. Leave the embedder setting (MEMCROFT_EMBEDDER) out, "
+                f"or change the store over with: memcroft reembed --to {wanted}"
+            )
+
+
+def load(table: Table) -> Settings | None:
+    return _read(table)[0]
+
+
+def configure(
+    table: Table,
+    *,
+    embedder: str,
+    dimensions: int | None = None,
+    own_dimensions: int | None = None,
+    **rest: Any,
+) -> Settings:
+    """Record a new store's settings, or change those in `rest` of an existing one. Safe to repeat."""
+    _check(rest)
+
+    def configured(current: Settings | None) -> Settings:
+        if current:
+            current.check_embedder(embedder)
+            return replace(current, **rest)
+        model = providers.embedder_for(embedder)
+        check_fit(model.spec, model.dimensions, dimensions)
+        own = own_dimensions or schema.OWN_DIMENSIONS
+        return Settings([model.spec], model.dimensions, dimensions, own, **rest)
+
+    return amend(table, configured)
+
+
+def record_dimensions(table: Table, seen: Settings, length: int) -> None:
+    """Note the length of an embedder's first vectors, unless the store has learnt or changed it since."""
+
+    def learnt(current: Settings | None) -> Settings:
+        current = current or seen
+        unknown = current.model == seen.model and current.dimensions is None
+        return replace(current, dimensions=length) if unknown else current
+
+    amend(table, learnt)
+
+
+def amend(table: Table, edit: Callable[[Settings | None], Settings]) -> Settings:
+    for attempt in range(10):
+        current, revision = _read(table)
+        wanted = edit(current)
+        if wanted == current:
+            return wanted
+        item = {"format": schema.FORMAT_VERSION, "revision": (revision or 0) + 1, "data": pack(wanted)}
+        try:
+            table.transact([Put({**keys.SETTINGS._asdict(), **item}, Expect("revision", revision))])
+        except ContendedError:
+            deadline.back_off(attempt)
+        else:
+            return wanted
+    raise UnavailableError("The store's settings are being changed by someone else. Try again.")
+
+
+def check_fit(spec: str, dimensions: int | None, index_dimensions: int | None) -> None:
+    if dimensions and index_dimensions and dimensions > index_dimensions:
+        raise ConfigurationError(
+            f"'{spec}' makes {dimensions}-dimension vectors, but the table's index takes {index_dimensions}. "
+            "Ask the model for fewer, as in MODEL@256, or export the memories into a new table."
+        )
+
+
+def _check(given: dict[str, Any]) -> None:
+    if given.get("extractor"):
+        providers.chat_model_for(given["extractor"])
+    if given.get("reranker"):
+        providers.reranker_for(given["reranker"])
+    days, lag = given.get("retention_days"), given.get("index_lag_seconds", 0)
+    if days is not None and not 0 < days <= 365_000:
+        raise ConfigurationError("The retention period must be a number of days above zero, or left out.")
+    if not (math.isfinite(lag) and 0 <= lag <= 3000):
+        raise ConfigurationError("The index lag must be between 0 and 3,000 seconds.")
+
+
+def _read(table: Table) -> tuple[Settings | None, int | None]:
+    item = table.get([keys.SETTINGS]).get(keys.SETTINGS)
+    if item is None:
+        return None, None
+    if item["format"] > schema.FORMAT_VERSION:
+        raise ConfigurationError(
+            f"This store has format version {item['format']}, and this Memcroft reads up to "
+            f"{schema.FORMAT_VERSION}. Upgrade Memcroft."
+        )
+    return unpack(Settings, item["data"]), item["revision"]

@@ -1,0 +1,110 @@
+"""Reading and editing a session's messages."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from itertools import islice
+
+from memcroft import limits
+from memcroft.api.ids import hashed
+from memcroft.api.requests import (
+    ArchiveRequest,
+    HistoryRequest,
+    RemoveMessagesRequest,
+    SessionEdit,
+    SessionsReply,
+    SessionsRequest,
+)
+from memcroft.engine.context import Deployment
+from memcroft.engine.facts import trimming
+from memcroft.model import Message, Session, Transcript
+from memcroft.runtime import clock
+from memcroft.storage import keys
+from memcroft.storage.change import Change
+from memcroft.storage.commits import apply
+from memcroft.storage.reads import SpaceStore, walk
+from memcroft.storage.receipts import Event
+from memcroft.storage.sessions import SessionHead, StoredMessage, read_session
+
+
+def history(deployment: Deployment, store: SpaceStore, request: HistoryRequest) -> Transcript:
+    head, now = store.head(), clock.now()
+    session = read_session(store, head, hashed(request.session))
+    resumed = int(keys.from_cursor(request.cursor, r"\d{1,12}")) if request.cursor else 0
+    after = max(request.after, resumed, session.floor, session.archived if request.active else 0)
+    prefix = head.partition.messages(session.ref)
+    # Ending at the session's own last number keeps the page in step with the version it reports.
+    low, high = (
+        head.partition.message(session.ref, seq).sk.removeprefix(prefix.sk)
+        for seq in (after + 1, session.last)
+    )
+    messages: list[Message] = []
+    size, cursor = 0, None
+    for scanned, item in enumerate(walk(store.table, prefix, low=low, high=high, page=request.limit)):
+        stored = StoredMessage.of(item)
+        size += stored.size + 300
+        if scanned and (scanned == request.limit or size > limits.PAGE_BYTES):
+            cursor = keys.to_cursor(str(stored.seq - 1))
+            break
+        if session.holds(stored.seq) and not stored.expired(now) and (body := stored.whole_body(store, head)):
+            messages.append(stored.public(body, session))
+    return Transcript(session=session.public(request.session), messages=messages, cursor=cursor)
+
+
+def list_sessions(deployment: Deployment, store: SpaceStore, request: SessionsRequest) -> SessionsReply:
+    head = store.head()
+    after = keys.from_cursor(request.cursor, "[0-9a-f]{32}") if request.cursor else None
+    items = islice(
+        walk(store.table, head.partition.session(), after=after, page=request.limit), request.limit
+    )
+    found = [SessionHead.of(head, "", item) for item in items]
+    return SessionsReply(
+        sessions=[session.public(session.name) for session in found if session.name is not None],
+        cursor=keys.to_cursor(found[-1].ref) if len(found) == request.limit else None,
+    )
+
+
+def archive(deployment: Deployment, store: SpaceStore, request: ArchiveRequest) -> Session:
+    def edit(change: Change, session: SessionHead) -> None:
+        through = session.last if request.through is None else min(request.through, session.last)
+        if through > session.archived:
+            session.archived = through
+            session.save(change)
+
+    return _edit(store, request, "archive", edit).public(request.session)
+
+
+def remove_messages(deployment: Deployment, store: SpaceStore, request: RemoveMessagesRequest) -> Session:
+    """They leave the transcript together, in one write; deleting them and their turns may take several."""
+
+    def edit(change: Change, session: SessionHead) -> None:
+        held = {seq: change.partition.message(session.ref, seq) for seq in request.seqs if session.holds(seq)}
+        change.prefetch(held.values())
+        if going := [seq for seq, key in held.items() if change.item(key)]:
+            session.removed += going
+            session.count -= len(going)
+            session.save(change)
+            trimming.owe_trim(change, session)
+
+    session = _edit(store, request, "remove", edit)
+    trimming.trim(store, session.ref)
+    return session.public(request.session)
+
+
+def _edit(
+    store: SpaceStore, request: SessionEdit, what: str, edit: Callable[[Change, SessionHead], None]
+) -> SessionHead:
+    event = Event((what, request.session, request.key)) if request.key else None
+    session_ref = hashed(request.session)
+
+    def plan(change: Change) -> SessionHead:
+        change.prefetch([change.partition.session(session_ref), *([event.key(change)] if event else [])])
+        session = SessionHead.read(change, session_ref)
+        if not (event and event.receipt(change)):
+            session.check(request.if_version)
+            edit(change, session)
+            if event and session.version == change.head.seq:
+                event.record(change)
+        return session
+
+    return apply(store, plan)

@@ -1,0 +1,1 @@
+"""The clock, deadlines, threads and AWS clients."""

@@ -1,0 +1,106 @@
+"""Reading one space."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from memcroft.runtime.parallel import together
+from memcroft.storage import keys
+from memcroft.storage.codec import unpack
+from memcroft.storage.keys import Partition
+from memcroft.storage.record import Record
+from memcroft.table.port import Item, Key, Table
+
+T = TypeVar("T")
+
+
+@dataclass
+class Head:
+    """Every change to a space is conditional on `seq` and advances it, so its changes have one order."""
+
+    space: str
+    seq: int = 0
+    generation: int = 0
+    # None until the generation's first write, so that an erased space leaves no name behind.
+    name: str | None = None
+    serial: int = 0
+    # Memories by kind, by embedder (`model:N`), and those `superseded`, `unembedded`, `own`, `labelled`.
+    counts: dict[str, int] = field(default_factory=dict)
+    own_length: int | None = None
+    # Nothing expires before this.
+    expiry: int | None = None
+    # When a passage was last written. Recall skips the journal of a space that has been quiet since.
+    indexed: int = 0
+    # It holds sessions from an export, whose turn ids its own counters know nothing of.
+    restored: bool = False
+
+    @classmethod
+    def of(cls, space: str, item: Item | None) -> Head:
+        return unpack(cls, item["data"]) if item else cls(space)
+
+    @property
+    def partition(self) -> Partition:
+        return Partition.of(self.space, self.generation)
+
+    @property
+    def models(self) -> list[int]:
+        return sorted(int(name[6:]) for name in self.counts if name.startswith("model:"))
+
+    def total(self) -> int:
+        return sum(self.counts.get(kind, 0) for kind in ("turn", "note", "fact"))
+
+
+@dataclass(frozen=True)
+class SpaceStore:
+    table: Table
+    tenant: str
+    space: str
+    # None for the worker, which only changes spaces that exist.
+    name: str | None = None
+    # Told when a job that was just written is due.
+    on_job: Callable[[Key, int], None] = lambda key, due: None
+
+    def head(self) -> Head:
+        key = keys.head(self.space)
+        return Head.of(self.space, self.item(key))
+
+    def item(self, key: Key) -> Item | None:
+        return self.table.get([key]).get(key)
+
+    def records(self, head: Head, refs: Iterable[str]) -> dict[str, Record]:
+        """Those that exist, by ref, in the order asked for."""
+        partition = head.partition
+        wanted = {ref: partition.memory(ref) for ref in refs}
+        items = self.table.get(list(wanted.values())) if wanted else {}
+        return {ref: Record.of(items[key]) for ref, key in wanted.items() if key in items}
+
+    def overlap(self, calls: Sequence[Callable[[], T]]) -> list[T]:
+        return together(calls) if self.table.remote else [call() for call in calls]
+
+
+def walk(
+    table: Table,
+    prefix: Key,
+    *,
+    low: str = "",
+    high: str = keys.END,
+    after: str | None = None,
+    descending: bool = False,
+    page: int = 1000,
+) -> Iterator[Item]:
+    """The items under a prefix, read a page at a time. Bounds and `after` are what follows the prefix."""
+    first, last = prefix.sk + low, prefix.sk + high
+    seen = None if after is None else prefix.sk + after
+    while True:
+        if seen is not None:
+            first, last = (first, min(last, seen)) if descending else (max(first, seen), last)
+        if first > last:
+            return
+        found = table.query(prefix.pk, first or "!", last, limit=page + 1, descending=descending)
+        yield from (item for item in found.items if item["sk"] != seen)
+        if not found.more:
+            return
+        # A reader who goes on past the first page is skipping much, and is better served by long ones.
+        seen, page = found.items[-1]["sk"], max(page, 1000)

@@ -1,0 +1,1 @@
+"""The port to a store, and its two drivers."""

@@ -1,0 +1,1 @@
+"""Words, stems and passages. They are part of the stored format, so they cannot be tuned."""

@@ -1,0 +1,212 @@
+"""Doing the jobs. Each is leased, retried with backoff, and at last parked where an operator sees it."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from memcroft.engine import embedding, forget, reembed
+from memcroft.engine.dispatch import Engine
+from memcroft.engine.extraction import extract
+from memcroft.engine.facts import extraction_queue, trimming
+from memcroft.errors import DeadlineError, MemcroftError
+from memcroft.runtime import clock, deadline
+from memcroft.runtime.parallel import together
+from memcroft.storage import keys
+from memcroft.storage.commits import mend
+from memcroft.storage.job import PARKED, SHARDS, StoredJob, jobs_in
+from memcroft.storage.reads import SpaceStore
+from memcroft.table import schema
+from memcroft.table.port import ContendedError, Key, Put, Write
+
+log = logging.getLogger("memcroft")
+
+_WORK_SECONDS = 100
+_LEASE = 120 * clock.SECOND
+# Waits of 2 s, 8 s, 32 s and so on, up to an hour. A failed extraction is paid for, so it has fewer.
+_ATTEMPTS = 8
+_EXTRACTION_ATTEMPTS = 5
+_LONGEST_BACKOFF = 3600
+_SPARE_SECONDS = 15
+_PAGE = 200
+_REPEAT_WARNING = 600 * clock.SECOND
+_LANES = 6
+
+
+@dataclass
+class Tally:
+    done: int = 0
+    failed: int = 0
+    # From a sweep: the jobs that are parked now, and how long the most overdue one had waited.
+    parked: int = 0
+    oldest_seconds: float = 0.0
+
+
+class Worker:
+    """Any number of workers may serve one table. The jobs are the truth; a wake-up is only a hint."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._deployment = engine.deployment
+        self._table = engine.table
+        self._warned: dict[tuple[str, bool], int] = {}
+
+    def run(self, job_keys: Iterable[tuple[str, str]], *, early: bool = True) -> Tally:
+        """A job mostly waits for a model, so several spaces are served at once. Each keeps its order."""
+        by_space: dict[str, list[Key]] = {}
+        for key in map(Key._make, job_keys):
+            by_space.setdefault(key.pk, []).append(key)
+        # The lanes share it, so each space is taken by one of them.
+        waiting = iter(list(by_space.values()))
+
+        def lane() -> Tally:
+            tally = Tally()
+            for space_keys in waiting:
+                for key in space_keys:
+                    while deadline.remaining() > _SPARE_SECONDS and self._run(key, early, tally):
+                        pass
+            return tally
+
+        tallies = together([lane] * (min(_LANES, len(by_space)) if self._table.remote else 1))
+        return Tally(sum(one.done for one in tallies), sum(one.failed for one in tallies))
+
+    def sweep(self) -> Tally:
+        """Do all that is due, the most overdue first."""
+        now = clock.now()
+        due = sorted(self._listed(SHARDS, keys.moment(now)))
+        tally = self.run((key for _, key in due), early=False)
+        tally.oldest_seconds = (now - due[0][0]) / clock.SECOND if due else 0.0
+        tally.parked = len(self._table.query_index(schema.DUE, PARKED, limit=1000).items)
+        return tally
+
+    def upcoming(self) -> list[tuple[int, Key]]:
+        """When the next jobs are due."""
+        return list(self._listed(SHARDS, "", most=_PAGE))
+
+    def finish(self, space: str) -> Tally:
+        """Do a space's jobs now, without the pause in which extraction gathers turns."""
+        return self.run([job.key for job in jobs_in(self._table, space)])
+
+    def _listed(self, shards: Iterable[str], high: str, most: int = 10 * _PAGE) -> Iterator[tuple[int, Key]]:
+        for shard in shards:
+            page = self._table.query_index(schema.DUE, shard, high=high, limit=most)
+            yield from ((keys.micros_of(item["due_at"]), Key.of(item)) for item in page.items)
+
+    def _run(self, key: Key, early: bool, tally: Tally) -> bool:
+        """One lease's worth of work. True if there is more to do for this key right now."""
+        asked = self._read(key)
+        if asked is None or asked.parked:
+            return False
+        store = SpaceStore(self._table, asked.tenant, asked.space, None, self._deployment.on_job)
+        job, ready = asked, asked.ready(early=early)
+        if ready and job.kind == "extract":
+            # A session's turns are read in order, by one worker at a time.
+            job = next(iter(extraction_queue.waiting(store, asked, 1)), asked)
+            ready = job.ready(early=True)
+        if not ready:
+            soon = job.running and job is not asked
+            self._deployment.on_job(key, clock.now() + 2 * clock.SECOND if soon else job.due)
+            return False
+        leased = self._amend(job, leased=True, attempts=job.attempts + 1, due=clock.now() + _LEASE)
+        if leased is None:
+            self._deployment.on_job(key, clock.now() + 2 * clock.SECOND)
+            return False
+        try:
+            # Some time is kept back, in which to record a failure.
+            with deadline.within(min(_WORK_SECONDS, deadline.remaining() - _SPARE_SECONDS / 3)):
+                finished = self._work(store, leased)
+        except Exception as error:
+            tally.failed += 1
+            self._fail(leased, error)
+            return False
+        tally.done += finished
+        # The work may have noted its progress in the job, or finished it in its own transaction.
+        if held := self._still_held(leased):
+            if finished:
+                self._write(held.finishing())
+            else:
+                self._amend(held, leased=False, attempts=job.attempts, due=clock.now())
+        return not finished or job.key != key
+
+    def _work(self, store: SpaceStore, job: StoredJob) -> bool:
+        """False if the job has made progress but needs another lease."""
+        if job.attempts > _attempts(job):
+            raise MemcroftError("Every worker that took this job died before finishing it.")
+        if job.kind == "purge":
+            return forget.purge(store, job)
+        head = store.head()
+        if head.generation != job.generation:
+            return True
+        if job.kind == "extract":
+            return extract.extract(self._deployment, store, job)
+        if job.kind == "expire":
+            return forget.expire(store, job)
+        if job.kind == "reembed":
+            return reembed.work(self._deployment, store, job)
+        if job.kind == "mend":
+            mend(store, job)
+            store.table.scrub()
+            return True
+        if job.kind == "embed":
+            waiting = [record for record in store.records(head, job.targets).values() if record.lacks_vector]
+            embedding.embed_stored(self._deployment, store, waiting)
+            return True
+        try:
+            trimming.trim(store, job.targets[0])
+        except DeadlineError:
+            return False
+        return True
+
+    def _fail(self, job: StoredJob, error: Exception) -> None:
+        # Only Memcroft's own messages are known to hold no memory text.
+        reason = str(error) if isinstance(error, MemcroftError) else f"Unexpected {type(error).__name__}."
+        parked = job.attempts >= _attempts(job)
+        pause = min(_LONGEST_BACKOFF, 2 * 4 ** (job.attempts - 1)) * clock.SECOND
+        # A model that is down fails every job alike, and once is enough to say so.
+        now = clock.now()
+        self._warned = {cause: at for cause, at in self._warned.items() if now - at < _REPEAT_WARNING}
+        level = logging.INFO if (reason, parked) in self._warned else logging.WARNING
+        self._warned.setdefault((reason, parked), now)
+        fate = "is parked" if parked else "will be retried"
+        log.log(level, "Job %s failed, and %s: %s", job.id, fate, reason)
+        if held := self._still_held(job):
+            if parked and job.kind == "extract" and len(held.targets) > 1:
+                # The last try was of the first turn alone, which is no reason to give up on the others.
+                rest = extraction_queue.rest_of(held)
+                if self._write(Put(rest.item())):
+                    held = replace(held, targets=held.targets[:1])
+                    self._deployment.on_job(rest.key, rest.due)
+            self._amend(held, leased=False, parked=parked, error=reason, due=clock.now() + pause)
+
+    def _read(self, key: Key) -> StoredJob | None:
+        item = self._table.get([key]).get(key)
+        return StoredJob.of(item) if item else None
+
+    def _still_held(self, job: StoredJob) -> StoredJob | None:
+        stored = self._read(job.key)
+        return stored if stored and stored.revision == job.revision else None
+
+    def _amend(self, job: StoredJob, **changes: Any) -> StoredJob | None:
+        successor, write = job.becoming(replace(job, **changes))
+        # A write that was retried after its reply was lost fails its own condition, yet has happened.
+        if not (self._write(write) or self._still_held(successor)):
+            return None
+        if not successor.parked:
+            self._deployment.on_job(successor.key, successor.due)
+        return successor
+
+    def _write(self, write: Write) -> bool:
+        """False if someone else has changed the job. A few tries tell that from a passing conflict."""
+        for attempt in range(3):
+            try:
+                self._table.transact([write])
+            except ContendedError:
+                deadline.back_off(attempt, first=0.005)
+            else:
+                return True
+        return False
+
+
+def _attempts(job: StoredJob) -> int:
+    return _EXTRACTION_ATTEMPTS if job.kind == "extract" else _ATTEMPTS

@@ -1,0 +1,108 @@
+import hashlib
+import json
+import math
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from memcroft.table.schema import WORD_DIMENSIONS
+from memcroft.text.words import identifiers, terms, word_query, word_vector
+
+
+@pytest.mark.parametrize(
+    ("stored", "asked"),
+    [
+        ("She was RUNNING", "runs"),
+        ("I flew home", "flying"),
+        ("a café in Zürich", "zurich"),
+        ("Hauptstraße", "HAUPTSTRASSE"),
+        ("sống ở Hà Nội", "noi"),
+        ("İstanbul", "istanbul"),
+        ("ｆｕｌｌ width", "full"),
+        ("Mia’s dog 🐕", "mia"),
+        ("我住在杭州", "杭州"),
+        ("有只猫叫豆豆", "猫"),
+        ("我用Python写代码", "python"),
+        ("名前はコタロウです", "コタロウ"),
+        ("서울에서 살아요", "서울"),
+        ("ฉันอยู่ที่เชียงใหม่", "เชียงใหม่"),
+        ("живу в Москве", "Москва"),
+        ("ΑΘΉΝΑ", "αθηνα"),
+        ("मैं दिल्ली में रहता हूँ", "दिल्ली"),
+        ("أسكن في القَاهِرَة", "القاهرة"),
+    ],
+)
+def test_a_word_is_found_in_any_script_and_form(stored, asked):
+    assert terms(asked)
+    assert set(terms(asked)) <= set(terms(stored))
+
+
+def test_stop_words_are_dropped():
+    assert terms("What is the name of my dog?") == ["name", "dog"]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("my order is ZX-48213.", ["zx48213"]),
+        ("ｚｘ‑４８２１３ or zx48213", ["zx48213"]),
+        ("订单ZX-48213到了", ["zx48213"]),
+        ("see https://shop.example/orders/48213", ["48213"]),
+        ("max_size, #48213, Ann.Lee@Example.com", ["ann.lee@example.com", "48213", "max_size"]),
+        ("on the 21st, 2023-05-07 at 10:30am, in the 1990s, 500mg, a 10-minute walk, 3.80", []),
+    ],
+)
+def test_identifiers_are_normalised_and_the_most_distinctive_comes_first(text, expected):
+    assert identifiers(text) == expected
+
+
+def cosine(query, text):
+    return sum(a * b for a, b in zip(word_query(query), word_vector(text), strict=True))
+
+
+def test_a_text_with_more_of_the_query_beats_a_short_one_with_less():
+    full = "Ann: I adopted a beagle from the shelter near the old harbour after months of looking at puppies"
+    assert (
+        cosine("Ann beagle", full) > cosine("Ann beagle", "Ann: thanks") > cosine("Ann beagle", "tax forms")
+    )
+
+
+def test_a_text_with_no_terms_has_no_vector():
+    assert word_vector("it is... ?") is None
+    assert word_query("") is None
+
+
+def test_the_stored_format_does_not_change():
+    vector = json.dumps(word_vector("Ann flew to 杭州 for order ZX-48213"))
+    assert hashlib.sha256(vector.encode()).hexdigest()[:16] == "8ef12a42ab820d16"
+
+
+def test_only_the_stemmer_in_use_is_imported():
+    script = "import sys, memcroft.text.words as w; w.terms('cats'); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+    assert [name.split(".")[-1] for name in loaded.split() if name.endswith("_stemmer")] == [
+        "english_stemmer"
+    ]
+    assert "numpy" not in loaded.split()
+
+
+def test_threads_do_not_mix_their_words():
+    roots = [f"zorb{a}{b}k" for a in "bcdfgkmp" for b in "aeiou"]
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(terms, [f"{root}ings" for root in roots])) == [terms(f"{r}ing") for r in roots]
+
+
+@settings(derandomize=True, max_examples=150, deadline=None)
+@given(st.text(st.characters(exclude_categories=())))
+def test_any_text_gives_terms_and_a_unit_vector_or_none(text):
+    assert all(terms(text))
+    assert len(set(identifiers(text))) == len(identifiers(text))
+    vector = word_vector(text)
+    assert (vector is None) == (not terms(text))
+    if vector:
+        assert len(vector) == WORD_DIMENSIONS
+        assert math.hypot(*vector) == pytest.approx(1, abs=0.01)
