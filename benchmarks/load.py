@@ -57,7 +57,7 @@ def audit(name, url, acknowledged, seconds, waits=()):
                 for one in space.history(session.name)
             )
             turns += space.count()
-            faults += verify.verify(engine.deployment.space("default", space.name)).faults
+            faults += verify.verify(engine.context.space("default", space.name)).faults
     wanted = [(space, f"{verb} {label}") for space, label in acknowledged for verb in ("ask", "tell")]
     lost, doubled = sum(key not in stored for key in wanted), sum(count > 1 for count in stored.values())
     faults += turns != stored.total()

@@ -173,7 +173,7 @@ def _write_and_find(
 
 def _index_lag(where: Target, space: str, memory_id: str, vector: list[float], written: float) -> float:
     with where.engine() as engine:
-        partition = engine.deployment.space(where.address.tenant, space).head().partition
+        partition = engine.context.space(where.address.tenant, space).head().partition
         wanted = partition.passage(keys.ref(memory_id), 0).sk
         while time.monotonic() - written < _LONGEST_LAG:
             if any(
@@ -206,7 +206,7 @@ def _verifier(engine: Engine, tenant: str, name: str, repair: bool) -> Callable[
     def check() -> tuple[State, str]:
         if not name.strip():
             raise InvalidRequestError("The space is blank. Name one, or leave --space out to check all.")
-        store = engine.deployment.space(tenant, name)
+        store = engine.context.space(tenant, name)
         found = integrity.verify(store)
         summary = f"{name!r}: {found.memories:,} memories, {found.faults:,} faults"
         if not found.faults:

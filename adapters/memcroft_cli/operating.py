@@ -119,7 +119,7 @@ def change_embedder(
 
     where, left = target.of(context), 0
     with where.engine() as engine:
-        deployment, worker = engine.deployment, Worker(engine)
+        deployment, worker = engine.context, Worker(engine)
         reembed.switch(deployment, to)
         for name in tenant or [where.address.tenant]:
             for listed in walk(engine.table, keys.listed_space(name)):

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from memcroft import InvalidRequestError, Memcroft, Space, VectorLengthError
 from memcroft_crewai.records import SURFACE, holders, naming, to_note
-from memcroft_crewai.sources import Row, Source, open_source
+from memcroft_crewai.sources import OldRecord, OldStore, open_source
 
 _BATCH = 50
 
@@ -60,7 +60,7 @@ def migrate(
     outcome = Migration(total=len(latest))
     on_progress(outcome)
 
-    def is_live(row: Row) -> bool:
+    def is_live(row: OldRecord) -> bool:
         live = row["id"] in latest and _used(row) >= latest[row["id"]]
         if live:
             del latest[row["id"]]
@@ -73,11 +73,11 @@ def migrate(
     return outcome
 
 
-def _used(row: Row) -> str:
+def _used(row: OldRecord) -> str:
     return str(row.get("last_accessed") or "")
 
 
-def _notes(source: Source, rows: list[Row], outcome: Migration) -> list[dict[str, Any]]:
+def _notes(source: OldStore, rows: list[OldRecord], outcome: Migration) -> list[dict[str, Any]]:
     notes = []
     for row in rows:
         try:

@@ -11,24 +11,24 @@ from typing import Any, Protocol
 
 from memcroft import ConfigurationError, UnavailableError
 
-Row = dict[str, Any]
+OldRecord = dict[str, Any]
 
 _LANCE_TABLE = "memories"
 _LANCE_BATCH = 500
 
 
-class Source(Protocol):
-    def index(self) -> Iterator[Row]:
+class OldStore(Protocol):
+    def index(self) -> Iterator[OldRecord]:
         """Each row's `id` and `last_accessed`."""
 
-    def rows(self) -> Iterator[Row]:
+    def rows(self) -> Iterator[OldRecord]:
         """Each row whole."""
 
-    def fields(self, row: Row) -> Row:
+    def fields(self, row: OldRecord) -> OldRecord:
         """A row as the fields of a MemoryRecord."""
 
 
-def open_source(place: str, **aws: Any) -> Source:
+def open_source(place: str, **aws: Any) -> OldStore:
     if place.lower().startswith("dynamodb://"):
         return _PeerTable(place.partition("://")[2], **aws)
     return _LanceFolder(Path(place).expanduser())
@@ -56,13 +56,13 @@ class _LanceFolder:
                 f"LanceDB cannot open '{folder}' ({type(error).__name__}). Check that the folder is whole."
             ) from error
 
-    def index(self) -> Iterator[Row]:
+    def index(self) -> Iterator[OldRecord]:
         return self._read(self._table.search().select(["id", "last_accessed"]))
 
-    def rows(self) -> Iterator[Row]:
+    def rows(self) -> Iterator[OldRecord]:
         return self._read(self._table.search())
 
-    def fields(self, row: Row) -> Row:
+    def fields(self, row: OldRecord) -> OldRecord:
         return {
             **row,
             "categories": json.loads(row["categories_str"] or "[]"),
@@ -71,7 +71,7 @@ class _LanceFolder:
             "embedding": row["vector"] if any(row["vector"] or ()) else None,
         }
 
-    def _read(self, query: Any) -> Iterator[Row]:
+    def _read(self, query: Any) -> Iterator[OldRecord]:
         for batch in query.limit(None).to_batches(_LANCE_BATCH):
             yield from batch.to_pylist()
 
@@ -95,16 +95,16 @@ class _PeerTable:
                 "and Memcroft's with --url."
             )
 
-    def index(self) -> Iterator[Row]:
+    def index(self) -> Iterator[OldRecord]:
         return self._scan(ProjectionExpression="SK, last_accessed")
 
-    def rows(self) -> Iterator[Row]:
+    def rows(self) -> Iterator[OldRecord]:
         return self._scan()
 
-    def fields(self, row: Row) -> Row:
+    def fields(self, row: OldRecord) -> OldRecord:
         return {**_plain(row), "scope": row["PK"]}
 
-    def _scan(self, **options: Any) -> Iterator[Row]:
+    def _scan(self, **options: Any) -> Iterator[OldRecord]:
         while True:
             with self._explained():
                 page = self._table.scan(ConsistentRead=True, **options)

@@ -180,7 +180,7 @@ class Machine(RuleBasedStateMachine):
         faults.drain(self.engine, self.clock)
         raw = repr(dump(self.table))
         assert [text for text in self.gone if text in raw] == []
-        assert not verify.verify(self.engine.deployment.space("default", "ann")).faults
+        assert not verify.verify(self.engine.context.space("default", "ann")).faults
         self.table.close()
 
 

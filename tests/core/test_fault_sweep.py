@@ -87,7 +87,7 @@ def bench(tmp_path, models, monkeypatch):
 def visible(engine):
     ann = space_of(engine)
     assert texts(space_of(engine, "bo").memories()) == ["bo's own"]
-    assert not verify.verify(engine.deployment.space("default", "ann")).faults
+    assert not verify.verify(engine.context.space("default", "ann")).faults
     assert [job for job in ann.jobs() if job.state != "scheduled"] == []
     chunks = sum(item["sk"].startswith("b#") for item in dump(engine.table))
     memories = [

@@ -3,7 +3,7 @@ import sys
 
 RACE = """
 import sys, threading
-from memcroft.vectors import Cosines, compact
+from memcroft.storage.vectors import Cosines, compact
 print(round(Cosines([3, 4]).to(compact([4, 3])), 4))
 threading.Thread(target=__import__, args=("numpy",)).start()
 while "numpy" not in sys.modules:

@@ -84,7 +84,7 @@ def test_format_1_opens_whole_and_goes_on_working(opened, tmp_path, request):
 
         engine = Address.parse(url).engine(None)
         # It would fail if words, passages or hashes were now worked out in another way.
-        assert not verify.verify(engine.deployment.space("default", "ann")).faults
+        assert not verify.verify(engine.context.space("default", "ann")).faults
         if opened is not export:
             assert [(key.space, key.read_only) for key in Keys(engine.table).list()] == [("ann", True)]
             again = user(

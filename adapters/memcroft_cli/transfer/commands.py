@@ -18,7 +18,7 @@ from memcroft import InvalidRequestError, Memcroft, MemcroftError
 from memcroft_cli import target, terminal
 from memcroft_cli.target import JsonOption
 from memcroft_cli.transfer import csv_file, export_file, foreign, json_file, progress, source
-from memcroft_cli.transfer.plan import Plan, Tally
+from memcroft_cli.transfer.plan import ImportCounts, Plan
 from memcroft_cli.transfer.times import DateOrder
 
 _FRAME = (b'{"type":"header"', b'{"type":"space"', b'{"type":"end"')
@@ -102,14 +102,14 @@ def import_file(
     _report(tally, dry_run=dry_run, as_json=as_json)
 
 
-def _load(client: Memcroft, file: source.Source, plan: Plan, *, write: bool) -> Tally:
+def _load(client: Memcroft, file: source.InputFile, plan: Plan, *, write: bool) -> ImportCounts:
     if not any(piece.strip() for _, piece in file.pieces()):
         raise InvalidRequestError("The file is empty.")
     table = not json_file.is_json(file)
     read = csv_file.read(file) if table else json_file.read(file)
     with progress.shown("Importing" if write else "Checking", file, read) as rows:
         if (first := next(rows, None)) is None:
-            return Tally()
+            return ImportCounts()
         rows = chain([first], rows)
         if not table and export_file.is_header(first):
             return export_file.load(client, rows, plan, dry_run=not write)
@@ -119,7 +119,7 @@ def _load(client: Memcroft, file: source.Source, plan: Plan, *, write: bool) -> 
         return foreign.load(client if write else None, rows, plan, stem=stem, table=table)
 
 
-def _report(tally: Tally, *, dry_run: bool, as_json: bool) -> None:
+def _report(tally: ImportCounts, *, dry_run: bool, as_json: bool) -> None:
     spaces, counts = sorted(tally.spaces), tally.outcomes
     if as_json:
         outcomes = {name: counts[name] for name in ("stored", *_OUTCOMES)}

@@ -10,7 +10,7 @@ from itertools import islice
 
 from memcroft import InvalidRequestError
 from memcroft_cli.transfer.rows import NAMES, Row, plain_name
-from memcroft_cli.transfer.source import LONGEST_LINE, BadLineError, Source
+from memcroft_cli.transfer.source import LONGEST_LINE, BadLineError, InputFile
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 30
@@ -18,7 +18,7 @@ _KNOWN = {name for names in NAMES.values() for name in names}
 _RULE = re.compile(r"[\s,;|]*([-=_][-=_\s,;|+:]{2,}|```)?")
 
 
-def read(source: Source) -> Iterator[Row]:
+def read(source: InputFile) -> Iterator[Row]:
     csv.field_size_limit(LONGEST_LINE)
     start, separator, header = _header(source)
     names = [plain_name(cell) for cell in header]
@@ -53,7 +53,7 @@ def read(source: Source) -> Iterator[Row]:
         yield Row(line, {labels[text_column]: "", **row})
 
 
-def _header(source: Source) -> tuple[int, str, list[str]]:
+def _header(source: InputFile) -> tuple[int, str, list[str]]:
     """The first of the lines that name the most known columns, a text column among them."""
     candidates = []
     for line, text in islice(source.pieces(), _HEADER_WITHIN):

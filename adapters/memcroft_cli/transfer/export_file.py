@@ -11,7 +11,7 @@ from typing import Any
 
 from memcroft import InvalidRequestError, Memcroft, MemcroftError, limits
 from memcroft.backup.format import FORMAT, VERSION
-from memcroft_cli.transfer.plan import Plan, Tally
+from memcroft_cli.transfer.plan import ImportCounts, Plan
 from memcroft_cli.transfer.rows import Row
 from memcroft_cli.transfer.source import BadLineError
 
@@ -40,8 +40,8 @@ def is_header(row: Row) -> bool:
     return isinstance(row.fields, dict) and row.fields.get("format") == FORMAT
 
 
-def load(client: Memcroft, rows: Iterator[Row], plan: Plan, *, dry_run: bool) -> Tally:
-    tally = Tally()
+def load(client: Memcroft, rows: Iterator[Row], plan: Plan, *, dry_run: bool) -> ImportCounts:
+    tally = ImportCounts()
     for owner, group in groupby(_owned(rows), key=lambda pair: pair[0]):
         if (name := plan.destination(owner)) is None:
             continue

@@ -14,7 +14,7 @@ from memcroft.api.ids import hashed
 from memcroft.api.operations import validated
 from memcroft.transport.ledger import Ledger
 from memcroft_cli.transfer import dialects
-from memcroft_cli.transfer.plan import Plan, Tally
+from memcroft_cli.transfer.plan import ImportCounts, Plan
 from memcroft_cli.transfer.rows import Row
 from memcroft_cli.transfer.source import BadLineError
 
@@ -24,9 +24,9 @@ Place = tuple[str, str | None]
 _BUFFERED = 1000
 
 
-def load(client: Memcroft | None, rows: Iterable[Row], plan: Plan, *, stem: str, table: bool) -> Tally:
+def load(client: Memcroft | None, rows: Iterable[Row], plan: Plan, *, stem: str, table: bool) -> ImportCounts:
     """With no client, only check and count."""
-    tally = Tally()
+    tally = ImportCounts()
     buffers: dict[Place, list[Any]] = {}
     held = size = 0
     with closing(Ledger()) as ledger:
@@ -49,7 +49,7 @@ def load(client: Memcroft | None, rows: Iterable[Row], plan: Plan, *, stem: str,
 
 
 def _read(
-    rows: Iterable[Row], plan: Plan, tally: Tally, stem: str, table: bool
+    rows: Iterable[Row], plan: Plan, tally: ImportCounts, stem: str, table: bool
 ) -> Iterator[tuple[Place, Any]]:
     checked: Place | None = None
     for row in rows:
@@ -91,7 +91,7 @@ def _key(ledger: Ledger, place: Place, spelled: str, *, stands_alone: bool) -> s
     return f"import-{key}"
 
 
-def _send(client: Memcroft, buffers: dict[Place, list[Any]], plan: Plan, tally: Tally) -> None:
+def _send(client: Memcroft, buffers: dict[Place, list[Any]], plan: Plan, tally: ImportCounts) -> None:
     for (name, session), contents in buffers.items():
         space = client.space(name, surface="cli")
         if session is None:

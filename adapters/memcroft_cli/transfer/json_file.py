@@ -12,7 +12,7 @@ from typing import Any
 import ijson
 
 from memcroft_cli.transfer.rows import NAMES, About, Row, plain_name
-from memcroft_cli.transfer.source import BadLineError, Source
+from memcroft_cli.transfer.source import BadLineError, InputFile
 
 Event = tuple[int, str, Any]
 
@@ -24,13 +24,13 @@ _DEEPEST = 100
 _QUOTED = '"{\\"store\\"'
 
 
-def is_json(source: Source) -> bool:
+def is_json(source: InputFile) -> bool:
     start = "".join(_first_lines(source, 3))
     named = (source.name or "").lower().endswith((".json", ".jsonl", ".ndjson"))
     return named or start.startswith(_QUOTED) or bool(re.match(r'\{\s*("|\}|$)|\[\s*([\[\]{]|$)', start))
 
 
-def read(source: Source) -> Iterator[Row]:
+def read(source: InputFile) -> Iterator[Row]:
     first, second, *_ = [*_first_lines(source, 2), "", ""]
     walker = _Walker()
     if first.startswith(_QUOTED) or (
@@ -50,7 +50,7 @@ def read(source: Source) -> Iterator[Row]:
         yield from walker.stream(event, events, next(abouts, About()))
 
 
-def _first_lines(source: Source, most: int) -> list[str]:
+def _first_lines(source: InputFile, most: int) -> list[str]:
     """The two ends of each of the first lines that are not blank."""
 
     def ends() -> Iterator[str]:
@@ -76,7 +76,7 @@ def _parsed(line: int, text: str) -> Any:
         raise BadLineError(line, f"It is not JSON ({cause}). It may be damaged or cut short.") from None
 
 
-def _events(source: Source) -> Iterator[Event]:
+def _events(source: InputFile) -> Iterator[Event]:
     """The parser knows no line numbers, so it is fed a line at a time."""
     found = ijson.sendable_list()
     parser, line = ijson.basic_parse_coro(found, multiple_values=True), 1

@@ -60,6 +60,6 @@ class Plan:
 
 
 @dataclass
-class Tally:
+class ImportCounts:
     spaces: set[str] = field(default_factory=set)
     outcomes: Counter[str] = field(default_factory=Counter)

@@ -12,13 +12,13 @@ from rich.progress import Progress
 
 from memcroft_cli import terminal
 from memcroft_cli.transfer.rows import Row
-from memcroft_cli.transfer.source import Source
+from memcroft_cli.transfer.source import InputFile
 
 _LOG_SECONDS = 5
 
 
 @contextmanager
-def shown(label: str, file: Source, rows: Iterator[Row]) -> Iterator[Iterator[Row]]:
+def shown(label: str, file: InputFile, rows: Iterator[Row]) -> Iterator[Iterator[Row]]:
     bar = Progress(console=Console(stderr=True), transient=True)
     task, on_terminal = bar.add_task(label, total=file.size), sys.stderr.isatty()
 

@@ -29,7 +29,7 @@ class BadLineError(InvalidRequestError):
         super().__init__(f"Line {line}: {reason}")
 
 
-class Source:
+class InputFile:
     def __init__(self, file: IO[bytes], name: str | None, encoding: str | None) -> None:
         self._file = file
         self.name = name
@@ -83,7 +83,7 @@ class Source:
 
 
 @contextmanager
-def opened(path: str, encoding: str | None) -> Iterator[Source]:
+def opened(path: str, encoding: str | None) -> Iterator[InputFile]:
     """A pipe is first copied to a private temporary file, since it is checked whole before it is imported."""
     with ExitStack() as stack:
         try:
@@ -95,7 +95,7 @@ def opened(path: str, encoding: str | None) -> Iterator[Source]:
                 file = copy
         except OSError as error:
             raise InvalidRequestError(f"Cannot read {path}: {error.strerror}.") from None
-        yield Source(file, None if piped else Path(path).name, encoding)
+        yield InputFile(file, None if piped else Path(path).name, encoding)
 
 
 def _known(encoding: str) -> str:

@@ -45,7 +45,7 @@ class Usage:
         return dict(+counts)
 
 
-class Deployment:
+class EngineContext:
     def __init__(self, table: Table, embedder: str | None = None, **aws: Any) -> None:
         """`aws` is the `session` and `region_name` for Bedrock."""
         self.table = table

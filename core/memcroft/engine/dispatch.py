@@ -11,16 +11,12 @@ from memcroft.api.requests import InSpace
 from memcroft.engine import forget, job_admin, listing, persist, recall, remember, tenant, transcript
 from memcroft.engine.access import Caller
 from memcroft.engine.backup import dump, restore
-from memcroft.engine.context import Deployment
+from memcroft.engine.context import EngineContext
 from memcroft.storage.reads import SpaceStore
 from memcroft.table.port import Table
 
-_IN_SPACE: dict[Operation[Any, Any], Callable[[Deployment, SpaceStore, Any], Any]] = {
-    ops.PERSIST: persist.persist,
-    ops.RECALL: recall.recall,
+_IN_SPACE: dict[Operation[Any, Any], Callable[[SpaceStore, Any], Any]] = {
     ops.PROFILE: recall.profile,
-    ops.REMEMBER: remember.remember,
-    ops.UPDATE: remember.update,
     ops.GET: listing.get,
     ops.TOUCH: listing.touch,
     ops.VERSIONS: listing.versions,
@@ -34,10 +30,17 @@ _IN_SPACE: dict[Operation[Any, Any], Callable[[Deployment, SpaceStore, Any], Any
     ops.ARCHIVE: transcript.archive,
     ops.REMOVE_MESSAGES: transcript.remove_messages,
     ops.DUMP: dump.dump,
+}
+# These also need the store's settings or models.
+_WITH_CONTEXT: dict[Operation[Any, Any], Callable[[EngineContext, SpaceStore, Any], Any]] = {
+    ops.PERSIST: persist.persist,
+    ops.RECALL: recall.recall,
+    ops.REMEMBER: remember.remember,
+    ops.UPDATE: remember.update,
     ops.RESTORE: restore.restore,
 }
 # These look across spaces, so each confines itself to what the caller may see.
-_IN_TENANT: dict[Operation[Any, Any], Callable[[Deployment, Caller, Any], Any]] = {
+_IN_TENANT: dict[Operation[Any, Any], Callable[[EngineContext, Caller, Any], Any]] = {
     ops.JOBS: job_admin.list_jobs,
     ops.RETRY_JOBS: job_admin.retry_jobs,
     ops.EMBED: tenant.embed,
@@ -51,14 +54,16 @@ class Engine:
     def __init__(self, table: Table, embedder: str | None = None, **aws: Any) -> None:
         """`embedder` is a new store's, and is checked against an existing one's."""
         self.table = table
-        self.deployment = Deployment(table, embedder, **aws)
-        self.usage = self.deployment.usage
+        self.context = EngineContext(table, embedder, **aws)
+        self.usage = self.context.usage
 
     def call(self, operation: Operation[Request, Reply], request: Request, caller: Caller) -> Reply:
         caller.authorise(request, writes=operation.writes)
         # Reading the settings refuses a store of a later format before anything in it is touched.
-        _ = self.deployment.settings
-        if isinstance(request, InSpace):
-            store = self.deployment.space(caller.tenant, request.space)
-            return cast(Reply, _IN_SPACE[operation](self.deployment, store, request))
-        return cast(Reply, _IN_TENANT[operation](self.deployment, caller, request))
+        _ = self.context.settings
+        if not isinstance(request, InSpace):
+            return cast(Reply, _IN_TENANT[operation](self.context, caller, request))
+        store = self.context.space(caller.tenant, request.space)
+        if operation in _WITH_CONTEXT:
+            return cast(Reply, _WITH_CONTEXT[operation](self.context, store, request))
+        return cast(Reply, _IN_SPACE[operation](store, request))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import islice
 
-from memcroft.engine.context import Deployment
+from memcroft.engine.context import EngineContext
 from memcroft.engine.settings import Settings
 from memcroft.errors import ConfigurationError, MemcroftError, UnavailableError, VectorLengthError
 from memcroft.runtime import deadline
@@ -21,42 +21,42 @@ _INLINE_PASSAGES = 400
 _INLINE_SECONDS = 10
 
 
-def embed(deployment: Deployment, records: Sequence[Record]) -> None:
+def embed(context: EngineContext, records: Sequence[Record]) -> None:
     """Set the records' vectors, all or none."""
     texts = [[passages.as_spoken(piece, record.name) for piece in record.pieces()] for record in records]
     flat = [text for pieces in texts for text in pieces]
-    model = deployment.settings.model
-    found = iter(deployment.embed(flat, "document", model) if flat else [])
+    model = context.settings.model
+    found = iter(context.embed(flat, "document", model) if flat else [])
     for record, pieces in zip(records, texts, strict=True):
         if pieces:
             record.meaning = b"".join(map(vectors.compact, islice(found, len(pieces))))
             record.model = model
 
 
-def embed_if_possible(deployment: Deployment, records: Sequence[Record]) -> list[str]:
+def embed_if_possible(context: EngineContext, records: Sequence[Record]) -> list[str]:
     """Embed for a write, which goes ahead either way. Returns warnings for the caller."""
     room = _INLINE_PASSAGES
     now = [record for record in records if (room := room - len(record.pieces())) >= 0]
     try:
         with deadline.within(min(_INLINE_SECONDS, deadline.remaining() / 2)):
-            embed(deployment, now)
+            embed(context, now)
     except (UnavailableError, ConfigurationError) as error:
         return [f"Stored, but found only by its words until it can be embedded. {error}"]
     return []
 
 
-def embed_stored(deployment: Deployment, store: SpaceStore, records: Sequence[Record]) -> None:
+def embed_stored(context: EngineContext, store: SpaceStore, records: Sequence[Record]) -> None:
     """Embed records that are in the store. One that the model refuses does not hold up the others."""
     failures: list[MemcroftError] = []
     done: list[Record] = []
     try:
-        embed(deployment, records)
+        embed(context, records)
         done += records
     except UnavailableError as error:
         failures += [error] if len(records) == 1 else []
         for record in records if len(records) > 1 else []:
             try:
-                embed(deployment, [record])
+                embed(context, [record])
                 done.append(record)
             except UnavailableError as error:
                 failures.append(error)
@@ -89,6 +89,6 @@ def check_length(settings: Settings, head: Head, vector: Sequence[float] | None,
 def _give_vectors(change: Change, embedded: Record) -> None:
     record = change.record(embedded.id)
     # What was forgotten or rewritten since must not come back, not even as a vector.
-    if record and (record.text, record.name, record.shared) == (embedded.text, embedded.name, True):
+    if record and (record.text, record.name, record.embed) == (embedded.text, embedded.name, True):
         record.meaning, record.model = embedded.meaning, embedded.model
         memories.save(change, record)

@@ -9,7 +9,6 @@ from itertools import islice
 
 from memcroft.api.ids import hashed
 from memcroft.api.requests import CountReply, ForgetRequest, Keyed
-from memcroft.engine.context import Deployment
 from memcroft.engine.facts import cascade
 from memcroft.engine.search.selection import Selection
 from memcroft.runtime import clock, deadline
@@ -28,7 +27,7 @@ _SCAN = 1000
 _EXPIRY_PAUSE = 2 * clock.SECOND
 
 
-def forget(deployment: Deployment, store: SpaceStore, request: ForgetRequest) -> CountReply:
+def forget(store: SpaceStore, request: ForgetRequest) -> CountReply:
     head, selection = store.head(), Selection(request, clock.now())
     after = keys.from_cursor(request.cursor, _CURSOR) if request.cursor else None
     singled_out = request.ids is not None or "turn" not in (request.kinds or ["turn"])
@@ -48,7 +47,7 @@ def forget(deployment: Deployment, store: SpaceStore, request: ForgetRequest) ->
     return CountReply(count=removed, cursor=cursor)
 
 
-def erase(deployment: Deployment, store: SpaceStore, request: Keyed) -> CountReply:
+def erase(store: SpaceStore, request: Keyed) -> CountReply:
     event = Event(("erase", request.key)) if request.key else None
 
     def plan(change: Change) -> int:
@@ -109,7 +108,7 @@ def _condemned(
     messages = head.partition.messages()
     if not (after and after.startswith(messages.sk)):
         for row in selection.rows(store, head, after=after):
-            yield row.position, head.partition.memory(row.ref) if selection.admits(row.facets) else None
+            yield row.position, head.partition.memory(row.ref) if selection.admits(row.tokens) else None
         after = None
     if request.given() <= {"session", "surface"}:
         prefix = head.partition.messages(hashed(request.session)) if request.session else messages

@@ -8,7 +8,7 @@ from itertools import islice
 
 from memcroft.api.requests import CountReply, JobsReply, JobsRequest, RetryJobsRequest
 from memcroft.engine.access import Caller
-from memcroft.engine.context import Deployment
+from memcroft.engine.context import EngineContext
 from memcroft.model import Job
 from memcroft.runtime import clock
 from memcroft.storage import keys
@@ -21,22 +21,22 @@ _PAGE = 500
 _LISTED = (PARKED, *SHARDS)
 
 
-def list_jobs(deployment: Deployment, caller: Caller, request: JobsRequest) -> JobsReply:
-    jobs, cursor = _page(deployment.table, caller, request)
-    heads = deployment.table.get([keys.head(job.space) for job in jobs])
+def list_jobs(context: EngineContext, caller: Caller, request: JobsRequest) -> JobsReply:
+    jobs, cursor = _page(context.table, caller, request)
+    heads = context.table.get([keys.head(job.space) for job in jobs])
     names = {key.pk: Head.of(key.pk, item).name for key, item in heads.items()}
     return JobsReply(jobs=[_public(job, names.get(job.space)) for job in jobs], cursor=cursor)
 
 
-def retry_jobs(deployment: Deployment, caller: Caller, request: RetryJobsRequest) -> CountReply:
-    jobs, cursor = _page(deployment.table, caller, request)
+def retry_jobs(context: EngineContext, caller: Caller, request: RetryJobsRequest) -> CountReply:
+    jobs, cursor = _page(context.table, caller, request)
     retried = 0
     for job in jobs:
         if job.error and not job.running and (request.ids is None or job.id in request.ids):
             again = replace(job, due=clock.now(), parked=False, attempts=0 if job.parked else job.attempts)
             with suppress(ContendedError):
-                deployment.table.transact([job.becoming(again)[1]])
-                deployment.on_job(job.key, again.due)
+                context.table.transact([job.becoming(again)[1]])
+                context.on_job(job.key, again.due)
                 retried += 1
     return CountReply(count=retried, cursor=cursor)
 

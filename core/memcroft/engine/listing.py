@@ -20,8 +20,7 @@ from memcroft.api.requests import (
     VersionsReply,
 )
 from memcroft.api.sizes import bounded, wire_size
-from memcroft.engine.context import Deployment
-from memcroft.engine.search.selection import Row, Selection
+from memcroft.engine.search.selection import IndexEntry, Selection
 from memcroft.errors import ThrottledError
 from memcroft.model import Memory, MemoryPage, ScopeSummary
 from memcroft.runtime import clock
@@ -35,7 +34,7 @@ _SUMMARY_CURSOR = r"[0-9a-f/]*#[0-9a-f]{16}"
 _REREADS = 3
 
 
-def get(deployment: Deployment, store: SpaceStore, request: GetRequest) -> MemoryReply:
+def get(store: SpaceStore, request: GetRequest) -> MemoryReply:
     head = store.head()
     found = _alive(store, head, [request.id])
     if not found:
@@ -50,7 +49,7 @@ def get(deployment: Deployment, store: SpaceStore, request: GetRequest) -> Memor
     return MemoryReply(memory=memory)
 
 
-def touch(deployment: Deployment, store: SpaceStore, request: TouchRequest) -> CountReply:
+def touch(store: SpaceStore, request: TouchRequest) -> CountReply:
     """One conditional update of a small item each, which can neither undo an edit nor revive a memory."""
     head, now = store.head(), clock.now()
     rows = [layout.row_keys(head.partition, record)[0] for record in _alive(store, head, request.ids)]
@@ -58,7 +57,7 @@ def touch(deployment: Deployment, store: SpaceStore, request: TouchRequest) -> C
     return CountReply(count=len(rows))
 
 
-def versions(deployment: Deployment, store: SpaceStore, request: MemoryRequest) -> VersionsReply:
+def versions(store: SpaceStore, request: MemoryRequest) -> VersionsReply:
     head, now = store.head(), clock.now()
     found: dict[str, Record] = {}
     wanted = [request.id]
@@ -72,15 +71,15 @@ def versions(deployment: Deployment, store: SpaceStore, request: MemoryRequest) 
     return VersionsReply(memories=page[::-1])
 
 
-def list_memories(deployment: Deployment, store: SpaceStore, request: ListRequest) -> MemoryPage:
+def list_memories(store: SpaceStore, request: ListRequest) -> MemoryPage:
     head, selection = store.head(), Selection(request, clock.now())
     rows = selection.rows(
         store, head, after=_after(request), oldest_first=request.oldest_first, page=request.limit
     )
-    admitted: list[Row] = []
-    stopped_at: Row | None = None
+    admitted: list[IndexEntry] = []
+    stopped_at: IndexEntry | None = None
     for scanned, row in enumerate(rows, 1):
-        admitted += [row] if selection.admits(row.facets) else []
+        admitted += [row] if selection.admits(row.tokens) else []
         if len(admitted) == request.limit or scanned == limits.EXACT_ROWS:
             stopped_at = row
             break
@@ -98,7 +97,7 @@ def list_memories(deployment: Deployment, store: SpaceStore, request: ListReques
     return MemoryPage(memories=page, cursor=keys.to_cursor(stopped_at.position) if stopped_at else None)
 
 
-def count(deployment: Deployment, store: SpaceStore, request: CountRequest) -> CountReply:
+def count(store: SpaceStore, request: CountRequest) -> CountReply:
     head, now = store.head(), clock.now()
     asked = {name for name, value in request if value is not None and value is not False} - {"space"}
     if not (head.expiry is not None and head.expiry <= now):
@@ -114,8 +113,8 @@ def count(deployment: Deployment, store: SpaceStore, request: CountRequest) -> C
                 )
     selection = Selection(request, now)
     rows = list(islice(selection.rows(store, head, after=_after(request)), limits.EXACT_ROWS))
-    admitted = [row for row in rows if selection.admits(row.facets)]
-    unsure = [row.ref for row in admitted if selection.unsure(row.facets)]
+    admitted = [row for row in rows if selection.admits(row.tokens)]
+    unsure = [row.ref for row in admitted if selection.unsure(row.tokens)]
     total = len(admitted) - len(unsure)
     for start in range(0, len(unsure), 100):
         total += sum(map(selection.matches, store.records(head, unsure[start : start + 100]).values()))
@@ -124,7 +123,7 @@ def count(deployment: Deployment, store: SpaceStore, request: CountRequest) -> C
     )
 
 
-def scopes(deployment: Deployment, store: SpaceStore, request: ScopesRequest) -> ScopesReply:
+def scopes(store: SpaceStore, request: ScopesRequest) -> ScopesReply:
     for _ in range(_REREADS):
         head = store.head()
         expired = _expired(store, head)

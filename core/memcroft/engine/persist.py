@@ -9,7 +9,7 @@ from memcroft.api.fields import storable
 from memcroft.api.ids import hashed, turn_id
 from memcroft.api.requests import PersistRequest
 from memcroft.engine import embedding
-from memcroft.engine.context import Deployment
+from memcroft.engine.context import EngineContext
 from memcroft.engine.facts import extraction_queue, trimming
 from memcroft.inputs import NewMessage
 from memcroft.model import Persisted, Receipt
@@ -26,7 +26,7 @@ from memcroft.table.port import Key
 
 
 @dataclass
-class _Incoming:
+class _IncomingMessage:
     index: int
     event: Event | None
     message: StoredMessage
@@ -34,13 +34,13 @@ class _Incoming:
     staged: StoredJob | None = None
 
 
-def persist(deployment: Deployment, store: SpaceStore, request: PersistRequest) -> Persisted:
+def persist(context: EngineContext, store: SpaceStore, request: PersistRequest) -> Persisted:
     start = Change(store)
-    call = _Call(deployment, request, start.head.generation)
+    call = _Call(context, request, start.head.generation)
     incoming = [call.prepare(index, start.now) for index in range(len(request.messages))]
     start.prefetch(key for one in incoming for key in call.reads(start, one))
     fresh = [one for one in incoming if not (one.event and one.event.receipt(start))]
-    warnings = embedding.embed_if_possible(deployment, [one.turn for one in fresh if one.turn])
+    warnings = embedding.embed_if_possible(context, [one.turn for one in fresh if one.turn])
     for one in fresh:
         if one.message.size > sessions.INLINE_BYTES:
             one.staged = sessions.stage(store, start.head, one.message.body)
@@ -54,8 +54,8 @@ def persist(deployment: Deployment, store: SpaceStore, request: PersistRequest) 
 
 
 class _Call:
-    def __init__(self, deployment: Deployment, request: PersistRequest, generation: int) -> None:
-        self._settings = deployment.settings
+    def __init__(self, context: EngineContext, request: PersistRequest, generation: int) -> None:
+        self._settings = context.settings
         self._request = request
         self._generation = generation
         self.session_ref = hashed(request.session)
@@ -66,7 +66,7 @@ class _Call:
         """The session as this call left it, whatever others have done since."""
         return SessionHead.read(self._last, self.session_ref)
 
-    def prepare(self, index: int, now: int) -> _Incoming:
+    def prepare(self, index: int, now: int) -> _IncomingMessage:
         request, new = self._request, self._request.messages[index]
         at = now if new.at is None else clock.to_micros(new.at)
         expires = self._settings.expiry(clock.to_micros(request.expires_at), now)
@@ -77,10 +77,10 @@ class _Call:
         message.digest = hashed(body, str(new.at), request.scope, text, size=12)
         turn = Record("", "turn", text, at, request.surface, now, scope=request.scope, metadata=new.metadata)
         turn.session, turn.role, turn.name = request.session, new.role, new.name
-        turn.expires, turn.sealed = expires, not request.extract
-        return _Incoming(index, self._event(index, new), message, turn if text.strip() else None)
+        turn.expires, turn.skip_extraction = expires, not request.extract
+        return _IncomingMessage(index, self._event(index, new), message, turn if text.strip() else None)
 
-    def reads(self, change: Change, one: _Incoming) -> list[Key]:
+    def reads(self, change: Change, one: _IncomingMessage) -> list[Key]:
         summary = change.partition.summary(self._request.scope, self._request.surface)
         return [
             change.partition.session(self.session_ref),
@@ -110,7 +110,7 @@ class _Call:
             change.stay_unlisted()
         session.save(change)
 
-    def add(self, change: Change, one: _Incoming) -> Receipt:
+    def add(self, change: Change, one: _IncomingMessage) -> Receipt:
         self._last = change
         if one.event and (receipt := one.event.receipt(change)):
             return self._replay(change, one, receipt)
@@ -144,7 +144,7 @@ class _Call:
             one.event.record(change, message.seq)
         return Receipt(status="stored", seq=message.seq, turn=message.turn)
 
-    def _replay(self, change: Change, one: _Incoming, receipt: receipts.StoredReceipt) -> Receipt:
+    def _replay(self, change: Change, one: _IncomingMessage, receipt: receipts.StoredReceipt) -> Receipt:
         kept = receipt.generation == change.head.generation
         kept = kept and SessionHead.read(change, self.session_ref).holds(receipt.number)
         message = StoredMessage.read(change, self.session_ref, receipt.number) if kept else None

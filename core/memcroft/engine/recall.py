@@ -10,7 +10,7 @@ from memcroft import limits
 from memcroft.api.ids import hashed, turn_id
 from memcroft.api.requests import ProfileRequest, RecallRequest
 from memcroft.api.sizes import bounded
-from memcroft.engine.context import Deployment
+from memcroft.engine.context import EngineContext
 from memcroft.engine.embedding import check_length
 from memcroft.engine.search.candidates import OWN, Pool
 from memcroft.engine.search.selection import Selection
@@ -32,15 +32,15 @@ _RERANKED = 30
 _PROFILED = {"fact": 200, "note": 100, "turn": 100}
 
 
-def recall(deployment: Deployment, store: SpaceStore, request: RecallRequest) -> Recalled:
+def recall(context: EngineContext, store: SpaceStore, request: RecallRequest) -> Recalled:
     if request.query is None:
-        return _recall_by_vector(deployment, store, request)
-    now, settings = clock.now(), deployment.settings
+        return _recall_by_vector(context, store, request)
+    now, settings = clock.now(), context.settings
     query, selection = Query.parse(request.query, now / clock.SECOND), Selection(request, now)
-    head, vectors, warnings = _head_and_vectors(deployment, store, query.text)
+    head, vectors, warnings = _head_and_vectors(context, store, query.text)
     if selection.empty or not head.total() or not request.limit:
         return _reply(request, None, [], query)
-    pool = _searched(deployment, store, head, request, Pool(store, head, selection, query, vectors))
+    pool = _searched(context, store, head, request, Pool(store, head, selection, query, vectors))
     pool.warnings += warnings
     if "unembedded" in head.counts:
         pool.warnings.append(
@@ -60,11 +60,11 @@ def recall(deployment: Deployment, store: SpaceStore, request: RecallRequest) ->
     else:
         ranked = _similar_enough(ranked, request.min_similarity)
     if settings.reranker and len(ranked) > 1:
-        ranked = _reranked(deployment, settings.reranker, query, ranked, pool.notes)
+        ranked = _reranked(context, settings.reranker, query, ranked, pool.notes)
     return _reply(request, pool, score.distinct(ranked, request.limit), query)
 
 
-def profile(deployment: Deployment, store: SpaceStore, request: ProfileRequest) -> Recalled:
+def profile(store: SpaceStore, request: ProfileRequest) -> Recalled:
     head, now = store.head(), clock.now()
     pool = Pool(store, head, Selection(request, now))
 
@@ -79,7 +79,7 @@ def profile(deployment: Deployment, store: SpaceStore, request: ProfileRequest) 
                     "Narrow the filter by scope, session, category or time."
                 )
                 break
-            refs += [row.ref] if selection.admits(row.facets) else []
+            refs += [row.ref] if selection.admits(row.tokens) else []
             if len(refs) == most:
                 break
         return refs
@@ -93,8 +93,8 @@ def profile(deployment: Deployment, store: SpaceStore, request: ProfileRequest) 
     return _reply(request, pool, ranked, None)
 
 
-def _recall_by_vector(deployment: Deployment, store: SpaceStore, request: RecallRequest) -> Recalled:
-    head, settings, vector = store.head(), deployment.settings, request.vector or []
+def _recall_by_vector(context: EngineContext, store: SpaceStore, request: RecallRequest) -> Recalled:
+    head, settings, vector = store.head(), context.settings, request.vector or []
     selection = Selection(request, clock.now())
     if request.vector_from == "own":
         check_length(settings, head, vector, "the query")
@@ -110,7 +110,7 @@ def _recall_by_vector(deployment: Deployment, store: SpaceStore, request: Recall
         model, searchable = settings.model, bool(head.models) or "unembedded" in head.counts
     if selection.empty or not searchable or not request.limit:
         return _reply(request, None, [], None)
-    pool = _searched(deployment, store, head, request, Pool(store, head, selection, None, {model: vector}))
+    pool = _searched(context, store, head, request, Pool(store, head, selection, None, {model: vector}))
     if model != OWN and ("unembedded" in head.counts or head.models != [model]):
         pool.warnings.append("Some memories are waiting to be embedded, and could not be compared.")
 
@@ -128,7 +128,7 @@ def _recall_by_vector(deployment: Deployment, store: SpaceStore, request: Recall
 
 
 def _head_and_vectors(
-    deployment: Deployment, store: SpaceStore, text: str
+    context: EngineContext, store: SpaceStore, text: str
 ) -> tuple[Head, dict[int, Sequence[float]], list[str]]:
     """The query's vector from each embedder that the space's memories have, which is nearly always one."""
     vectors: dict[int, Sequence[float]] = {}
@@ -137,11 +137,11 @@ def _head_and_vectors(
     def embed(model: int) -> None:
         try:
             with deadline.within(min(_EMBED_SECONDS, deadline.remaining() / 2)):
-                vectors[model] = deployment.embed([text[: limits.EMBEDDED_QUERY_CHARS]], "query", model)[0]
+                vectors[model] = context.embed([text[: limits.EMBEDDED_QUERY_CHARS]], "query", model)[0]
         except (UnavailableError, ConfigurationError) as error:
             warnings.append(f"The query could not be embedded, so only its words were matched. {error}")
 
-    current = deployment.settings.model
+    current = context.settings.model
     calls: list[Callable[[], Any]] = [store.head, partial(embed, current)]
     head: Head = store.overlap(calls)[0]
     for model in head.models:
@@ -151,9 +151,9 @@ def _head_and_vectors(
 
 
 def _searched(
-    deployment: Deployment, store: SpaceStore, head: Head, request: RecallRequest, pool: Pool
+    context: EngineContext, store: SpaceStore, head: Head, request: RecallRequest, pool: Pool
 ) -> Pool:
-    lookups = pool.lookups(deployment.settings.index_lag_seconds)
+    lookups = pool.lookups(context.settings.index_lag_seconds)
     lookups.append(partial(_leave_out, store, head, request, pool))
     store.overlap(lookups)
     pool.admit_found()
@@ -167,7 +167,7 @@ def _leave_out(store: SpaceStore, head: Head, request: ProfileRequest, pool: Poo
     start = request.window_start
     first = read_session(store, head, hashed(request.window)).archived + 1 if start is None else start
     session = facets.token("session", request.window)
-    pool.in_window = lambda packed, seq: seq is not None and seq >= first and session in packed
+    pool.in_window = lambda tokens, seq: seq is not None and seq >= first and session in tokens
 
 
 def _similar_enough(ranked: list[Ranked], floor: float) -> list[Ranked]:
@@ -179,13 +179,13 @@ def _similar_enough(ranked: list[Ranked], floor: float) -> list[Ranked]:
 
 
 def _reranked(
-    deployment: Deployment, spec: str, query: Query, ranked: list[Ranked], notes: list[str]
+    context: EngineContext, spec: str, query: Query, ranked: list[Ranked], notes: list[str]
 ) -> list[Ranked]:
     top, rest = ranked[:_RERANKED], ranked[_RERANKED:]
     texts = [passages.as_spoken(hit.candidate.text, hit.candidate.name) for hit in top]
     try:
         with deadline.within(min(_RERANK_SECONDS, deadline.remaining() / 2)):
-            scores = deployment.reranker(spec).scores(query.text, texts)
+            scores = context.reranker(spec).scores(query.text, texts)
     except (UnavailableError, ConfigurationError) as error:
         notes.append(f"The reranker failed, so the hits are in their plain order. {error}")
         return ranked

@@ -10,7 +10,7 @@ from functools import partial
 from memcroft.api.ids import hashed, is_turn_id
 from memcroft.api.requests import MemoryReply, RememberReply, RememberRequest, UpdateRequest
 from memcroft.engine import embedding
-from memcroft.engine.context import Deployment
+from memcroft.engine.context import EngineContext
 from memcroft.engine.embedding import check_length
 from memcroft.engine.facts import cascade, extraction_queue, provenance, supersession
 from memcroft.engine.settings import Settings
@@ -29,33 +29,33 @@ from memcroft.table.port import Key
 
 
 @dataclass
-class _Incoming:
+class _IncomingNote:
     index: int
     note: NewNote
     event: Event | None
     record: Record
 
 
-def remember(deployment: Deployment, store: SpaceStore, request: RememberRequest) -> RememberReply:
-    start, settings = Change(store), deployment.settings
+def remember(context: EngineContext, store: SpaceStore, request: RememberRequest) -> RememberReply:
+    start, settings = Change(store), context.settings
     incoming = [_prepare(settings, request, index, start.now) for index in range(len(request.notes))]
     start.prefetch(key for one in incoming for key in _reads(start, one))
     fresh = [one.record for one in incoming if not (one.event and one.event.receipt(start))]
-    warnings = embedding.embed_if_possible(deployment, fresh) if request.embed == "now" else []
+    warnings = embedding.embed_if_possible(context, fresh) if request.embed == "now" else []
     saved = apply_in_groups(store, incoming, partial(_save, settings, start.head.generation), _reads, start)
     if any(one.memory and one.memory.version > 1 for one in saved):
         store.table.scrub()
     return RememberReply(saved=saved, warnings=warnings)
 
 
-def update(deployment: Deployment, store: SpaceStore, request: UpdateRequest) -> MemoryReply:
-    start, settings, warnings = Change(store), deployment.settings, []
+def update(context: EngineContext, store: SpaceStore, request: UpdateRequest) -> MemoryReply:
+    start, settings, warnings = Change(store), context.settings, []
     event = Event(("update", request.id, request.key)) if request.key else None
     start.prefetch([start.partition.memory(keys.ref(request.id)), *([event.key(start)] if event else [])])
     reworded = existing(start, request.id)
     if request.text is not None and request.text != reworded.text:
         reworded.text, reworded.meaning, reworded.model = request.text, b"", None
-        warnings = embedding.embed_if_possible(deployment, [reworded])
+        warnings = embedding.embed_if_possible(context, [reworded])
 
     def plan(change: Change) -> Record:
         record = existing(change, request.id)
@@ -88,7 +88,7 @@ def existing(change: Change, memory_id: str, *, even_expired: bool = False) -> R
     return record
 
 
-def _prepare(settings: Settings, request: RememberRequest, index: int, now: int) -> _Incoming:
+def _prepare(settings: Settings, request: RememberRequest, index: int, now: int) -> _IncomingNote:
     note = request.notes[index]
     if note.id and is_turn_id(note.id):
         raise InvalidRequestError(
@@ -113,22 +113,22 @@ def _prepare(settings: Settings, request: RememberRequest, index: int, now: int)
         private=note.private,
         expires=settings.expiry(clock.to_micros(note.expires_at), now),
         read=clock.to_micros(note.read_at),
-        shared=request.embed != "never",
+        embed=request.embed != "never",
     )
     if event:
         record.receipt = hashed(*event.parts, size=8)
         record.digest = hashed(to_json(note.model_dump(mode="json", exclude_defaults=True)), size=12)
-    return _Incoming(index, note, event, record)
+    return _IncomingNote(index, note, event, record)
 
 
-def _reads(change: Change, one: _Incoming) -> list[Key]:
+def _reads(change: Change, one: _IncomingNote) -> list[Key]:
     partition = change.partition
     memory_keys = [partition.memory(keys.ref(memory_id)) for memory_id in (one.record.id, *one.note.sources)]
     summary = partition.summary(one.record.scope, one.record.surface)
     return [*memory_keys, summary, *([one.event.key(change)] if one.event else [])]
 
 
-def _save(settings: Settings, generation: int, change: Change, one: _Incoming) -> Saved:
+def _save(settings: Settings, generation: int, change: Change, one: _IncomingNote) -> Saved:
     if one.event and (receipt := one.event.receipt(change)):
         return _replay(change, one, receipt)
     if change.head.generation != generation:
@@ -186,11 +186,11 @@ def _take_over(change: Change, record: Record, *, rechain: bool) -> None:
         old.superseded_by,
         old.superseded_at,
     )
-    if old.text == record.text and record.shared and record.model is None:
+    if old.text == record.text and record.embed and record.model is None:
         record.meaning, record.model = old.meaning, old.model
 
 
-def _replay(change: Change, one: _Incoming, receipt: receipts.StoredReceipt) -> Saved:
+def _replay(change: Change, one: _IncomingNote, receipt: receipts.StoredReceipt) -> Saved:
     kept = receipt.generation == change.head.generation and receipt.ref
     record = change.record_by_ref(kept) if kept else None
     if record is None or record.serial != receipt.number or record.expired(change.now):

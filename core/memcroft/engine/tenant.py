@@ -13,7 +13,7 @@ from memcroft.api.requests import (
     SpacesRequest,
 )
 from memcroft.engine.access import Caller
-from memcroft.engine.context import Deployment
+from memcroft.engine.context import EngineContext
 from memcroft.errors import TooLargeError
 from memcroft.model import Located, StoreInfo
 from memcroft.runtime import clock
@@ -24,30 +24,30 @@ from memcroft.table import schema
 _MOST_LOCATED = 20
 
 
-def list_spaces(deployment: Deployment, caller: Caller, request: SpacesRequest) -> SpacesReply:
+def list_spaces(context: EngineContext, caller: Caller, request: SpacesRequest) -> SpacesReply:
     prefix = request.prefix or ""
     if caller.space is not None:
         return SpacesReply(spaces=[caller.space] if caller.space.startswith(prefix) else [])
     after = keys.from_cursor(request.cursor, "[0-9a-f]{32}") if request.cursor else None
     names: list[str] = []
-    for scanned, item in enumerate(walk(deployment.table, keys.listed_space(caller.tenant), after=after), 1):
+    for scanned, item in enumerate(walk(context.table, keys.listed_space(caller.tenant), after=after), 1):
         names += [item["name"]] if item["name"].startswith(prefix) else []
         if len(names) == request.limit or scanned == limits.EXACT_ROWS:
             return SpacesReply(spaces=sorted(names), cursor=keys.to_cursor(item["sk"]))
     return SpacesReply(spaces=sorted(names))
 
 
-def locate(deployment: Deployment, caller: Caller, request: LocateRequest) -> LocateReply:
+def locate(context: EngineContext, caller: Caller, request: LocateRequest) -> LocateReply:
     """The index lags, so it only suggests spaces; each is then read for itself."""
     ref = keys.ref(request.id)
     if caller.space is not None:
         spaces = [keys.space(caller.tenant, caller.space)]
     else:
-        page = deployment.table.query_index(schema.BY_ID, keys.by_id(caller.tenant, ref), limit=_MOST_LOCATED)
+        page = context.table.query_index(schema.BY_ID, keys.by_id(caller.tenant, ref), limit=_MOST_LOCATED)
         spaces = list(dict.fromkeys(keys.space_of(item["pk"]) for item in page.items))
     found = []
     for space in spaces:
-        store = SpaceStore(deployment.table, caller.tenant, space)
+        store = SpaceStore(context.table, caller.tenant, space)
         head = store.head()
         record = store.records(head, [ref]).get(ref)
         if record and head.name is not None and not record.expired(clock.now()):
@@ -55,19 +55,17 @@ def locate(deployment: Deployment, caller: Caller, request: LocateRequest) -> Lo
     return LocateReply(found=found)
 
 
-def embed(deployment: Deployment, caller: Caller, request: EmbedRequest) -> EmbedReply:
+def embed(context: EngineContext, caller: Caller, request: EmbedRequest) -> EmbedReply:
     if sum(map(len, request.texts)) > 4 * limits.TEXT_BYTES:
         raise TooLargeError(
             f"One call embeds at most {4 * limits.TEXT_BYTES:,} characters. Send fewer texts."
         )
-    model = deployment.settings.model
-    return EmbedReply(
-        vectors=deployment.embed(request.texts, request.purpose, model) if request.texts else []
-    )
+    model = context.settings.model
+    return EmbedReply(vectors=context.embed(request.texts, request.purpose, model) if request.texts else [])
 
 
-def info(deployment: Deployment, caller: Caller, request: InfoRequest) -> StoreInfo:
-    settings = deployment.reload()
+def info(context: EngineContext, caller: Caller, request: InfoRequest) -> StoreInfo:
+    settings = context.reload()
     return StoreInfo(
         format_version=schema.FORMAT_VERSION,
         embedder=settings.embedders[-1],
@@ -76,7 +74,7 @@ def info(deployment: Deployment, caller: Caller, request: InfoRequest) -> StoreI
         extractor=settings.extractor,
         reranker=settings.reranker,
         retention_days=settings.retention_days,
-        index_lag_seconds=settings.index_lag_seconds if deployment.table.remote else 0,
+        index_lag_seconds=settings.index_lag_seconds if context.table.remote else 0,
         tenant=caller.tenant,
         space=caller.space,
         read_only=caller.read_only,

@@ -15,7 +15,6 @@ from memcroft.api.requests import (
     SessionsReply,
     SessionsRequest,
 )
-from memcroft.engine.context import Deployment
 from memcroft.engine.facts import trimming
 from memcroft.model import Message, Session, Transcript
 from memcroft.runtime import clock
@@ -27,7 +26,7 @@ from memcroft.storage.receipts import Event
 from memcroft.storage.sessions import SessionHead, StoredMessage, read_session
 
 
-def history(deployment: Deployment, store: SpaceStore, request: HistoryRequest) -> Transcript:
+def history(store: SpaceStore, request: HistoryRequest) -> Transcript:
     head, now = store.head(), clock.now()
     session = read_session(store, head, hashed(request.session))
     resumed = int(keys.from_cursor(request.cursor, r"\d{1,12}")) if request.cursor else 0
@@ -51,7 +50,7 @@ def history(deployment: Deployment, store: SpaceStore, request: HistoryRequest) 
     return Transcript(session=session.public(request.session), messages=messages, cursor=cursor)
 
 
-def list_sessions(deployment: Deployment, store: SpaceStore, request: SessionsRequest) -> SessionsReply:
+def list_sessions(store: SpaceStore, request: SessionsRequest) -> SessionsReply:
     head = store.head()
     after = keys.from_cursor(request.cursor, "[0-9a-f]{32}") if request.cursor else None
     items = islice(
@@ -64,7 +63,7 @@ def list_sessions(deployment: Deployment, store: SpaceStore, request: SessionsRe
     )
 
 
-def archive(deployment: Deployment, store: SpaceStore, request: ArchiveRequest) -> Session:
+def archive(store: SpaceStore, request: ArchiveRequest) -> Session:
     def edit(change: Change, session: SessionHead) -> None:
         through = session.last if request.through is None else min(request.through, session.last)
         if through > session.archived:
@@ -74,7 +73,7 @@ def archive(deployment: Deployment, store: SpaceStore, request: ArchiveRequest) 
     return _edit(store, request, "archive", edit).public(request.session)
 
 
-def remove_messages(deployment: Deployment, store: SpaceStore, request: RemoveMessagesRequest) -> Session:
+def remove_messages(store: SpaceStore, request: RemoveMessagesRequest) -> Session:
     """They leave the transcript together, in one write; deleting them and their turns may take several."""
 
     def edit(change: Change, session: SessionHead) -> None:

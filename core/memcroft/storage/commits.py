@@ -97,11 +97,11 @@ def apply_in_groups(
     return results
 
 
-def write_alone(store: Table, write: Write) -> None:
+def write_alone(table: Table, write: Write) -> None:
     """One write with no condition, outside any space's order. A transaction may still be in its way."""
     for attempt in range(8):
         try:
-            return store.transact([write])
+            return table.transact([write])
         except ContendedError:
             if not deadline.back_off(attempt):
                 break

@@ -56,15 +56,15 @@ def lay_out(record: Record) -> None:
         *labels[:LISTED_LABELS],
         *([MORE_LABELS] if len(labels) > LISTED_LABELS else []),
         *([facets.wording(record.text)] if record.kind == "fact" else []),
-        *map(facets.identifier, words.identifiers(record.text) if record.shared else []),
+        *map(facets.identifier, words.identifiers(record.text) if record.embed else []),
     ]
     record.lists = [token.hex() for token in dict.fromkeys(lists)][:MOST_LISTS]
     record.passages = len(record.pieces())
-    record.facets = facets.of(record)
+    record.tokens = facets.of(record)
 
 
 def memory_item(partition: Partition, tenant: str, record: Record) -> Item:
-    binary = {name: value for name in BINARY if (value := getattr(record, name))}
+    binary = {attribute: value for name, attribute in BINARY.items() if (value := getattr(record, name))}
     found_by = keys.by_id(tenant, record.ref)
     return {**partition.memory(record.ref)._asdict(), "by_id": found_by, "data": pack(record), **binary}
 
@@ -76,7 +76,7 @@ def row_keys(partition: Partition, record: Record) -> list[Key]:
 
 
 def small_items(partition: Partition, record: Record) -> list[Item]:
-    rows = [{**key._asdict(), "tokens": record.facets} for key in row_keys(partition, record)]
+    rows = [{**key._asdict(), "tokens": record.tokens} for key in row_keys(partition, record)]
     if record.expires is None:
         return rows
     return [*rows, expiry_item(partition, record.expires, partition.memory(record.ref))]
@@ -92,7 +92,7 @@ def passage_keys(partition: Partition, record: Record) -> list[Key]:
 
 def passage_inputs(record: Record) -> object:
     """Equal for two records whose passages are equal."""
-    return Card.of(record, record.text), record.facets, record.meaning, record.passages
+    return Card.of(record, record.text), record.tokens, record.meaning, record.passages
 
 
 def passage_items(partition: Partition, record: Record) -> list[Item]:
@@ -135,5 +135,5 @@ def _searchable(key: Key, record: Record, text: str) -> Item:
         # An index compares numbers as doubles, which hold milliseconds exactly.
         "at": record.at // 1000,
         "card": to_json(Card.of(record, text)),
-        "tokens": record.facets,
+        "tokens": record.tokens,
     }

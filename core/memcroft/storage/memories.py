@@ -53,7 +53,7 @@ def save(change: Change, record: Record, own: Sequence[float] | None = None) -> 
             change.delete(key)
         for item in layout.passage_items(partition, record):
             change.put(item)
-    if record.own and own is None and old and old.facets != record.facets:
+    if record.own and own is None and old and old.tokens != record.tokens:
         stored = change.item(partition.own_vector(record.ref))
         own = layout.own_vector(record, stored) if stored else None
     if record.own and own is not None:
@@ -121,7 +121,7 @@ def _recount(change: Change, old: Record | None, new: Record | None) -> None:
         tally(change.head.counts, counted_as(record), step)
     if "own" not in change.head.counts:
         change.head.own_length = None
-    if old and new and old.facets == new.facets:
+    if old and new and old.tokens == new.tokens:
         return
     for record, step in steps:
         key = change.partition.summary(record.scope, record.surface)

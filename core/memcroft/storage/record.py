@@ -13,7 +13,8 @@ from memcroft.storage.codec import unpack
 from memcroft.table.port import Item
 from memcroft.text import passages
 
-BINARY = ("facets", "meaning", "own")
+# The fields that are attributes of their own, with those attributes' names.
+BINARY = {"tokens": "facets", "meaning": "meaning", "own": "own"}
 
 
 @dataclass(slots=True)
@@ -54,7 +55,7 @@ class Record:
     superseded_by: str | None = None
     superseded_at: int | None = None
     # No more facts may be extracted from it: it was opted out, or one of its facts was forgotten.
-    sealed: bool = False
+    skip_extraction: bool = field(default=False, metadata={"stored_as": "sealed"})
     # The extractor wrote it, and could write it again from its sources.
     extracted: bool = False
 
@@ -63,13 +64,14 @@ class Record:
     digest: str | None = None
 
     # Whether the store's embedder reads it, and which of the store's embedders has.
-    shared: bool = True
+    embed: bool = field(default=True, metadata={"stored_as": "shared"})
     model: int | None = None
     # What was written for it, so that it can be removed whatever a later release would write.
     passages: int = 0
     lists: list[str] = field(default_factory=list)
 
-    facets: bytes = b""
+    # What filters can ask about it: see facets.py.
+    tokens: bytes = b""
     # The compact vectors of its passages, end to end; and of the caller's own vector.
     meaning: bytes = b""
     own: bytes = b""
@@ -77,7 +79,7 @@ class Record:
     @classmethod
     def of(cls, item: Item) -> Record:
         record = unpack(cls, item["data"])
-        record.facets = item["facets"]
+        record.tokens = item["facets"]
         record.meaning = item.get("meaning", b"")
         record.own = item.get("own", b"")
         return record
@@ -102,7 +104,7 @@ class Record:
         return sum(ends is not None and (as_of is None or ends <= as_of) for ends in self.facts.values())
 
     def pieces(self) -> list[str]:
-        return passages.split(self.text) if self.shared else []
+        return passages.split(self.text) if self.embed else []
 
     def piece_vectors(self) -> list[bytes]:
         if not self.meaning:

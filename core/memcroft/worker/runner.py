@@ -36,7 +36,7 @@ _LANES = 6
 
 
 @dataclass
-class Tally:
+class JobCounts:
     done: int = 0
     failed: int = 0
     # From a sweep: the jobs that are parked now, and how long the most overdue one had waited.
@@ -48,11 +48,11 @@ class Worker:
     """Any number of workers may serve one table. The jobs are the truth; a wake-up is only a hint."""
 
     def __init__(self, engine: Engine) -> None:
-        self._deployment = engine.deployment
+        self._context = engine.context
         self._table = engine.table
         self._warned: dict[tuple[str, bool], int] = {}
 
-    def run(self, job_keys: Iterable[tuple[str, str]], *, early: bool = True) -> Tally:
+    def run(self, job_keys: Iterable[tuple[str, str]], *, early: bool = True) -> JobCounts:
         """A job mostly waits for a model, so several spaces are served at once. Each keeps its order."""
         by_space: dict[str, list[Key]] = {}
         for key in map(Key._make, job_keys):
@@ -60,8 +60,8 @@ class Worker:
         # The lanes share it, so each space is taken by one of them.
         waiting = iter(list(by_space.values()))
 
-        def lane() -> Tally:
-            tally = Tally()
+        def lane() -> JobCounts:
+            tally = JobCounts()
             for space_keys in waiting:
                 for key in space_keys:
                     while deadline.remaining() > _SPARE_SECONDS and self._run(key, early, tally):
@@ -69,9 +69,9 @@ class Worker:
             return tally
 
         tallies = together([lane] * (min(_LANES, len(by_space)) if self._table.remote else 1))
-        return Tally(sum(one.done for one in tallies), sum(one.failed for one in tallies))
+        return JobCounts(sum(one.done for one in tallies), sum(one.failed for one in tallies))
 
-    def sweep(self) -> Tally:
+    def sweep(self) -> JobCounts:
         """Do all that is due, the most overdue first."""
         now = clock.now()
         due = sorted(self._listed(SHARDS, keys.moment(now)))
@@ -84,7 +84,7 @@ class Worker:
         """When the next jobs are due."""
         return list(self._listed(SHARDS, "", most=_PAGE))
 
-    def finish(self, space: str) -> Tally:
+    def finish(self, space: str) -> JobCounts:
         """Do a space's jobs now, without the pause in which extraction gathers turns."""
         return self.run([job.key for job in jobs_in(self._table, space)])
 
@@ -93,12 +93,12 @@ class Worker:
             page = self._table.query_index(schema.DUE, shard, high=high, limit=most)
             yield from ((keys.micros_of(item["due_at"]), Key.of(item)) for item in page.items)
 
-    def _run(self, key: Key, early: bool, tally: Tally) -> bool:
+    def _run(self, key: Key, early: bool, tally: JobCounts) -> bool:
         """One lease's worth of work. True if there is more to do for this key right now."""
         asked = self._read(key)
         if asked is None or asked.parked:
             return False
-        store = SpaceStore(self._table, asked.tenant, asked.space, None, self._deployment.on_job)
+        store = SpaceStore(self._table, asked.tenant, asked.space, None, self._context.on_job)
         job, ready = asked, asked.ready(early=early)
         if ready and job.kind == "extract":
             # A session's turns are read in order, by one worker at a time.
@@ -106,11 +106,11 @@ class Worker:
             ready = job.ready(early=True)
         if not ready:
             soon = job.running and job is not asked
-            self._deployment.on_job(key, clock.now() + 2 * clock.SECOND if soon else job.due)
+            self._context.on_job(key, clock.now() + 2 * clock.SECOND if soon else job.due)
             return False
         leased = self._amend(job, leased=True, attempts=job.attempts + 1, due=clock.now() + _LEASE)
         if leased is None:
-            self._deployment.on_job(key, clock.now() + 2 * clock.SECOND)
+            self._context.on_job(key, clock.now() + 2 * clock.SECOND)
             return False
         try:
             # Some time is kept back, in which to record a failure.
@@ -139,18 +139,18 @@ class Worker:
         if head.generation != job.generation:
             return True
         if job.kind == "extract":
-            return extract.extract(self._deployment, store, job)
+            return extract.extract(self._context, store, job)
         if job.kind == "expire":
             return forget.expire(store, job)
         if job.kind == "reembed":
-            return reembed.work(self._deployment, store, job)
+            return reembed.work(self._context, store, job)
         if job.kind == "mend":
             mend(store, job)
             store.table.scrub()
             return True
         if job.kind == "embed":
             waiting = [record for record in store.records(head, job.targets).values() if record.lacks_vector]
-            embedding.embed_stored(self._deployment, store, waiting)
+            embedding.embed_stored(self._context, store, waiting)
             return True
         try:
             trimming.trim(store, job.targets[0])
@@ -176,7 +176,7 @@ class Worker:
                 rest = extraction_queue.rest_of(held)
                 if self._write(Put(rest.item())):
                     held = replace(held, targets=held.targets[:1])
-                    self._deployment.on_job(rest.key, rest.due)
+                    self._context.on_job(rest.key, rest.due)
             self._amend(held, leased=False, parked=parked, error=reason, due=clock.now() + pause)
 
     def _read(self, key: Key) -> StoredJob | None:
@@ -193,7 +193,7 @@ class Worker:
         if not (self._write(write) or self._still_held(successor)):
             return None
         if not successor.parked:
-            self._deployment.on_job(successor.key, successor.due)
+            self._context.on_job(successor.key, successor.due)
         return successor
 
     def _write(self, write: Write) -> bool:

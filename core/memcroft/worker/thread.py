@@ -32,14 +32,14 @@ class Background:
 
     def start(self) -> None:
         """Take on the jobs that are in the table now, and each one that this engine writes."""
-        if self._engine.deployment.settings.stack:
+        if self._engine.context.settings.stack:
             return
-        self._engine.deployment.on_job = self._expect
+        self._engine.context.on_job = self._expect
         self._expect_upcoming()
 
     def hurry(self, space: str) -> None:
         """Start a space's jobs now, without the pause in which extraction gathers turns."""
-        if not self._engine.deployment.settings.stack:
+        if not self._engine.context.settings.stack:
             for job in jobs_in(self._engine.table, space):
                 if job.ready(early=True):
                     self._expect(job.key, clock.now())

@@ -21,7 +21,6 @@ from memcroft.backup.format import (
     SupersessionEntry,
     Turn,
 )
-from memcroft.engine.context import Deployment
 from memcroft.runtime import clock
 from memcroft.runtime.clock import to_datetime
 from memcroft.storage import facets, keys, layout
@@ -36,7 +35,7 @@ _MOST_SCANNED = 500
 Found = tuple[str, list[Entry]]
 
 
-def dump(deployment: Deployment, store: SpaceStore, request: DumpRequest) -> DumpReply:
+def dump(store: SpaceStore, request: DumpRequest) -> DumpReply:
     reader = _Reader(store, store.head(), clock.now())
     if request.session is None:
         return _page(
@@ -122,8 +121,8 @@ class _Reader:
                 "updated_at": to_datetime(record.updated),
                 "read_at": to_datetime(max(touches, default=None)),
                 "vector": layout.own_vector(record, vector) if vector else None,
-                "embed": record.shared,
-                "extract": not record.sealed,
+                "embed": record.embed,
+                "extract": not record.skip_extraction,
             }
             found[record.ref] = record, fields
         return found

@@ -22,7 +22,7 @@ from memcroft.backup.format import (
 )
 from memcroft.engine import embedding
 from memcroft.engine.backup import links
-from memcroft.engine.context import Deployment
+from memcroft.engine.context import EngineContext
 from memcroft.engine.settings import Settings
 from memcroft.errors import ConflictError, InvalidRequestError
 from memcroft.runtime import clock
@@ -52,7 +52,7 @@ _COMPARED = (
 
 
 @dataclass
-class _Incoming:
+class _IncomingEntry:
     index: int
     entry: Entry
     # Its receipt tells what was restored and then forgotten from what was never restored.
@@ -63,15 +63,15 @@ class _Incoming:
     staged: StoredJob | None = None
 
 
-def restore(deployment: Deployment, store: SpaceStore, request: RestoreRequest) -> RestoreReply:
-    start, settings = Change(store), deployment.settings
+def restore(context: EngineContext, store: SpaceStore, request: RestoreRequest) -> RestoreReply:
+    start, settings = Change(store), context.settings
     incoming = [_prepare(settings, index, entry, start.now) for index, entry in enumerate(request.entries)]
     start.prefetch(key for one in incoming for key in _reads(start, one))
     expected = [_step(settings, None, start, one) for one in incoming]
     if request.dry_run:
         return RestoreReply(outcomes=expected)
     fresh = [one for one, outcome in zip(incoming, expected, strict=True) if outcome == "stored"]
-    warnings = embedding.embed_if_possible(deployment, [one.record for one in fresh if one.record])
+    warnings = embedding.embed_if_possible(context, [one.record for one in fresh if one.record])
     for one in fresh:
         if one.message and one.message.size > sessions.INLINE_BYTES:
             one.staged = sessions.stage(store, start.head, one.message.body)
@@ -83,8 +83,8 @@ def restore(deployment: Deployment, store: SpaceStore, request: RestoreRequest) 
     return RestoreReply(outcomes=expected, warnings=warnings)
 
 
-def _prepare(settings: Settings, index: int, entry: Entry, now: int) -> _Incoming:
-    one = _Incoming(index, entry)
+def _prepare(settings: Settings, index: int, entry: Entry, now: int) -> _IncomingEntry:
+    one = _IncomingEntry(index, entry)
     if not isinstance(entry, MessageEntry | MemoryEntry):
         return one
     at, expires = to_micros(entry.at), settings.expiry(to_micros(entry.expires_at), now)
@@ -118,11 +118,11 @@ def _filled(record: Record, given: Remembered) -> Record:
     for name in ("version", "scope", "categories", "metadata", "importance", "owner", "private"):
         setattr(record, name, getattr(given, name))
     record.updated, record.read = to_micros(given.updated_at), to_micros(given.read_at)
-    record.shared, record.sealed = given.embed, not given.extract
+    record.embed, record.skip_extraction = given.embed, not given.extract
     return record
 
 
-def _reads(change: Change, one: _Incoming) -> list[Key]:
+def _reads(change: Change, one: _IncomingEntry) -> list[Key]:
     partition = change.partition
     wanted = links.reads(change, one.entry) + ([one.event.key(change)] if one.event else [])
     if isinstance(one.entry, SessionEntry):
@@ -134,7 +134,7 @@ def _reads(change: Change, one: _Incoming) -> list[Key]:
     return wanted
 
 
-def _step(settings: Settings, generation: int | None, change: Change, one: _Incoming) -> Outcome:
+def _step(settings: Settings, generation: int | None, change: Change, one: _IncomingEntry) -> Outcome:
     """With no generation to write to, only say what would happen."""
     entry, write = one.entry, generation is not None
     if write and change.head.generation != generation:
@@ -179,7 +179,7 @@ def _session(change: Change, entry: SessionEntry, *, write: bool) -> Outcome:
     return "stored"
 
 
-def _obstacle(change: Change, one: _Incoming) -> Outcome | None:
+def _obstacle(change: Change, one: _IncomingEntry) -> Outcome | None:
     """Why a message or a memory is not to be stored, if it is not."""
     expires = one.message.expires if one.message else one.record and one.record.expires
     if isinstance(expires, int) and expires <= change.now:
@@ -209,7 +209,7 @@ def _body(change: Change, message: StoredMessage) -> bytes | None:
     return message.whole_body(change.store, change.head)
 
 
-def _message(change: Change, one: _Incoming, entry: MessageEntry) -> Outcome:
+def _message(change: Change, one: _IncomingEntry, entry: MessageEntry) -> Outcome:
     assert one.message and one.event
     message, session = replace(one.message), SessionHead.read(change, one.message.session)
     if message.seq > session.last or not session.holds(message.seq):
@@ -232,7 +232,7 @@ def _message(change: Change, one: _Incoming, entry: MessageEntry) -> Outcome:
     return "stored"
 
 
-def _memory(change: Change, one: _Incoming, entry: MemoryEntry) -> Outcome:
+def _memory(change: Change, one: _IncomingEntry, entry: MemoryEntry) -> Outcome:
     assert one.record and one.event
     record = deepcopy(one.record)
     basis = [found for found in change.records(entry.basis) if not found.expired(change.now)]

@@ -10,7 +10,7 @@ from functools import partial
 from memcroft.api.ids import turn_id
 from memcroft.api.requests import ProfileRequest
 from memcroft.engine import embedding
-from memcroft.engine.context import Deployment
+from memcroft.engine.context import EngineContext
 from memcroft.engine.extraction import grounding, prompt
 from memcroft.engine.extraction.grounding import Grounded
 from memcroft.engine.facts import extraction_queue, provenance, supersession
@@ -49,7 +49,7 @@ class _OutdatedError(Exception):
     """Something that the model was shown has changed or been forgotten since, so its reply is void."""
 
 
-def extract(deployment: Deployment, store: SpaceStore, job: StoredJob) -> bool:
+def extract(context: EngineContext, store: SpaceStore, job: StoredJob) -> bool:
     """Do one batch, which starts with this job's turns. False if the job has more."""
     head = store.head()
     queue = [job, *(one for one in extraction_queue.waiting(store, job, BATCH_TURNS) if one.key != job.key)]
@@ -61,9 +61,9 @@ def extract(deployment: Deployment, store: SpaceStore, job: StoredJob) -> bool:
     known: list[Record] = []
     proposals: list[_Proposal] = []
     if any(turn.role == "user" and turn.ref in refs for turn in turns):
-        known = _related(deployment, store, head, turns)
-        proposals = [one for one in _ask(deployment, turns, known) if one.turn.ref in refs]
-        embedding.embed_if_possible(deployment, [one.fact for one in proposals])
+        known = _related(context, store, head, turns)
+        proposals = [one for one in _ask(context, turns, known) if one.turn.ref in refs]
+        embedding.embed_if_possible(context, [one.fact for one in proposals])
     try:
         _Commit(queue, turns, known, proposals).run(store, refs)
     except _OutdatedError:
@@ -76,7 +76,7 @@ def _batch(store: SpaceStore, head: Head, refs: list[str]) -> tuple[list[str], l
     records, now, size = store.records(head, refs), clock.now(), 0
     turns: list[Record] = []
     for taken, ref in enumerate(refs):
-        if (turn := records.get(ref)) and not turn.sealed and not turn.expired(now):
+        if (turn := records.get(ref)) and not turn.skip_extraction and not turn.expired(now):
             if (size := size + len(prompt.shown(turn))) > _BATCH_CHARS:
                 refs = refs[:taken]
                 break
@@ -86,12 +86,14 @@ def _batch(store: SpaceStore, head: Head, refs: list[str]) -> tuple[list[str], l
         before = keys.ref(turn_id(turns[0].thread or "", (turns[0].position or 0) - 1))
         asked = store.records(head, [before]).values()
         turns[:0] = [
-            one for one in asked if one.role == "assistant" and not one.sealed and not one.expired(now)
+            one
+            for one in asked
+            if one.role == "assistant" and not one.skip_extraction and not one.expired(now)
         ]
     return refs, turns
 
 
-def _related(deployment: Deployment, store: SpaceStore, head: Head, turns: Sequence[Record]) -> list[Record]:
+def _related(context: EngineContext, store: SpaceStore, head: Head, turns: Sequence[Record]) -> list[Record]:
     """The current facts nearest to each of the user's turns, taken from each in turn."""
     if "fact" not in head.counts:
         return []
@@ -101,7 +103,7 @@ def _related(deployment: Deployment, store: SpaceStore, head: Head, turns: Seque
         by_meaning = {} if turn.model is None else {turn.model: vectors.expand(turn.piece_vectors()[0])}
         query = None if by_meaning and head.models == [turn.model] else Query.parse(turn.text[:1000], 0)
         pool = Pool(store, head, selection, query, by_meaning)
-        for lookup in pool.lookups(deployment.settings.index_lag_seconds):
+        for lookup in pool.lookups(context.settings.index_lag_seconds):
             lookup()
         pool.admit_found()
         pool.confirm(list(pool.candidates)[: 2 * _RELATED_TO_EACH])
@@ -118,19 +120,19 @@ def _related(deployment: Deployment, store: SpaceStore, head: Head, turns: Seque
     return list(merged.values())[:_KNOWN]
 
 
-def _ask(deployment: Deployment, turns: Sequence[Record], known: Sequence[Record]) -> list[_Proposal]:
-    settings = deployment.settings if deployment.settings.extractor else deployment.reload()
+def _ask(context: EngineContext, turns: Sequence[Record], known: Sequence[Record]) -> list[_Proposal]:
+    settings = context.settings if context.settings.extractor else context.reload()
     if not settings.extractor:
         raise ConfigurationError(
             "This worker has no extractor. Set one (MEMCROFT_EXTRACTOR), then retry the job."
         )
-    answer = deployment.chat_model(settings.extractor).ask(
+    answer = context.chat_model(settings.extractor).ask(
         prompt.system_prompt(settings.instructions),
         prompt.user_prompt(turns, known),
         prompt.SCHEMA,
         max_tokens=_REPLY_TOKENS,
     )
-    deployment.usage.add(model_calls=1, input_tokens=answer.input_tokens, output_tokens=answer.output_tokens)
+    context.usage.add(model_calls=1, input_tokens=answer.input_tokens, output_tokens=answer.output_tokens)
     proposals: list[_Proposal] = []
     for claim in prompt.claims(answer.data):
         if grounded := grounding.ground(claim, turns, known):
@@ -174,7 +176,11 @@ class _Commit:
             raise _OutdatedError
         for seen in self._shown:
             now = change.record(seen.id)
-            if now is None or (now.serial, now.text, now.sealed) != (seen.serial, seen.text, seen.sealed):
+            if now is None or (now.serial, now.text, now.skip_extraction) != (
+                seen.serial,
+                seen.text,
+                seen.skip_extraction,
+            ):
                 raise _OutdatedError
         return len(change.take(steps, partial(self._step, change)))
 

@@ -53,7 +53,7 @@ def remove_all(
 def remove_derived(change: Change, record: Record) -> None:
     """The record's words are about to change, so nothing may go on resting on or citing the old ones."""
     for doomed in dependents_first(change, record)[:-1]:
-        _remove(change, doomed, seal=False)
+        _remove(change, doomed, skip_extraction=False)
     _uncite(change, record.id)
 
 
@@ -70,15 +70,15 @@ def _steps(change: Change, item: Item, condemns: Condemns, singled_out: bool) ->
         for one in change.records([doomed]):
             # A fact that is itself forgotten, while what it came from stays, must not be extracted again.
             if singled_out:
-                seal = condemns(one)
+                skip_extraction = condemns(one)
             else:
-                seal = doomed == record.id and not any(map(condemns, change.records(one.basis)))
+                skip_extraction = doomed == record.id and not any(map(condemns, change.records(one.basis)))
             # Each link can reach many items, so each is undone in a step of its own.
             for fact_id in one.facts:
                 yield partial(_uncite, change, doomed, [fact_id])
             for earlier in one.supersedes[1:]:
                 yield partial(_release, change, doomed, earlier)
-            yield partial(_remove, change, doomed, seal=seal)
+            yield partial(_remove, change, doomed, skip_extraction=skip_extraction)
 
 
 def dependents_first(change: Change, record: Record) -> list[str]:
@@ -94,7 +94,7 @@ def dependents_first(change: Change, record: Record) -> list[str]:
     return order
 
 
-def _remove(change: Change, memory_id: str, *, seal: bool) -> int:
+def _remove(change: Change, memory_id: str, *, skip_extraction: bool) -> int:
     supersession.withdraw(change, memory_id)
     _uncite(change, memory_id)
     record = change.record(memory_id)
@@ -103,8 +103,8 @@ def _remove(change: Change, memory_id: str, *, seal: bool) -> int:
     provenance.detach(change, record)
     memories.delete(change, record)
     for source in change.records(record.sources):
-        if seal:
-            source.sealed = True
+        if skip_extraction:
+            source.skip_extraction = True
             memories.save(change, source)
         elif record.extracted:
             # What the sources that stay say by themselves is still true.

@@ -17,7 +17,7 @@ GATHER = 3 * clock.SECOND
 
 
 def owe(change: Change, turn: Record) -> None:
-    if turn.kind == "turn" and not turn.sealed:
+    if turn.kind == "turn" and not turn.skip_extraction:
         change.owe("extract", f"{turn.thread}#{change.head.seq:012d}", [turn.ref], due=change.now + GATHER)
 
 

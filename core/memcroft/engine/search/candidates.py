@@ -44,7 +44,7 @@ class Pool:
         self._store, self._head, self._selection, self._query = store, head, selection, query
         self._vectors = vectors or {}
         self._cosines = {model: Cosines(vector) for model, vector in self._vectors.items()}
-        self.in_window: InWindow = lambda packed, seq: False
+        self.in_window: InWindow = lambda tokens, seq: False
         self.show_outdated = False
         self.candidates: dict[str, Candidate] = {}
         self.records: dict[str, Record] = {}
@@ -83,11 +83,11 @@ class Pool:
             by_meaning = index is not schema.WORDS
             self._cut_off |= by_meaning and len(matches) == MAX_TOP_K
             for item, cosine in matches:
-                packed, card = item["tokens"], Card.read(item)
-                if card.id in self.candidates or not self._selection.admits(packed):
+                tokens, card = item["tokens"], Card.read(item)
+                if card.id in self.candidates or not self._selection.admits(tokens):
                     continue
-                if not self.in_window(packed, card.seq):
-                    at = facets.TIMES.unpack_from(packed)[0]
+                if not self.in_window(tokens, card.seq):
+                    at = facets.TIMES.unpack_from(tokens)[0]
                     self.candidates[card.id] = _candidate(card, at, cosine if by_meaning else None)
                     if by_meaning:
                         self._nearest.add(card.id)
@@ -124,7 +124,7 @@ class Pool:
     def _all_matching(self) -> list[str]:
         rows = list(islice(self._selection.rows(self._store, self._head, page=5000), limits.EXACT_ROWS + 1))
         known = self._read | {keys.ref(memory_id) for memory_id in self._nearest}
-        refs = [row.ref for row in rows if self._selection.admits(row.facets) and row.ref not in known]
+        refs = [row.ref for row in rows if self._selection.admits(row.tokens) and row.ref not in known]
         if len(rows) > limits.EXACT_ROWS or len(refs) > limits.EXACT_MEMORIES:
             self.warnings.append(
                 "More memories match the filter than can be ranked exactly, so older ones may be missing. "
@@ -150,7 +150,7 @@ class Pool:
         rows = self._selection.listed(
             self._store, self._head, facets.identifier(identifier), None, False, 200
         )
-        admitted = (row.ref for row in islice(rows, 200) if self._selection.admits(row.facets))
+        admitted = (row.ref for row in islice(rows, 200) if self._selection.admits(row.tokens))
         refs = list(islice(admitted, _BY_IDENTIFIER))
         self._exact.update(refs)
         self._wanted.extend(refs)
@@ -171,7 +171,7 @@ class Pool:
         self._wanted.extend(islice(refs, limits.EXACT_MEMORIES))
 
     def _shows(self, record: Record) -> bool:
-        if not self._selection.matches(record) or self.in_window(record.facets, record.seq):
+        if not self._selection.matches(record) or self.in_window(record.tokens, record.seq):
             return False
         # A turn whose every fact has been superseded says nothing that is known to be still true.
         all_outdated = 0 < record.superseded_facts(self._selection.as_of) == len(record.facts)

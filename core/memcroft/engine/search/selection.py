@@ -15,9 +15,9 @@ from memcroft.storage.reads import Head, SpaceStore, walk
 from memcroft.storage.record import Record
 
 
-class Row(NamedTuple):
+class IndexEntry(NamedTuple):
     position: str
-    facets: bytes
+    tokens: bytes
 
     @property
     def ref(self) -> str:
@@ -65,22 +65,22 @@ class Selection:
     def empty(self) -> bool:
         return self.refs == set() or [] in self._groups or self._since >= self._until
 
-    def admits(self, packed: bytes) -> bool:
+    def admits(self, tokens: bytes) -> bool:
         """Whether a row or a passage can match. It does, unless it is `unsure` or there are ids."""
-        at, superseded, expires = facets.TIMES.unpack_from(packed)
+        at, superseded, expires = facets.TIMES.unpack_from(tokens)
         if not (
             self._since <= at < self._until and superseded > self._current_at and expires > self._alive_at
         ):
             return False
-        return all(any(token in packed for token in group) for group in self._groups)
+        return all(any(token in tokens for token in group) for group in self._groups)
 
-    def unsure(self, packed: bytes) -> bool:
-        return bool(self._pairs) and facets.MORE_PAIRS in packed
+    def unsure(self, tokens: bytes) -> bool:
+        return bool(self._pairs) and facets.MORE_PAIRS in tokens
 
     def matches(self, record: Record) -> bool:
-        if not self.admits(record.facets) or (self.refs is not None and record.ref not in self.refs):
+        if not self.admits(record.tokens) or (self.refs is not None and record.ref not in self.refs):
             return False
-        return not self.unsure(record.facets) or set(self._pairs) <= set(facets.pairs(record.metadata))
+        return not self.unsure(record.tokens) or set(self._pairs) <= set(facets.pairs(record.metadata))
 
     def inline_filters(self) -> dict[str, str | int]:
         """The part of the filter that a vector index applies while it searches."""
@@ -97,7 +97,7 @@ class Selection:
         after: str | None = None,
         oldest_first: bool = False,
         page: int = 1000,
-    ) -> Iterator[Row]:
+    ) -> Iterator[IndexEntry]:
         """In time order, a superset of the matches: every row that is read, for callers to count."""
         if self.empty:
             return iter(())
@@ -108,14 +108,14 @@ class Selection:
 
     def listed(
         self, store: SpaceStore, head: Head, token: bytes, after: str | None, oldest_first: bool, page: int
-    ) -> Iterator[Row]:
+    ) -> Iterator[IndexEntry]:
         prefix = head.partition.row(token)
         low = "" if self._since == -facets.NEVER else keys.moment(self._since)
         high = keys.END if self._until == facets.NEVER else keys.moment(self._until)
         items = walk(
             store.table, prefix, low=low, high=high, after=after, descending=not oldest_first, page=page
         )
-        return (Row(item["sk"].removeprefix(prefix.sk), item["tokens"]) for item in items)
+        return (IndexEntry(item["sk"].removeprefix(prefix.sk), item["tokens"]) for item in items)
 
     def _lists(self, head: Head) -> list[bytes]:
         unlisted = [layout.MORE_LABELS] if "labelled" in head.counts else []
@@ -131,11 +131,13 @@ class Selection:
 
     def _rows_by_id(
         self, store: SpaceStore, head: Head, after: str | None, oldest_first: bool
-    ) -> Iterator[Row]:
+    ) -> Iterator[IndexEntry]:
         refs, rows = sorted(self.refs or ()), []
         for start in range(0, len(refs), 100):
             records = store.records(head, refs[start : start + 100])
-            rows += [Row(keys.position(one.at, one.serial, ref), one.facets) for ref, one in records.items()]
+            rows += [
+                IndexEntry(keys.position(one.at, one.serial, ref), one.tokens) for ref, one in records.items()
+            ]
         for row in sorted(rows, reverse=not oldest_first):
             if after is None or (row.position > after if oldest_first else row.position < after):
                 yield row
