@@ -2,18 +2,28 @@
 
 import json
 from collections.abc import Mapping
+from difflib import get_close_matches
 from typing import Annotated, Any
 
-from pydantic import Field, ValidatorFunctionWrapHandler, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
 from typing_extensions import Self
 
 from memcroft import limits
+from memcroft.api import speech
 from memcroft.api.fields import (
     Categories,
     Flag,
     Importance,
     Input,
     LongText,
+    Members,
     Metadata,
     Name,
     Parts,
@@ -27,9 +37,17 @@ from memcroft.api.fields import (
 )
 from memcroft.errors import TooLargeError
 
+# A message has something to keep if it has one of these.
+_SUBSTANCE = {"content", "tool_calls", "function_call", "refusal", "audio", "reasoning", "reasoning_content"}
+# Options of a call or a note. On a message they would seem to take effect, and would not.
+_NOT_FOR_MESSAGES = {"private", "owner", "scope", "expires_at", "extract", "categories", "importance"}
+_MOST_EXTRAS = 64
+
 
 class NewMessage(Input):
-    """A chat message in the OpenAI form, with what Memcroft adds."""
+    """A chat message in the form of OpenAI, Anthropic or Bedrock Converse, with what Memcroft adds."""
+
+    model_config = ConfigDict(json_schema_extra={"additionalProperties": True})
 
     role: Role
     content: LongText | Parts | None = None
@@ -48,14 +66,40 @@ class NewMessage(Input):
     index_text: LongText | None = Field(
         default=None, description="Text to make recallable in place of the content."
     )
+    extra: Members = Field(
+        default_factory=dict,
+        description="A model SDK's other members, such as `reasoning_content`: kept, but not recallable. "
+        "Members that a message has beside these fields are moved here.",
+    )
 
     @model_validator(mode="before")
     @classmethod
-    def _drop_empty_extras(cls, data: Any) -> Any:
-        # A model SDK's own reply carries members such as `refusal: null` and `annotations: []`.
+    def _gather_extras(cls, data: Any) -> Any:
+        if isinstance(data, BaseModel) and not isinstance(data, NewMessage):
+            data = data.model_dump()
         if not isinstance(data, Mapping):
             return data
-        return {k: v for k, v in data.items() if k in cls.model_fields or not (v is None or v == [])}
+        # An SDK's reply carries members such as `refusal: null` and `annotations: []`.
+        given = {name: value for name, value in data.items() if name == "content" or value is not None}
+        known = {name: value for name, value in given.items() if name in cls.model_fields}
+        if not isinstance(known.get("extra", {}), dict):
+            del known["extra"]
+        others = {name: value for name, value in given.items() if name not in known and value != []}
+        if not others:
+            return known
+        sound = not _SUBSTANCE.isdisjoint(given) and len(others) <= _MOST_EXTRAS
+        if mistakes := [name for name in others if not sound or cls._is_mistake(name, known)]:
+            return {**known, mistakes[0]: None}
+        return {**known, "extra": others | known.get("extra", {})}
+
+    @classmethod
+    def _is_mistake(cls, name: object, known: Mapping[str, Any]) -> bool:
+        """Whether an unknown member was meant as a field, which it would be wrong to keep in silence."""
+        if not isinstance(name, str) or name in _NOT_FOR_MESSAGES:
+            return True
+        spelt = name.lower()
+        missing = [field for field in cls.model_fields if field not in known]
+        return sorted(spelt) == sorted("content") or bool(get_close_matches(spelt, missing, cutoff=0.8))
 
     @field_validator("content", mode="wrap")
     @classmethod
@@ -74,9 +118,15 @@ class NewMessage(Input):
             )
         return self
 
+    def spoken_text(self) -> str:
+        """The text that recall can find: the words of a user or an assistant, or `index_text`."""
+        if not self.index or self.role not in ("user", "assistant"):
+            return ""
+        return speech.spoken(self.content, self.role) if self.index_text is None else self.index_text
+
     def body(self) -> bytes:
         """What the transcript keeps: one line of JSON, then the payload if there is one."""
-        names = ("role", "content", "name", "tool_calls", "tool_call_id", "metadata")
+        names = ("role", "content", "name", "tool_calls", "tool_call_id", "metadata", "extra")
         said = {name: value for name in names if (value := getattr(self, name)) not in (None, {})}
         line = json.dumps(said, ensure_ascii=False, separators=(",", ":")).encode()
         return line if self.payload is None else line + b"\n" + self.payload

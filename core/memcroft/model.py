@@ -84,6 +84,7 @@ class Message(Output):
     tool_call_id: str | None = None
     metadata: dict[str, Any] = Field(default_factory=dict)
     payload: Payload | None = Field(default=None, repr=False)
+    extra: dict[str, Any] = Field(default_factory=dict, description="The model SDK's other members.")
     archived: bool = False
     turn: str | None = Field(default=None, description="The id of the memory made from it.")
     expires_at: datetime | None = None

@@ -29,7 +29,7 @@ class TestAcknowledgedMeansKept:
     def test_a_call_with_one_bad_entry_writes_nothing(self, store, ann):
         before = store.raw()
         with pytest.raises(InvalidRequestError, match=r"messages\[120\]"):
-            ann.persist([*(user(f"line {n}") for n in range(120)), user("\ud800")])
+            ann.persist([*(user(f"line {n}") for n in range(120)), user("x", name="\ud800")])
         with pytest.raises(NotFoundError):
             ann.remember_many(
                 [*({"text": f"note {n}"} for n in range(60)), {"text": "x", "sources": ["none"]}]

@@ -14,6 +14,7 @@ from typing import Annotated, Any, Literal
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     PlainSerializer,
@@ -38,6 +39,13 @@ class _Deferred(BaseModel):
         # Two threads that build one model at once leave it, for a moment, with its parent's validator.
         with _building:
             return super().model_rebuild(**options)
+
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        # A pickle from an earlier release lacks the fields that were added since.
+        super().__setstate__(state)
+        for name, field in type(self).model_fields.items():
+            if name not in self.__dict__:
+                self.__dict__[name] = field.get_default(call_default_factory=True)
 
 
 class Input(_Deferred):
@@ -68,6 +76,13 @@ def utf8(text: str) -> bytes:
         raise ValueError(
             "holds a lone surrogate, which is not text; replace it, as text.encode(errors='replace') does"
         ) from None
+
+
+def without_surrogates(value: Any) -> Any:
+    """Text that was cut in the middle of an emoji holds half a character, which becomes a question mark."""
+    return (
+        value.encode(errors="replace").decode() if isinstance(value, str) and not value.isascii() else value
+    )
 
 
 def json_bytes(text: str) -> int:
@@ -122,13 +137,27 @@ def _json_value(value: object) -> object:
     raise TypeError(f"holds a {type(value).__name__}, which JSON cannot; convert it first")
 
 
-def _as_json(limit: int) -> Callable[[Any], Any]:
+def _sdk_value(value: object) -> object:
+    """A model SDK's messages also hold its own objects, and bytes, which its JSON has as base64."""
+    if isinstance(value, BaseModel):
+        return value.model_dump(exclude_none=True)
+    return _base64(value) if isinstance(value, bytes) else _json_value(value)
+
+
+def _part(value: object) -> object:
+    if isinstance(value, str):
+        return {"type": "text", "text": value}
+    return _sdk_value(value) if isinstance(value, BaseModel) else value
+
+
+def _as_json(limit: int, *, from_sdk: bool = False) -> Callable[[Any], Any]:
     """The value as it will come back from storage, so that every transport sees the same."""
+    convert = _sdk_value if from_sdk else _json_value
 
     def check(value: Any) -> Any:
         too_deep = TooLargeError(f"is nested more than {limits.METADATA_DEPTH} deep; flatten it")
         try:
-            text = json.dumps(value, allow_nan=False, ensure_ascii=False, default=_json_value)
+            text = json.dumps(value, allow_nan=False, ensure_ascii=False, default=convert)
         except TypeError as error:
             raise ValueError(str(error)) from None
         except ValueError:
@@ -136,7 +165,7 @@ def _as_json(limit: int) -> Callable[[Any], Any]:
         except RecursionError:
             raise too_deep from None
         try:
-            level = [plain := json.loads(_at_most(limit)(text))]
+            level = [plain := json.loads(_at_most(limit)(without_surrogates(text) if from_sdk else text))]
         except RecursionError:
             raise too_deep from None
         for _ in range(limits.METADATA_DEPTH + 1):
@@ -188,6 +217,7 @@ def _packed(vector: list[float]) -> str:
 
 
 _Str = Annotated[str, Field(strict=True)]
+_Speech = Annotated[_Str, BeforeValidator(without_surrogates)]
 _BASE64 = {"type": "string", "contentEncoding": "base64"}
 
 Kind = Literal["turn", "note", "fact"]
@@ -200,8 +230,9 @@ _NOT_BLANK = Schema({"type": "string", "minLength": 1, "pattern": r"\S"})
 Name = Annotated[_Str, AfterValidator(_at_most(limits.NAME_BYTES)), _NOT_BLANK]
 Cursor = Annotated[_Str, Field(max_length=1000, pattern=r"^[A-Za-z0-9_=-]+$")]
 Text = Annotated[_Str, AfterValidator(_at_most(limits.TEXT_BYTES, blank=True)), AfterValidator(_storable)]
-QueryText = Annotated[_Str, AfterValidator(_at_most(limits.QUERY_BYTES)), _NOT_BLANK]
-LongText = Annotated[_Str, AfterValidator(_at_most(limits.MESSAGE_BYTES, blank=True))]
+EmbeddedText = Annotated[Text, BeforeValidator(without_surrogates)]
+QueryText = Annotated[_Speech, AfterValidator(_at_most(limits.QUERY_BYTES)), _NOT_BLANK]
+LongText = Annotated[_Speech, AfterValidator(_at_most(limits.MESSAGE_BYTES, blank=True))]
 Scope = Annotated[_Str, AfterValidator(_scope)]
 Categories = Annotated[
     list[Annotated[_Str, AfterValidator(_at_most(limits.CATEGORY_BYTES, blank=True))]],
@@ -211,7 +242,9 @@ Categories = Annotated[
 Ids = Annotated[list[Name], Field(max_length=limits.PAGE)]
 Time = Annotated[datetime, AfterValidator(_utc)]
 Metadata = Annotated[dict[Any, Any], AfterValidator(_as_json(limits.METADATA_BYTES))]
-Parts = Annotated[list[dict[str, Any]], Field(fail_fast=True), AfterValidator(_as_json(limits.MESSAGE_BYTES))]
+_FromSdk = AfterValidator(_as_json(limits.MESSAGE_BYTES, from_sdk=True))
+Parts = Annotated[list[Annotated[dict[str, Any], BeforeValidator(_part)]], Field(fail_fast=True), _FromSdk]
+Members = Annotated[dict[str, Any], _FromSdk]
 Payload = Annotated[
     bytes, PlainValidator(_bytes), PlainSerializer(_base64, when_used="json"), Schema(_BASE64)
 ]

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, ValidationError
-from pydantic_core import ErrorDetails, from_json
+from pydantic_core import ErrorDetails
 
 from memcroft import limits, model
 from memcroft.api import requests
@@ -42,8 +43,9 @@ class Operation(Generic[Request, Reply]):
         data = body.encode(errors="surrogatepass") if isinstance(body, str) else body
         check_size(data)
         try:
-            fields = from_json(data.removeprefix(b"\xef\xbb\xbf"))
-        except ValueError as error:
+            # Unlike pydantic's parser, this one lets half an emoji through, for its field to deal with.
+            fields = json.loads(data)
+        except (ValueError, RecursionError) as error:
             raise InvalidRequestError(
                 f"The body is not usable JSON ({error}). Send one JSON object."
             ) from None

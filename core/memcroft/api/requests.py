@@ -9,6 +9,7 @@ from memcroft import limits
 from memcroft.api.fields import (
     Categories,
     Cursor,
+    EmbeddedText,
     Flag,
     Ids,
     Importance,
@@ -266,7 +267,7 @@ class RetryJobsRequest(JobsRequest):
 
 
 class EmbedRequest(Input):
-    texts: Annotated[list[Text], Field(max_length=limits.BATCH)]
+    texts: Annotated[list[EmbeddedText], Field(max_length=limits.BATCH)]
     purpose: Literal["document", "query"] = "query"
 
 

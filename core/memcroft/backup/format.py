@@ -3,9 +3,9 @@
 The format is frozen: a later release may add optional fields, but renames none and changes no default.
 """
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 from typing_extensions import Self
 
 from memcroft import limits
@@ -16,6 +16,7 @@ from memcroft.api.fields import (
     Importance,
     Input,
     LongText,
+    Members,
     Metadata,
     Name,
     Output,
@@ -34,6 +35,8 @@ from memcroft.inputs import NewMessage
 
 FORMAT, VERSION = "memcroft-export", 1
 MOST_LINKS = 32
+# Fields that entries have gained since release 1.0.
+_ADDED = ("extra", "other_bases")
 
 # Far enough below the largest number that a request takes for counting to go on.
 Count = Annotated[int, Field(strict=True, ge=0, lt=10**11)]
@@ -99,6 +102,7 @@ class MessageEntry(Input):
     tool_call_id: Name | None = None
     metadata: Metadata = Field(default_factory=dict)
     payload: Payload | None = None
+    extra: Members = Field(default_factory=dict)
     at: Time
     surface: Name
     expires_at: Time | None = None
@@ -116,7 +120,7 @@ class MessageEntry(Input):
         return self
 
     def body(self) -> bytes:
-        names = ("role", "content", "name", "tool_calls", "tool_call_id", "metadata", "payload")
+        names = ("role", "content", "name", "tool_calls", "tool_call_id", "metadata", "payload", "extra")
         return NewMessage.model_construct(**{name: getattr(self, name) for name in names}).body()
 
 
@@ -138,6 +142,9 @@ class MemoryEntry(Remembered):
     sources: Annotated[list[Cited], Field(max_length=MOST_LINKS)] = Field(default_factory=list)
     basis: Linked = Field(default_factory=list, description="A fact goes when any of these goes.")
     extracted: Flag = False
+    other_bases: Annotated[list[Linked], Field(max_length=limits.SOURCES)] = Field(
+        default_factory=list, description="Each of these lists of sources can take the place of `basis`."
+    )
 
     @model_validator(mode="after")
     def _sound(self) -> Self:
@@ -206,6 +213,28 @@ class DumpReply(Output):
 
     entries: list[_Tagged]
     cursor: str | None = None
+    added: dict[int, dict[str, Any]] = Field(
+        default_factory=dict,
+        description="Newer fields of the entries, by index. They travel apart, as 1.0 clients refuse them.",
+    )
+
+    @model_serializer(mode="wrap")
+    def _set_apart(self, serialize: SerializerFunctionWrapHandler):  # type: ignore[no-untyped-def]
+        # With no return type, the reply's schema stays that of the model.
+        reply = serialize(self)
+        for index, entry in enumerate(reply["entries"]):
+            if added := {name: value for name in _ADDED if (value := entry.pop(name, None))}:
+                reply["added"][index] = added
+        return reply
+
+    @model_validator(mode="after")
+    def _rejoin(self) -> Self:
+        for index, added in self.added.items():
+            entry = self.entries[index]
+            for name in added.keys() & type(entry).model_fields.keys():
+                setattr(entry, name, added[name])
+        self.added = {}
+        return self
 
 
 class RestoreRequest(InSpace):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from memcroft import limits
+from memcroft.api import speech
 from memcroft.api.fields import storable
 from memcroft.api.ids import hashed, turn_id
 from memcroft.api.requests import PersistRequest
@@ -41,6 +42,7 @@ def persist(context: EngineContext, store: SpaceStore, request: PersistRequest) 
     start.prefetch(key for one in incoming for key in call.reads(start, one))
     fresh = [one for one in incoming if not (one.event and one.event.receipt(start))]
     warnings = embedding.embed_if_possible(context, [one.turn for one in fresh if one.turn])
+    warnings += _unread(request.messages)
     for one in fresh:
         if one.message.size > sessions.INLINE_BYTES:
             one.staged = sessions.stage(store, start.head, one.message.body)
@@ -70,11 +72,11 @@ class _Call:
         request, new = self._request, self._request.messages[index]
         at = now if new.at is None else clock.to_micros(new.at)
         expires = self._settings.expiry(clock.to_micros(request.expires_at), now)
-        body, text = new.body(), _recallable_text(new)
+        body, text = new.body(), _shortened(new.spoken_text())
         message = StoredMessage(
             self.session_ref, 0, at, request.surface, None, expires, size=len(body), body=body
         )
-        message.digest = hashed(body, str(new.at), request.scope, text, size=12)
+        message.digest = hashed(body, str(new.at), request.scope, _digested_text(new), size=12)
         turn = Record("", "turn", text, at, request.surface, now, scope=request.scope, metadata=new.metadata)
         turn.session, turn.role, turn.name = request.session, new.role, new.name
         turn.expires, turn.skip_extraction = expires, not request.extract
@@ -164,17 +166,32 @@ class _Call:
         return None
 
 
-def _recallable_text(message: NewMessage) -> str:
-    """Past the limit of a memory, the start and the end. The message itself is kept whole."""
-    if not message.index or message.role not in ("user", "assistant"):
-        return ""
-    content = message.content if message.index_text is None else message.index_text
-    if isinstance(content, list):
-        spoken = (
-            part.get("text") for part in content if part.get("type") in ("text", "input_text", "output_text")
+def _unread(messages: list[NewMessage]) -> list[str]:
+    for message in messages:
+        meant_for_recall = (
+            message.index and message.index_text is None and message.role in ("user", "assistant")
         )
-        content = "\n".join(text for text in spoken if isinstance(text, str))
-    text = content or ""
+        if meant_for_recall and isinstance(message.content, list) and speech.unread(message.content):
+            return [
+                "A message was stored, but has parts that are not text, which recall cannot find. "
+                "Give it index_text to make it recallable, or index=False if it need not be."
+            ]
+    return []
+
+
+def _digested_text(message: NewMessage) -> str:
+    """The text in a message's digest. It is part of the format: a retry may come from another release."""
+    content = message.content if message.index_text is None else message.index_text
+    if not message.index or message.role not in ("user", "assistant"):
+        content = None
+    if isinstance(content, list):
+        typed = (part.get("text") for part in content if part.get("type") in speech.TEXT_TYPES)
+        content = "\n".join(text for text in typed if isinstance(text, str))
+    return _shortened(content or "")
+
+
+def _shortened(text: str) -> str:
+    """Past the limit of a memory, the start and the end. The message itself is kept whole."""
     data, half = text.encode(), limits.TEXT_BYTES // 2 - 4
     while len(text.encode()) > limits.TEXT_BYTES or not storable(text):
         text = f"{data[:half].decode(errors='ignore')} … {data[-half:].decode(errors='ignore')}"

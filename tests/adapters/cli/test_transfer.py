@@ -183,7 +183,7 @@ def test_a_table_needs_only_text_and_keeps_its_other_columns(ann, load):
         (lines("a") + '\n{"role": "wizard", "content": "b"}', "Line 3: 'wizard' is no role"),
         (lines("a") + '{"role": "user", "contnet": "b"}', "Line 2: It has no 'content'"),
         (lines("a") + lines("b", session="x" * 600), "Line 2: 'session' is longer"),
-        (lines("a", "\ud800"), "Line 2: .*surrogate"),
+        (lines("a") + lines("b", session="\ud800"), "Line 2: .*surrogate"),
         ('[\n{"role": "user", "content": "a"},\n{"role": "user", "content": 5}\n]', "Line 3: 'content'"),
         ('[\n{"role": "user", "content": "a"},\n{"role": oops}\n]', "Line 3: It is not JSON"),
         ('[\n{"role": "user", "content": "a"},', "cut short"),

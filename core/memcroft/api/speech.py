@@ -1,0 +1,48 @@
+"""Reading what a speaker said out of a message's parts, in the forms that model SDKs use."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+Part = Mapping[str, Any]
+
+TEXT_TYPES = ("text", "input_text", "output_text")
+
+# Matched against a part's `type`, or, where it has none (Bedrock, Gemini), the names of its members.
+_WORKINGS = re.compile(r"tool|function|reason|think|thought|cache|search|code|refusal", re.IGNORECASE)
+_MEDIA = re.compile(r"image|audio|video|document|file|inline", re.IGNORECASE)
+_LEADING_THOUGHT = re.compile(r"\s*<(think|thinking)>.*?</\1>\s*", re.DOTALL)
+
+
+def spoken(content: str | Sequence[Part] | None, role: str) -> str:
+    """The speaker's own words. Reasoning, tool traffic and media are left out."""
+    if content is None or isinstance(content, str):
+        text = content or ""
+    else:
+        text = "\n".join(words for words in map(_words, content) if words is not None)
+    thought = _LEADING_THOUGHT.match(text) if role == "assistant" else None
+    return text[thought.end() :] if thought else text
+
+
+def unread(parts: Sequence[Part]) -> bool:
+    """Whether the parts may say something that `spoken` misses. Media beside words is no surprise."""
+    rest = [part for part in parts if _words(part) is None and not _is(_WORKINGS, part)]
+    has_words = any(_words(part) for part in parts)
+    return any(not (has_words and _is(_MEDIA, part)) for part in rest)
+
+
+def _words(part: Part) -> str | None:
+    if part.get("type", "text") not in TEXT_TYPES or part.get("thought"):
+        return None
+    match part:
+        case {"text": str(text)} | {"guardContent": {"text": {"text": str(text)}}}:
+            return text
+        case {"citationsContent": {"content": [{"text": str()}, *_] as cited}}:
+            return "".join(str(piece.get("text", "")) for piece in cited if isinstance(piece, Mapping))
+    return None
+
+
+def _is(pattern: re.Pattern[str], part: Part) -> bool:
+    return bool(pattern.search(str(part.get("type") or " ".join(part))))

@@ -1,0 +1,120 @@
+"""Messages as model SDKs really give them."""
+
+import httpx
+import pytest
+from pydantic import BaseModel
+
+from memcroft import InvalidRequestError
+from tests.support.talk import assistant, texts, user
+
+PEANUTS = "I am allergic to peanuts"
+
+
+class TextBlock(BaseModel):
+    type: str = "text"
+    text: str
+    citations: None = None
+
+
+SPOKEN = [
+    [{"text": PEANUTS}],
+    [PEANUTS],
+    [TextBlock(text=PEANUTS)],
+    [{"image": {"format": "png", "source": {"bytes": b"\x89PNG"}}}, {"text": PEANUTS}, {"cachePoint": {}}],
+    [{"guardContent": {"text": {"text": PEANUTS}}}],
+    [{"citationsContent": {"content": [{"text": "I am allergic "}, {"text": "to peanuts"}]}}],
+    [{"reasoningContent": {"reasoningText": {"text": "hidden"}}}, {"text": PEANUTS}],
+    [{"text": "hidden", "thought": True}, {"text": PEANUTS}],
+    [{"type": "reasoning", "text": "hidden"}, {"type": "text", "text": PEANUTS}],
+    [{"text": PEANUTS}, {"toolUse": {"name": "hidden", "input": {}}}],
+    f"<think>\nhidden</think>\n\n{PEANUTS}",
+]
+
+
+def test_the_words_of_every_form_are_recallable_and_the_workings_are_not(ann):
+    persisted = ann.persist([assistant(content) for content in SPOKEN])
+    assert persisted.warnings == []
+    assert texts(ann.memories()) == [PEANUTS] * len(SPOKEN)
+    assert texts(ann.recall("peanuts"))[0] == PEANUTS
+    assert ann.history()[0].content == [{"text": PEANUTS}]
+
+
+@pytest.mark.parametrize(
+    ("content", "warned"),
+    [
+        ([{"kind": "words", "value": PEANUTS}], True),
+        ([{"type": "text", "text": {"value": PEANUTS}}], True),
+        ([{"text": "see below"}, {"value": PEANUTS}], True),
+        ([{"image": {}}], True),
+        ([{"toolResult": {"content": [{"text": "42"}]}}], False),
+        ([{"type": "tool_result", "content": "42"}], False),
+    ],
+)
+def test_parts_that_cannot_be_read_get_a_warning(local_store, content, warned):
+    ann = local_store.client.space("ann")
+    assert bool(ann.persist([user(content)]).warnings) == warned
+    assert not ann.persist([user(content, index=False), user(content, index_text="a picture")]).warnings
+
+
+def test_an_sdks_other_members_are_kept_and_exported_but_not_recallable(store, ann):
+    extra = {"reasoning_content": "zanzibar " * 5000, "annotations": [{"url": "u"}], "tracking_id": "t1"}
+    ann.persist([assistant("Noted.", refusal=None, metadata=None, context={"a": 1}, **extra)])
+    assert texts(ann.memories()) == ["Noted."]
+    copy = store.client.space("copy")
+    copy.restore(ann.export())
+    assert ann.history()[0].extra == copy.history()[0].extra == {**extra, "context": {"a": 1}}
+    ann.erase(), copy.forget(session="default"), ann.wait()
+    assert "zanzibar" not in store.raw()
+
+
+def test_a_reply_object_is_a_message(local_store):
+    class Reply(BaseModel):
+        role: str = "assistant"
+        content: str | None = None
+        function_call: dict = {"name": "f"}
+
+    ann = local_store.client.space("ann")
+    ann.persist([Reply()])
+    assert ann.history()[0].extra == {"function_call": {"name": "f"}}
+
+
+@pytest.mark.parametrize(
+    "members",
+    [
+        {"contnet": "x"},
+        {"Content": "x"},
+        {"text": "x"},
+        {"parts": [{"text": "x"}]},
+        {"content": "x", "indx": False},
+        {"content": "x", "metdata": {"a": 1}},
+        {"content": "x", "private": True},
+        {"content": "x", "expires_at": "2030-01-01"},
+    ],
+    ids=lambda members: list(members)[-1],
+)
+def test_a_member_that_was_meant_as_a_field_is_refused(local_store, members):
+    with pytest.raises(InvalidRequestError, match=f"{list(members)[-1]}' is not a known field"):
+        local_store.client.space("ann").persist([{"role": "user", **members}])
+
+
+def test_half_an_emoji_is_replaced_in_text_and_refused_in_names(store, ann):
+    ann.persist([user("cut \ud83d"), assistant([{"text": "cut \ude00"}], reasoning="\ud83d")])
+    assert texts(ann.memories()) == ["cut ?", "cut ?"]
+    assert ann.recall("cut \ud83d").hits and store.client.embed(["cut \ud83d"])
+    for message, session in (
+        (user("x", name="\ud83d"), "s"),
+        (user("x", key="\ud83d"), "s"),
+        (user("x"), "\ud83d"),
+    ):
+        with pytest.raises(InvalidRequestError, match="surrogate"):
+            ann.persist([message], session)
+
+
+def test_over_plain_http_half_an_emoji_is_stored_and_a_dump_has_only_the_fields_of_1_0(open_store):
+    store = open_store("http")
+    with httpx.Client(base_url=store.url, headers={"Authorization": f"Bearer {store.api_key}"}) as http:
+        body = rb'{"space": "ann", "messages": [{"role": "user", "content": "cut \ud83d", "tracking_id": 7}]}'
+        http.post("/v1/persist", content=body).raise_for_status()
+        dumped = http.post("/v1/dump", json={"space": "ann", "session": "default"}).json()
+    assert dumped["entries"][1]["content"] == "cut ?" and "extra" not in dumped["entries"][1]
+    assert dumped["added"] == {"1": {"extra": {"tracking_id": 7}}}
