@@ -57,7 +57,7 @@ reference: install
 
 # Benchmarks
 .PHONY: bench-lambda-cpu bench-recall bench-recall-study bench-adapters bench-requests bench-local \
-	bench-cost bench-load bench-scale bench-facts bench-extraction bench-crewai bench-import
+	bench-cost bench-load bench-scale bench-facts bench-extraction bench-crewai bench-import bench-async
 
 bench-lambda-cpu: install
 	$(BIN)/python -m benchmarks.lambda_cpu
@@ -70,6 +70,9 @@ bench-recall-study: .venv/bench.stamp
 
 bench-adapters: install
 	$(BIN)/python -m benchmarks.adapters
+
+bench-async: install
+	$(BIN)/python -m benchmarks.async_client
 
 bench-requests: install
 	$(BIN)/python -m benchmarks.request_counts

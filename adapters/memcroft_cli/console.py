@@ -42,10 +42,7 @@ def console(
     from memcroft_lambdas import asgi, credentials, telemetry
 
     where, token = target.of(context), secrets.token_urlsafe(24)
-    aws = {"session": None, "region_name": None, "endpoint_url": None}
-    onward = urls.connect(
-        where.url, api_key=where.api_key, auth="iam" if where.iam else None, embedder=None, **aws
-    )
+    onward = urls.connect(where.url, api_key=where.api_key, auth="iam" if where.iam else None, embedder=None)
     with closing(onward), socket.socket(socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_TCP) as listener:
         onward.call(operations.INFO, operations.INFO.build({}), strict=False)
         try:

@@ -1,47 +1,18 @@
-"""The client for asyncio. Each call runs the sync one in a thread, so it belongs to no event loop."""
+"""The client for asyncio. It drives the sync client's steps, and belongs to no event loop."""
 
 from __future__ import annotations
 
-import asyncio
-import functools
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
-from itertools import islice
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any
 
 from typing_extensions import Self
 
 from memcroft.client import Memcroft
 from memcroft.space import Space
-
-P = ParamSpec("P")
-T = TypeVar("T")
-
-
-def _awaited(
-    method: Callable[Concatenate[Any, P], T],
-) -> Callable[Concatenate[Any, P], Coroutine[Any, Any, T]]:
-    @functools.wraps(method)
-    async def call(self: Any, /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return await asyncio.to_thread(method, self._sync, *args, **kwargs)
-
-    return call
-
-
-def _iterated(
-    method: Callable[Concatenate[Any, P], Iterator[T]],
-) -> Callable[Concatenate[Any, P], AsyncIterator[T]]:
-    @functools.wraps(method)
-    async def iterate(self: Any, /, *args: P.args, **kwargs: P.kwargs) -> AsyncIterator[T]:
-        entries = method(self._sync, *args, **kwargs)
-        while page := await asyncio.to_thread(lambda: list(islice(entries, 100))):
-            for entry in page:
-                yield entry
-
-    return iterate
+from memcroft.transport.steps import awaited, iterated
 
 
 class AsyncSpace:
-    """`Space`, to be awaited. `memories` is an async iterator."""
+    """`Space`, to be awaited. `memories` and `export` are async iterators."""
 
     def __init__(self, space: Space) -> None:
         self._sync = space
@@ -51,31 +22,31 @@ class AsyncSpace:
     def __repr__(self) -> str:
         return f"AsyncSpace({self.name!r})"
 
-    persist = _awaited(Space.persist)
-    recall = _awaited(Space.recall)
-    profile = _awaited(Space.profile)
-    remember = _awaited(Space.remember)
-    remember_many = _awaited(Space.remember_many)
-    get = _awaited(Space.get)
-    update = _awaited(Space.update)
-    touch = _awaited(Space.touch)
-    versions = _awaited(Space.versions)
-    memories = _iterated(Space.memories)
-    page = _awaited(Space.page)
-    count = _awaited(Space.count)
-    scopes = _awaited(Space.scopes)
-    forget = _awaited(Space.forget)
-    erase = _awaited(Space.erase)
-    history = _awaited(Space.history)
-    transcript = _awaited(Space.transcript)
-    sessions = _awaited(Space.sessions)
-    archive = _awaited(Space.archive)
-    remove_messages = _awaited(Space.remove_messages)
-    export = _iterated(Space.export)
-    restore = _awaited(Space.restore)
-    jobs = _awaited(Space.jobs)
-    retry_jobs = _awaited(Space.retry_jobs)
-    wait = _awaited(Space.wait)
+    persist = awaited(Space.persist)
+    recall = awaited(Space.recall)
+    profile = awaited(Space.profile)
+    remember = awaited(Space.remember)
+    remember_many = awaited(Space.remember_many)
+    get = awaited(Space.get)
+    update = awaited(Space.update)
+    touch = awaited(Space.touch)
+    versions = awaited(Space.versions)
+    memories = iterated(Space.memories)
+    page = awaited(Space.page)
+    count = awaited(Space.count)
+    scopes = awaited(Space.scopes)
+    forget = awaited(Space.forget)
+    erase = awaited(Space.erase)
+    history = awaited(Space.history)
+    transcript = awaited(Space.transcript)
+    sessions = awaited(Space.sessions)
+    archive = awaited(Space.archive)
+    remove_messages = awaited(Space.remove_messages)
+    export = iterated(Space.export)
+    restore = awaited(Space.restore)
+    jobs = awaited(Space.jobs)
+    retry_jobs = awaited(Space.retry_jobs)
+    wait = awaited(Space.wait)
 
 
 class AsyncMemcroft:
@@ -109,10 +80,10 @@ class AsyncMemcroft:
         """A client on the same connection with another timeout, or another number of retries."""
         return type(self)(self._sync.with_options(timeout=timeout, retries=retries))
 
-    info = _awaited(Memcroft.info)
-    spaces = _iterated(Memcroft.spaces)
-    locate = _awaited(Memcroft.locate)
-    embed = _awaited(Memcroft.embed)
-    jobs = _awaited(Memcroft.jobs)
-    retry_jobs = _awaited(Memcroft.retry_jobs)
-    close = _awaited(Memcroft.close)
+    info = awaited(Memcroft.info)
+    spaces = iterated(Memcroft.spaces)
+    locate = awaited(Memcroft.locate)
+    embed = awaited(Memcroft.embed)
+    jobs = awaited(Memcroft.jobs)
+    retry_jobs = awaited(Memcroft.retry_jobs)
+    close = awaited(Memcroft.close)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence  # noqa: F401 (see `iterating`)
 from typing import Any, Literal
 
 from typing_extensions import Self, Unpack
@@ -13,9 +13,12 @@ from memcroft.api import operations as ops
 from memcroft.errors import ConfigurationError, InvalidRequestError
 from memcroft.model import Job, Located, StoreInfo
 from memcroft.options import StoreSettings
+from memcroft.runtime.aws_options import AwsOptions
+from memcroft.runtime.process import no_fork
 from memcroft.space import Space
 from memcroft.transport import urls
 from memcroft.transport.connection import DEFAULT_RETRIES, Connection
+from memcroft.transport.steps import Steps, Stream, blocking, either, iterating
 
 
 class Memcroft:
@@ -40,8 +43,8 @@ class Memcroft:
         endpoint_url: str | None = None,
     ) -> None:
         self.url = urls.resolve(url)
-        aws = {"session": boto_session, "region_name": region_name, "endpoint_url": endpoint_url}
-        opened = urls.connect(self.url, api_key=api_key, auth=auth, embedder=embedder, **aws)
+        aws = AwsOptions(boto_session, region_name, endpoint_url)
+        opened = urls.connect(self.url, api_key=api_key, auth=auth, embedder=embedder, aws=aws)
         self._connection = _checked(Connection(opened, timeout, retries))
 
     def __repr__(self) -> str:
@@ -74,41 +77,50 @@ class Memcroft:
         other._connection = _checked(Connection(old.transport, timeout, retries))
         return other
 
-    def info(self) -> StoreInfo:
+    @blocking
+    def info(self) -> Steps[StoreInfo]:
         """The store's settings and this caller's rights. A cheap way to check a URL and a key."""
         return self._connection.call(ops.INFO, {})
 
-    def spaces(self, prefix: str | None = None) -> Iterator[str]:
+    @iterating
+    def spaces(self, prefix: str | None = None) -> Stream[str]:
         """The names of the tenant's spaces. Past the first thousand, they come in no order."""
-        return (
-            name for page in self._connection.pages(ops.SPACES, {"prefix": prefix}) for name in page.spaces
-        )
+        return self._connection.stream(ops.SPACES, {"prefix": prefix}, lambda page: page.spaces)
 
-    def locate(self, id: str) -> list[Located]:
+    @blocking
+    def locate(self, id: str) -> Steps[list[Located]]:
         """Find a memory from its id alone, in any space. One that was written a moment ago may be missed."""
-        return self._connection.call(ops.LOCATE, {"id": id}).found
+        return (yield from self._connection.call(ops.LOCATE, {"id": id})).found
 
+    @blocking
     def embed(
         self, texts: Sequence[str], *, purpose: Literal["document", "query"] = "query"
-    ) -> list[list[float]]:
+    ) -> Steps[list[list[float]]]:
         """Vectors from the store's own embedder, for `recall(vector=..., vector_from="store")`."""
         if isinstance(texts, str) or not isinstance(texts, Iterable):
             raise InvalidRequestError("'texts' must be a list, even of one.", field="texts")
-        texts, step = list(texts), limits.BATCH
-        requests = ({"texts": texts[n : n + step], "purpose": purpose} for n in range(0, len(texts), step))
-        return [vector for fields in requests for vector in self._connection.call(ops.EMBED, fields).vectors]
+        texts, vectors = list(texts), []
+        for start in range(0, len(texts), limits.BATCH):
+            fields = {"texts": texts[start : start + limits.BATCH], "purpose": purpose}
+            vectors += (yield from self._connection.call(ops.EMBED, fields)).vectors
+        return vectors
 
-    def jobs(self) -> list[Job]:
-        """The work that is still owed in every space. It may lag a moment behind."""
-        return [job for page in self._connection.pages(ops.JOBS, {}) for job in page.jobs]
+    @blocking
+    def jobs(self) -> Steps[list[Job]]:
+        """The jobs that are pending in every space. It may lag a moment behind."""
+        pages = yield from self._connection.pages(ops.JOBS, {})
+        return [job for page in pages for job in page.jobs]
 
-    def retry_jobs(self, ids: Sequence[str] | None = None) -> int:
+    @blocking
+    def retry_jobs(self, ids: Sequence[str] | None = None) -> Steps[int]:
         """Make parked and retrying jobs due now."""
-        return sum(page.count for page in self._connection.pages(ops.RETRY_JOBS, {"ids": ids}))
+        pages = yield from self._connection.pages(ops.RETRY_JOBS, {"ids": ids})
+        return sum(page.count for page in pages)
 
-    def close(self) -> None:
+    @blocking
+    def close(self) -> Steps[None]:
         """Finish the jobs that are due, if this process is their worker, and let go. A later call reopens."""
-        self._connection.transport.close()
+        return either(self._connection.transport.close, self._connection.transport.aclose)
 
 
 def create_store(
@@ -125,10 +137,11 @@ def create_store(
 
     The `settings` that are given are recorded in the store, new or not; None switches one off.
     """
-    from memcroft.engine import opening
+    with no_fork:
+        from memcroft.engine import opening
 
-    aws = {"session": boto_session, "region_name": region_name, "endpoint_url": endpoint_url}
-    return opening.create(url, embedder=embedder, own_dimensions=own_dimensions, **aws, **settings)
+    aws = AwsOptions(boto_session, region_name, endpoint_url)
+    return opening.create(url, embedder=embedder, own_dimensions=own_dimensions, aws=aws, **settings)
 
 
 def _checked(connection: Connection) -> Connection:

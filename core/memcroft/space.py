@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence  # noqa: F401 (see `iterating`)
 from typing import Any, Literal
 
 from typing_extensions import Unpack
@@ -37,7 +37,8 @@ from memcroft.model import (
 )
 from memcroft.options import Filters, MemoryFields, NoteFields, ProfileOptions, ViewOptions, When
 from memcroft.transport import export_order, restore_checks
-from memcroft.transport.connection import Connection, batches, given, listed, new_key
+from memcroft.transport.connection import Connection, batches, checked, given, listed, new_key
+from memcroft.transport.steps import Steps, Stream, blocking, either, iterating, sleep
 
 Embed = Literal["now", "later", "never"]
 
@@ -54,6 +55,7 @@ class Space:
     def __repr__(self) -> str:
         return f"Space({self.name!r})"
 
+    @blocking
     def persist(
         self,
         messages: Iterable[NewMessage | Mapping[str, Any]],
@@ -66,25 +68,20 @@ class Space:
         expires_at: When | None = None,
         key: str | None = None,
         lasting_keys: bool = False,
-    ) -> Persisted:
+    ) -> Steps[Persisted]:
         """Add messages to a session. What the user and the assistant said can be recalled at once."""
         shared = {"session": session, "scope": scope, "extract": extract, "expires_at": expires_at}
-        opening = {"mode": mode, "if_version": if_version}
-        parts = []
-        for number, (group, writing) in enumerate(
-            self._writes(NewMessage, "messages", messages, key, lasting_keys)
-        ):
-            if mode == "replace":
-                group = [message.model_copy(update={"key": None}) for message in group]
-            parts.append(
-                self._call(ops.PERSIST, messages=group, **writing, **shared, **({} if number else opening))
-            )
+        parts: list[Persisted] = []
+        for group, writing in self._writes(checked(NewMessage, "messages", messages), key, lasting_keys):
+            batch = _persist_batch(group, mode, if_version, parts)
+            parts.append((yield from self._call(ops.PERSIST, **batch, **writing, **shared)))
         return Persisted(
             session=parts[-1].session,
             receipts=[receipt for part in parts for receipt in part.receipts],
             warnings=list(dict.fromkeys(warning for part in parts for warning in part.warnings)),
         )
 
+    @blocking
     def recall(
         self,
         query: str | None = None,
@@ -94,23 +91,26 @@ class Space:
         vector_from: Literal["own", "store"] = "own",
         min_similarity: float | None = None,
         **options: Unpack[ProfileOptions],
-    ) -> Recalled:
+    ) -> Steps[Recalled]:
         """Find the memories that bear on a query, or those nearest to a vector."""
         asked = given(query=query, vector=vector, vector_from=vector_from, min_similarity=min_similarity)
         return self._call(ops.RECALL, limit=limit, **asked, **options)
 
-    def profile(self, *, limit: int = 10, **options: Unpack[ProfileOptions]) -> Recalled:
+    @blocking
+    def profile(self, *, limit: int = 10, **options: Unpack[ProfileOptions]) -> Steps[Recalled]:
         """What matters most, with no query: current facts and notes first."""
         return self._call(ops.PROFILE, limit=limit, **options)
 
-    def remember(self, text: str, *, embed: Embed = "now", **fields: Unpack[NoteFields]) -> Memory:
+    @blocking
+    def remember(self, text: str, *, embed: Embed = "now", **fields: Unpack[NoteFields]) -> Steps[Memory]:
         """Save a note, or with `sources` a fact. A `key` whose note was forgotten raises NotFoundError."""
         note = ops.validated(NewNote, {"text": text, **given(**fields)})
-        saved = self.remember_many([note], embed=embed)[0]
+        saved = (yield from self._save([note], embed, None, False))[0]
         if saved.memory is None:
             raise NotFoundError("This note was saved, and has been forgotten since.", status=saved.status)
         return saved.memory
 
+    @blocking
     def remember_many(
         self,
         notes: Iterable[NewNote | Mapping[str, Any]],
@@ -118,18 +118,16 @@ class Space:
         embed: Embed = "now",
         key: str | None = None,
         lasting_keys: bool = False,
-    ) -> list[Saved]:
+    ) -> Steps[list[Saved]]:
         """Save notes in order. Each has `text`, and any other argument of `remember`."""
-        writes = list(self._writes(NewNote, "notes", notes, key, lasting_keys))
-        if len(writes) > 1:
-            _check_lengths([note for group, _ in writes for note in group])
-        replies = [self._call(ops.REMEMBER, notes=group, embed=embed, **writing) for group, writing in writes]
-        return [saved for reply in replies for saved in reply.saved]
+        return self._save(checked(NewNote, "notes", notes), embed, key, lasting_keys)
 
-    def get(self, id: str, *, detailed: bool = False) -> Memory | None:
+    @blocking
+    def get(self, id: str, *, detailed: bool = False) -> Steps[Memory | None]:
         """One memory, or None. `detailed` also reads its own `vector` and its last touch."""
-        return self._call(ops.GET, id=id, detailed=detailed).memory
+        return (yield from self._call(ops.GET, id=id, detailed=detailed)).memory
 
+    @blocking
     def update(
         self,
         id: str,
@@ -137,27 +135,32 @@ class Space:
         text: str | None = None,
         if_version: int | None = None,
         **changes: Unpack[MemoryFields],
-    ) -> Memory:
+    ) -> Steps[Memory]:
         """Change a memory in place. A new text removes the facts that rested on the old one."""
-        memory = self._call(ops.UPDATE, id=id, text=text, if_version=if_version, **changes).memory
+        memory = (
+            yield from self._call(ops.UPDATE, id=id, text=text, if_version=if_version, **changes)
+        ).memory
         assert memory is not None
         return memory
 
-    def touch(self, ids: Sequence[str]) -> int:
+    @blocking
+    def touch(self, ids: Sequence[str]) -> Steps[int]:
         """Note that these memories were just read. It changes nothing else, and revives none."""
-        groups = _in_parts(listed({"ids": ids}), limits.BATCH)
-        return sum(self._call(ops.TOUCH, **group).count for group in groups)
+        return self._total(ops.TOUCH, *_in_parts(listed({"ids": ids}), limits.BATCH))
 
-    def versions(self, id: str) -> list[Memory]:
+    @blocking
+    def versions(self, id: str) -> Steps[list[Memory]]:
         """A fact or note with all that it superseded and that superseded it, oldest first."""
-        return self._call(ops.VERSIONS, id=id).memories
+        return (yield from self._call(ops.VERSIONS, id=id)).memories
 
-    def memories(self, *, oldest_first: bool = False, **filters: Unpack[ViewOptions]) -> Iterator[Memory]:
+    @iterating
+    def memories(self, *, oldest_first: bool = False, **filters: Unpack[ViewOptions]) -> Stream[Memory]:
         """Every matching memory, newest first, read a page at a time."""
         fields = {**listed(filters), "space": self.name, "oldest_first": oldest_first}
         ops.LIST.build(fields)
-        return (memory for page in self._connection.pages(ops.LIST, fields) for memory in page.memories)
+        return self._connection.stream(ops.LIST, fields, lambda page: page.memories)
 
+    @blocking
     def page(
         self,
         *,
@@ -165,115 +168,168 @@ class Space:
         cursor: str | None = None,
         oldest_first: bool = False,
         **filters: Unpack[ViewOptions],
-    ) -> MemoryPage:
+    ) -> Steps[MemoryPage]:
         """One page of `memories`. Go on while it has a cursor, even if it is short."""
         return self._call(ops.LIST, limit=limit, cursor=cursor, oldest_first=oldest_first, **filters)
 
-    def count(self, **filters: Unpack[ViewOptions]) -> int:
+    @blocking
+    def count(self, **filters: Unpack[ViewOptions]) -> Steps[int]:
         """How many memories match."""
-        return sum(page.count for page in self._pages(ops.COUNT, **filters))
+        return self._total(ops.COUNT, filters)
 
-    def scopes(self, scope: str = "/", *, surface: str | None = None) -> list[ScopeSummary]:
+    @blocking
+    def scopes(self, scope: str = "/", *, surface: str | None = None) -> Steps[list[ScopeSummary]]:
         """The scopes at or under `scope` that hold memories themselves, by name."""
         counts: Counter[str] = Counter()
         categories: dict[str, Counter[str]] = {}
-        for page in self._pages(ops.SCOPES, scope=scope, surface=surface):
+        for page in (yield from self._pages(ops.SCOPES, scope=scope, surface=surface)):
             for part in page.scopes:
                 counts[part.scope] += part.count
                 categories.setdefault(part.scope, Counter()).update(part.categories)
         return [
-            ScopeSummary(scope=one, count=counts[one], categories=dict(categories[one]))
-            for one in sorted(counts)
+            ScopeSummary(scope=name, count=counts[name], categories=dict(categories[name]))
+            for name in sorted(counts)
         ]
 
-    def forget(self, **filters: Unpack[Filters]) -> int:
+    @blocking
+    def forget(self, **filters: Unpack[Filters]) -> Steps[int]:
         """Forget the matches, their messages and the facts that rest on them. Returns how many went."""
         parts = _in_parts(listed(filters), limits.PAGE)
         for part in parts:
             ops.FORGET.build({"space": self.name, **part})
-        return sum(page.count for part in parts for page in self._pages(ops.FORGET, **part))
+        return self._total(ops.FORGET, *parts)
 
-    def erase(self) -> int:
+    @blocking
+    def erase(self) -> Steps[int]:
         """Forget the whole space at once. Returns how many memories it held."""
-        return self._call(ops.ERASE).count
+        return (yield from self._call(ops.ERASE)).count
 
-    def history(self, session: str = "default", *, active: bool = False, after: int = 0) -> list[Message]:
+    @blocking
+    def history(
+        self, session: str = "default", *, active: bool = False, after: int = 0
+    ) -> Steps[list[Message]]:
         """A session's messages in order. `active` leaves out the archived ones."""
-        return self.transcript(session, active=active, after=after).messages
+        return (yield from self._transcript(session, active, after)).messages
 
-    def transcript(self, session: str = "default", *, active: bool = False, after: int = 0) -> Transcript:
+    @blocking
+    def transcript(
+        self, session: str = "default", *, active: bool = False, after: int = 0
+    ) -> Steps[Transcript]:
         """`history`, with the session's version and counts as they were when the reading began."""
-        pages = list(self._pages(ops.HISTORY, session=session, active=active, after=after))
-        state = pages[0].session
-        messages = [message for page in pages for message in page.messages if message.seq <= state.last_seq]
-        return Transcript(session=state, messages=messages)
+        return self._transcript(session, active, after)
 
-    def sessions(self) -> list[Session]:
+    @blocking
+    def sessions(self) -> Steps[list[Session]]:
         """The sessions that have messages, the most recently changed first."""
-        found = (session for page in self._pages(ops.SESSIONS) for session in page.sessions)
+        pages = yield from self._pages(ops.SESSIONS)
+        found = (session for page in pages for session in page.sessions)
         return sorted(found, key=lambda session: -session.version)
 
+    @blocking
     def archive(
         self, session: str = "default", *, through: int | None = None, if_version: int | None = None
-    ) -> Session:
+    ) -> Steps[Session]:
         """Move messages, all by default, out of the active window. They stay in history and recall."""
         return self._call(ops.ARCHIVE, session=session, through=through, if_version=if_version)
 
-    def remove_messages(self, session: str, seqs: Sequence[int], *, if_version: int | None = None) -> Session:
+    @blocking
+    def remove_messages(
+        self, session: str, seqs: Sequence[int], *, if_version: int | None = None
+    ) -> Steps[Session]:
         """Take messages out of a transcript together, and forget their turns."""
         return self._call(ops.REMOVE_MESSAGES, session=session, seqs=seqs, if_version=if_version)
 
-    def export(self) -> Iterator[dict[str, Any]]:
+    @iterating
+    def export(self) -> Stream[dict[str, Any]]:
         """Everything in the space, as entries that are ready for JSON and for `restore`."""
         return export_order.export(self._connection, self.name)
 
-    def restore(self, entries: Iterable[Mapping[str, Any]], *, dry_run: bool = False) -> Restored:
+    @blocking
+    def restore(self, entries: Iterable[Mapping[str, Any]], *, dry_run: bool = False) -> Steps[Restored]:
         """Add an export's entries, replacing nothing. A list is checked first, an iterator as it goes."""
         return restore_checks.restore(self._connection, self.name, entries, dry_run=dry_run)
 
-    def jobs(self) -> list[Job]:
-        """The work that is still owed for this space."""
-        return [job for page in self._pages(ops.JOBS) for job in page.jobs]
+    @blocking
+    def jobs(self) -> Steps[list[Job]]:
+        """The jobs that are pending for this space."""
+        return self._jobs()
 
-    def retry_jobs(self, ids: Sequence[str] | None = None) -> int:
+    @blocking
+    def retry_jobs(self, ids: Sequence[str] | None = None) -> Steps[int]:
         """Make this space's parked and retrying jobs due now."""
-        return sum(page.count for page in self._pages(ops.RETRY_JOBS, ids=ids))
+        return self._total(ops.RETRY_JOBS, {"ids": ids})
 
-    def wait(self, timeout: float = 120.0) -> None:
+    @blocking
+    def wait(self, timeout: float = 120.0) -> Steps[None]:
         """Return once all that has been written so far is embedded, extracted or purged.
 
         Raises UnavailableError if a job is parked, and DeadlineError after `timeout` seconds.
         """
         if not (isinstance(timeout, int | float) and timeout >= 0):
             raise InvalidRequestError("'timeout' must be a number of seconds, zero or more.", field="timeout")
-        ends, pause = time.monotonic() + timeout, 0.01
-        owed = {job.id for job in self.jobs() if job.state != "scheduled"}
-        while owed:
-            self._connection.transport.hurry(self.name)
-            left = [job for job in self.jobs() if job.id in owed]
-            owed = {job.id for job in left}
+        ends, pause, transport = time.monotonic() + timeout, 0.01, self._connection.transport
+        pending = {job.id for job in (yield from self._jobs()) if job.state != "scheduled"}
+        while pending:
+            yield from either(transport.hurry, transport.ahurry, self.name)
+            left = [job for job in (yield from self._jobs()) if job.id in pending]
+            pending = {job.id for job in left}
             if parked := next((job for job in left if job.state == "parked"), None):
                 raise UnavailableError(f"Job {parked.id} is parked: {parked.error} Mend that, then retry it.")
             if left and time.monotonic() >= ends:
                 cause = next((f" The last failure: {job.error}" for job in left if job.error), "")
                 raise DeadlineError(f"{len(left)} jobs are still owed after {timeout:g} s.{cause}")
-            time.sleep(max(0.0, min(pause, ends - time.monotonic())) if left else 0)
+            yield from sleep(max(0.0, min(pause, ends - time.monotonic())) if left else 0)
             pause = min(2.0, pause * 1.5)
 
-    def _call(self, operation: Operation[Request, Reply], /, **fields: Any) -> Reply:
+    def _call(self, operation: Operation[Request, Reply], /, **fields: Any) -> Steps[Reply]:
         return self._connection.call(operation, {**fields, "space": self.name})
 
-    def _pages(self, operation: Operation[Request, Reply], /, **fields: Any) -> Iterator[Reply]:
+    def _pages(self, operation: Operation[Request, Reply], /, **fields: Any) -> Steps[list[Reply]]:
         return self._connection.pages(operation, {**fields, "space": self.name})
 
+    def _total(self, operation: Operation[Any, requests.CountReply], *parts: Mapping[str, Any]) -> Steps[int]:
+        pages = []
+        for fields in parts:
+            pages += yield from self._pages(operation, **fields)
+        return sum(page.count for page in pages)
+
+    def _jobs(self) -> Steps[list[Job]]:
+        pages = yield from self._pages(ops.JOBS)
+        return [job for page in pages for job in page.jobs]
+
+    def _transcript(self, session: str, active: bool, after: int) -> Steps[Transcript]:
+        pages = yield from self._pages(ops.HISTORY, session=session, active=active, after=after)
+        state = pages[0].session
+        messages = [message for page in pages for message in page.messages if message.seq <= state.last_seq]
+        return Transcript(session=state, messages=messages)
+
+    def _save(self, notes: list[NewNote], embed: Embed, key: str | None, lasting: bool) -> Steps[list[Saved]]:
+        writes, saved = list(self._writes(notes, key, lasting)), []
+        if len(writes) > 1:
+            _check_lengths(notes)
+        for group, writing in writes:
+            saved += (yield from self._call(ops.REMEMBER, notes=group, embed=embed, **writing)).saved
+        return saved
+
     def _writes(
-        self, kind: type[Any], field: str, entries: Iterable[Any], key: str | None, lasting: bool
+        self, entries: list[Any], key: str | None, lasting: bool
     ) -> Iterator[tuple[list[Any], dict[str, Any]]]:
-        """Batches, each with a key that is the same whenever the same call is sent."""
+        """At least one batch, each with a key that is the same whenever the same call is sent."""
         key = new_key() if key is None else key
-        for number, group in enumerate(batches(kind, field, entries)):
+        for number, group in enumerate(list(batches(entries)) or [[]]):
             part = f"{hashed(key)}/{number}" if number else key
             yield group, {"key": part, "surface": self.surface, "lasting_keys": lasting}
+
+
+def _persist_batch(
+    messages: list[NewMessage], mode: str, if_version: int | None, earlier: Sequence[Persisted]
+) -> dict[str, Any]:
+    """The fields that differ among one persist's requests. `earlier` has the replies so far."""
+    if mode == "replace":
+        messages = [message.model_copy(update={"key": None}) for message in messages]
+    if earlier:
+        return {"messages": messages}
+    return {"messages": messages, "mode": mode, "if_version": if_version}
 
 
 def _check_lengths(notes: Sequence[NewNote]) -> None:

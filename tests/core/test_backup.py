@@ -10,6 +10,7 @@ from memcroft.api import operations as ops
 from memcroft.engine.verify import verify
 from memcroft.storage import keys
 from memcroft.storage.reads import SpaceStore
+from memcroft.transport.steps import blocking
 from tests.support.extraction import extractor
 
 OSLO, ROME = "I live in Oslo.", "I moved to Rome."
@@ -191,7 +192,7 @@ def test_the_operation_itself_trusts_no_entry(original, open_store):
     good, ann = list(original.export()), open_store("http").client.space("ann")
 
     def send(entries):
-        return ann._call(ops.RESTORE, entries=entries).outcomes
+        return blocking(type(ann)._call)(ann, ops.RESTORE, entries=entries).outcomes
 
     assert send([one for one in good if one.get("id") == "rome"]) == ["forgotten"] and ann.count() == 0
     with pytest.raises(InvalidRequestError, match="must come first"):

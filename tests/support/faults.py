@@ -109,7 +109,7 @@ class Time:
     def __init__(self, monkeypatch):
         self._ahead, real = 0, time.time_ns
         monkeypatch.setattr(time, "time_ns", lambda: real() + self._ahead)
-        monkeypatch.setattr(time, "sleep", lambda seconds: None)
+        monkeypatch.setattr("memcroft.runtime.clock.sleep", lambda seconds: None)
 
     def skip(self, seconds):
         self._ahead += int(seconds * 1e9)

@@ -16,6 +16,7 @@ from memcroft.engine import settings
 from memcroft.engine.settings import Settings
 from memcroft.errors import ModelError
 from memcroft.providers.base import ChatModel, Embedder, Purpose, Reranker
+from memcroft.runtime.aws_options import AMBIENT, AwsOptions
 from memcroft.storage import keys
 from memcroft.storage.reads import SpaceStore
 from memcroft.table.port import Key, Table
@@ -46,14 +47,13 @@ class Usage:
 
 
 class EngineContext:
-    def __init__(self, table: Table, embedder: str | None = None, **aws: Any) -> None:
-        """`aws` is the `session` and `region_name` for Bedrock."""
+    def __init__(self, table: Table, embedder: str | None = None, aws: AwsOptions = AMBIENT) -> None:
         self.table = table
         self.usage = Usage()
         self.on_job: Callable[[Key, int], None] = lambda key, due: None
-        self.chat_model: Callable[[str], ChatModel] = cache(partial(providers.chat_model_for, **aws))
-        self.reranker: Callable[[str], Reranker] = cache(partial(providers.reranker_for, **aws))
-        self.embedder: Callable[[str], Embedder] = cache(partial(providers.embedder_for, **aws))
+        self.chat_model: Callable[[str], ChatModel] = cache(partial(providers.chat_model_for, aws=aws))
+        self.reranker: Callable[[str], Reranker] = cache(partial(providers.reranker_for, aws=aws))
+        self.embedder: Callable[[str], Embedder] = cache(partial(providers.embedder_for, aws=aws))
         self._asked_embedder = embedder
         self._overrides: dict[str, Any] = {
             name: os.environ[source] for name, source in _FROM_ENVIRONMENT.items() if os.environ.get(source)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl, unquote
@@ -16,6 +16,8 @@ from memcroft.engine.context import default_embedder
 from memcroft.engine.dispatch import Engine
 from memcroft.errors import ConfigurationError
 from memcroft.options import StoreSettings
+from memcroft.runtime.aws_options import AMBIENT, AwsOptions
+from memcroft.runtime.process import no_fork
 from memcroft.table import schema
 from memcroft.table.port import Table
 
@@ -59,32 +61,32 @@ class Address:
             )
         return cls(scheme, place, given.get("tenant", DEFAULT_TENANT), given.get("region"))
 
-    def open(
-        self, *, session: Any = None, region_name: str | None = None, endpoint_url: str | None = None
-    ) -> Table:
+    def open(self, aws: AwsOptions = AMBIENT) -> Table:
         if self.scheme == "sqlite":
-            from memcroft.table.sqlite.driver import SqliteTable
+            with no_fork:
+                from memcroft.table.sqlite.driver import SqliteTable
 
             return SqliteTable(Path(self.place).expanduser().absolute())
-        from memcroft.table.dynamodb.driver import DynamoTable
+        with no_fork:
+            from memcroft.table.dynamodb.driver import DynamoTable
 
         return DynamoTable(
-            self.place, session=session, region_name=region_name or self.region, endpoint_url=endpoint_url
+            self.place,
+            session=aws.session,
+            region_name=self.options(aws).region_name,
+            endpoint_url=aws.endpoint_url,
         )
 
-    def engine(
-        self,
-        embedder: str | None,
-        *,
-        session: Any = None,
-        region_name: str | None = None,
-        endpoint_url: str | None = None,
-    ) -> Engine:
+    def options(self, aws: AwsOptions) -> AwsOptions:
+        """With the URL's region, unless the caller named one."""
+        return replace(aws, region_name=aws.region_name or self.region)
+
+    def engine(self, embedder: str | None, aws: AwsOptions = AMBIENT) -> Engine:
         """An engine on the store. A file, or an empty table, that has no settings yet is given them."""
-        table = self.open(session=session, region_name=region_name, endpoint_url=endpoint_url)
+        table = self.open(aws)
         if settings.load(table) is None:
             record_settings(table, embedder)
-        return Engine(table, embedder, session=session, region_name=region_name or self.region)
+        return Engine(table, embedder, aws=self.options(aws))
 
 
 def create(
@@ -92,14 +94,12 @@ def create(
     *,
     embedder: str | None = None,
     own_dimensions: int | None = None,
-    session: Any = None,
-    region_name: str | None = None,
-    endpoint_url: str | None = None,
+    aws: AwsOptions = AMBIENT,
     **rest: Any,
 ) -> bool:
     """Make the store if it is missing, and record the settings in `rest`. True if it is new."""
     address = Address.parse(url)
-    table = address.open(session=session, region_name=region_name, endpoint_url=endpoint_url)
+    table = address.open(aws)
     asked = embedder or os.environ.get("MEMCROFT_EMBEDDER")
     if own_dimensions is not None and not 1 <= own_dimensions <= 4096:
         raise ConfigurationError(
@@ -109,7 +109,7 @@ def create(
         raise ConfigurationError(f"A store has no setting {min(unknown)!r}. Check its spelling.")
     try:
         if table.remote:
-            aws = {"session": session, "region_name": region_name or address.region}
+            aws = address.options(aws)
             _provision(_dynamo(table), asked or "bedrock", own_dimensions or schema.OWN_DIMENSIONS, aws)
         current = settings.load(table)
         if current and current.stack and rest:
@@ -139,13 +139,13 @@ def index_sizes(table: Table) -> dict[str, int]:
     return (_dynamo(table).describe() or {}) if table.remote else {}
 
 
-def _provision(table: DynamoTable, spec: str, own_dimensions: int, aws: dict[str, Any]) -> None:
+def _provision(table: DynamoTable, spec: str, own_dimensions: int, aws: AwsOptions) -> None:
     from memcroft.table.dynamodb.provision import create_table
 
     if sizes := table.describe():
         create_table(table, sizes[schema.MEANING.name], sizes[schema.OWN.name])
         return
-    model = providers.embedder_for(spec, **aws)
+    model = providers.embedder_for(spec, aws)
     create_table(
         table, model.dimensions or len(model.embed(["a first test"], "document").vectors[0]), own_dimensions
     )

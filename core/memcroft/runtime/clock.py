@@ -17,6 +17,11 @@ def now() -> int:
     return time.time_ns() // 1000
 
 
+def sleep(seconds: float) -> None:
+    """Every blocking pause between tries goes through here, so that a test can skip them."""
+    time.sleep(seconds)
+
+
 @overload
 def to_micros(moment: datetime) -> int: ...
 @overload

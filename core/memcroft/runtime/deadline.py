@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+from memcroft.runtime import clock
+
 _SPARE_SECONDS = 5
 
 # When the limit ends, and how long it was.
@@ -36,10 +38,15 @@ def running_out() -> bool:
     return remaining() < min(_SPARE_SECONDS, _limit.get()[1] / 4)
 
 
-def back_off(attempt: int, *, first: float = 0.02, longest: float = 1.0, at_least: float = 0.0) -> bool:
-    """Sleep with full jitter before retry number `attempt`. False, at once, if there is no time for it."""
+def pause_before(attempt: int, *, first: float, longest: float, at_least: float) -> float | None:
+    """Seconds to wait, with full jitter, before retry number `attempt`. None if there is no time for it."""
     pause = at_least + random.uniform(0, min(longest, first * 2 ** min(attempt, 16)))
-    if pause >= remaining():
-        return False
-    time.sleep(pause)
-    return True
+    return pause if pause < remaining() else None
+
+
+def back_off(attempt: int, *, first: float = 0.02, longest: float = 1.0, at_least: float = 0.0) -> bool:
+    """Sleep before retry number `attempt`. False, at once, if there is no time for it."""
+    pause = pause_before(attempt, first=first, longest=longest, at_least=at_least)
+    if pause is not None:
+        clock.sleep(pause)
+    return pause is not None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import secrets
-from collections.abc import Iterable, Iterator, Mapping, Set, ValuesView
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set, ValuesView
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -14,10 +14,12 @@ from memcroft import limits
 from memcroft.api.operations import Operation, Reply, Request, validated
 from memcroft.errors import InvalidRequestError, ThrottledError, UnavailableError
 from memcroft.runtime import deadline
+from memcroft.transport.steps import Step, Steps, Stream, sleep
 from memcroft.transport.urls import Transport
 
 log = logging.getLogger("memcroft")
 
+T = TypeVar("T")
 Entry = TypeVar("Entry", bound=BaseModel)
 
 DEFAULT_TIMEOUT = 120.0
@@ -30,56 +32,83 @@ class Connection:
     timeout: float | None = None
     retries: int = DEFAULT_RETRIES
 
-    def call(self, operation: Operation[Request, Reply], fields: Mapping[str, Any]) -> Reply:
+    def call(self, operation: Operation[Request, Reply], fields: Mapping[str, Any]) -> Steps[Reply]:
         if "key" in operation.request.model_fields and fields.get("key") is None:
             # Every try carries the same key, so a write whose reply was lost is not applied again.
             fields = {**fields, "key": new_key()}
         request, attempt = operation.build(fields), 0
+        strict = self.timeout is not None
+        send = Step(
+            lambda: self.transport.call(operation, request, strict=strict),
+            lambda: self.transport.acall(operation, request, strict=strict),
+        )
         with deadline.within(DEFAULT_TIMEOUT if self.timeout is None else self.timeout):
             while True:
                 try:
-                    reply = self.transport.call(operation, request, strict=self.timeout is not None)
+                    reply: Reply = yield send
                     break
                 except UnavailableError as error:
                     # A busy store is still a working one, and is worth waiting for longer.
                     most = self.retries * (3 if isinstance(error, ThrottledError) else 1)
                     wait = float(error.details.get("retry_after", 0))
-                    if attempt >= most or not deadline.back_off(attempt, first=0.2, longest=5, at_least=wait):
+                    pause = deadline.pause_before(attempt, first=0.2, longest=5, at_least=wait)
+                    if attempt >= most or pause is None:
                         raise
-                    attempt += 1
+                yield from sleep(pause)
+                attempt += 1
         for warning in getattr(reply, "warnings", ()):
             log.warning("%s", warning)
         return reply
 
-    def pages(self, operation: Operation[Request, Reply], fields: Mapping[str, Any]) -> Iterator[Reply]:
+    def stream(
+        self,
+        operation: Operation[Request, Reply],
+        fields: Mapping[str, Any],
+        items: Callable[[Reply], Iterable[T]],
+    ) -> Stream[T]:
+        """The `items` of each page. The next page is read only once they are used up."""
         fields = listed(fields)
         while True:
-            reply = self.call(operation, fields)
-            yield reply
+            reply = yield from self.call(operation, fields)
+            yield from items(reply)
             if (cursor := getattr(reply, "cursor", None)) is None:
                 return
             fields = {**fields, "cursor": cursor}
+
+    def pages(self, operation: Operation[Request, Reply], fields: Mapping[str, Any]) -> Steps[list[Reply]]:
+        pages: list[Reply] = []
+
+        def keep(page: Reply) -> Iterable[Step]:
+            pages.append(page)
+            return ()
+
+        yield from self.stream(operation, fields, keep)
+        return pages
 
 
 def new_key() -> str:
     return secrets.token_hex(16)
 
 
-def batches(kind: type[Entry], field: str, entries: Iterable[Any]) -> list[list[Entry]]:
-    """The entries in requests that fit the limits. All are checked before the first is sent."""
+def checked(kind: type[Entry], field: str, entries: Iterable[Any]) -> list[Entry]:
     if isinstance(entries, str | bytes | Mapping | BaseModel) or not isinstance(entries, Iterable):
         raise InvalidRequestError(f"'{field}' must be a list, even of one.", field=field)
-    groups: list[list[Entry]] = [[]]
+    return [validated(kind, entry, at=(field, index)) for index, entry in enumerate(entries)]
+
+
+def batches(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
+    """The entries in groups that each fit one request."""
+    batch: list[Entry] = []
     size = 0
-    for index, entry in enumerate(entries):
-        checked = validated(kind, entry, at=(field, index))
-        weight = len(checked.__pydantic_serializer__.to_json(checked, exclude_unset=True))
-        if groups[-1] and (len(groups[-1]) == limits.BATCH or size + weight > limits.PAGE_BYTES):
-            groups.append([])
-            size = 0
-        groups[-1].append(checked)
+    for entry in entries:
+        weight = len(entry.__pydantic_serializer__.to_json(entry, exclude_unset=True))
+        if batch and (len(batch) == limits.BATCH or size + weight > limits.PAGE_BYTES):
+            yield batch
+            batch, size = [], 0
+        batch.append(entry)
         size += weight
-    return groups
+    if batch:
+        yield batch
 
 
 def listed(fields: Mapping[str, Any]) -> dict[str, Any]:

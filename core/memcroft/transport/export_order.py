@@ -11,20 +11,22 @@ from memcroft.api import operations as ops
 from memcroft.backup.format import CitationEntry, Entry, MemoryEntry, MessageEntry, SupersessionEntry
 from memcroft.transport.connection import Connection
 from memcroft.transport.ledger import Ledger
+from memcroft.transport.steps import Stream
 
 
-def export(connection: Connection, space: str) -> Iterator[dict[str, Any]]:
-    listed = connection.pages(ops.SESSIONS, {"space": space})
-    sessions = sorted((one.version, one.name) for page in listed for one in page.sessions)
-    pages = (
-        page
-        for session in [*(name for _, name in sessions), None]
-        for page in connection.pages(ops.DUMP, {"space": space, "session": session})
-    )
+def export(connection: Connection, space: str) -> Stream[dict[str, Any]]:
+    listed = yield from connection.pages(ops.SESSIONS, {"space": space})
+    sessions = sorted((session.version, session.name) for page in listed for session in page.sessions)
     with closing(Ledger()) as ledger:
-        for entry in _Order(ledger).of(entry for page in pages for entry in page.entries):
-            fields = entry.model_dump(mode="json", exclude_defaults=True)
-            yield {"type": entry.type, **fields}
+        order = _Order(ledger)
+        for name in [*(name for _, name in sessions), None]:
+            fields = {"space": space, "session": name}
+            yield from connection.stream(ops.DUMP, fields, lambda page: map(_plain, order.of(page.entries)))
+        yield from map(_plain, order.links())
+
+
+def _plain(entry: Entry) -> dict[str, Any]:
+    return {"type": entry.type, **entry.model_dump(mode="json", exclude_defaults=True)}
 
 
 class _Order:
@@ -45,7 +47,6 @@ class _Order:
                 if isinstance(entry, MessageEntry) and entry.turn:
                     self._ledger.put(entry.turn.id, value="turn")
                 yield entry
-        yield from self._links()
 
     def _seen(self, memory_id: str) -> bool:
         return self._ledger.get(memory_id) is not None
@@ -67,7 +68,7 @@ class _Order:
             yield entry
             ready += self._waiting.pop(entry.id, [])
 
-    def _links(self) -> Iterator[Entry]:
+    def links(self) -> Iterator[Entry]:
         for fields in map(json.loads, self._ledger.deferred()):
             if fields["type"] == "citation":
                 if self._seen(fields["source"]["id"]):

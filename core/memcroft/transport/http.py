@@ -7,7 +7,10 @@ import json
 import os
 import re
 import threading
-from functools import cache
+import weakref
+from collections.abc import Callable
+from concurrent import futures
+from functools import cache, partial
 from typing import Any
 
 import httpx
@@ -17,19 +20,26 @@ from memcroft import errors
 from memcroft.api.operations import Operation, Reply, Request, check_size
 from memcroft.errors import ConfigurationError, DeadlineError, MemcroftError, UnavailableError
 from memcroft.runtime import deadline
+from memcroft.runtime.aws_options import AwsOptions
+from memcroft.runtime.process import PerProcess, no_fork
+from memcroft.transport.threads import Threads
 
 # API Gateway gives up after 30 seconds.
 _ONE_TRY_SECONDS = 35.0
+# The loop ends a request at its deadline. A child forked during the request has no such loop.
+_GRACE_SECONDS = 1.0
+LIMITS = httpx.Limits(max_connections=256, max_keepalive_connections=20)
 _REGION = re.compile(r"\.execute-api\.([a-z0-9-]+)\.")
 
 
 class HttpTransport:
-    """Requests run on one event loop of their own, which can end each at a wall-clock deadline.
+    """Requests run on one event loop that the whole process shares.
 
-    Socket timeouts cannot: they start again with every byte of a slowly sent reply.
+    It can end each at a wall-clock deadline, which socket timeouts cannot: they start again with every byte
+    of a slowly sent reply. It also lets threads and any number of the application's loops share connections.
     """
 
-    def __init__(self, url: str, api_key: str | None, *, iam: bool, session: Any, region: str | None) -> None:
+    def __init__(self, url: str, api_key: str | None, *, iam: bool, aws: AwsOptions) -> None:
         try:
             parsed = httpx.URL(url)
         except httpx.InvalidURL:
@@ -44,20 +54,64 @@ class HttpTransport:
             raise errors.AuthenticationError(
                 "The API key holds a space or a character that no key has. Copy it again."
             )
-        self._signer = _Signer(self._url, session, region) if iam else None
-        self._clients: dict[int, httpx.AsyncClient] = {}
+        self._signer = _Signer(self._url, aws) if iam else None
+        self._pool = PerProcess(_Pool)
 
     def call(self, operation: Operation[Request, Reply], request: Request, *, strict: bool) -> Reply:
-        body, url = request.model_dump_json(exclude_unset=True).encode(), self._url + operation.path
+        sent = self._send(operation, request)
+        try:
+            return self._reply(operation, sent.result(max(0.0, deadline.remaining()) + _GRACE_SECONDS))
+        except futures.TimeoutError:
+            raise self._late() from None
+        finally:
+            sent.cancel()
+
+    async def acall(self, operation: Operation[Request, Reply], request: Request, *, strict: bool) -> Reply:
+        # Cancelling this cancels the request, which closes its connection.
+        return self._reply(operation, await asyncio.wrap_future(self._send(operation, request)))
+
+    def hurry(self, space: str) -> None:
+        """The server's worker does the jobs."""
+
+    async def ahurry(self, space: str) -> None:
+        """The server's worker does the jobs."""
+
+    def close(self) -> None:
+        if closing := self._pool.value.close():
+            closing.result()
+
+    async def aclose(self) -> None:
+        if closing := self._pool.value.close():
+            await asyncio.wrap_future(closing)
+
+    def _send(self, operation: Operation[Request, Reply], request: Request) -> futures.Future[httpx.Response]:
+        body = request.model_dump_json(exclude_unset=True).encode()
         check_size(body)
-        headers = {"Content-Type": "application/json"}
+        return asyncio.run_coroutine_threadsafe(self._try(self._url + operation.path, body), _loop())
+
+    async def _try(self, url: str, body: bytes) -> httpx.Response:
+        try:
+            # The task has a copy of the caller's context, and so its deadline.
+            return await asyncio.wait_for(self._post(url, body), min(_ONE_TRY_SECONDS, deadline.remaining()))
+        except asyncio.TimeoutError:
+            raise self._late() from None
+        except httpx.HTTPError as error:
+            raise UnavailableError(
+                f"{self._url} could not be reached ({type(error).__name__}). Check the URL and the network."
+            ) from None
+
+    async def _post(self, url: str, body: bytes) -> httpx.Response:
+        pool, headers = self._pool.value, {"Content-Type": "application/json"}
         if self._signer:
-            headers = self._signer.sign(url, headers, body)
+            # Fetching or renewing credentials blocks.
+            headers = await asyncio.wrap_future(
+                pool.signing.submit(partial(self._signer.sign, url, headers, body))
+            )
         elif self._key:
             headers["Authorization"] = f"Bearer {self._key}"
-        seconds = min(_ONE_TRY_SECONDS, deadline.remaining())
-        sent = asyncio.run_coroutine_threadsafe(self._post(url, headers, body, seconds), _loop(os.getpid()))
-        response = sent.result()
+        return await pool.client().post(url, headers=headers, content=body)
+
+    def _reply(self, operation: Operation[Request, Reply], response: httpx.Response) -> Reply:
         if response.status_code != 200:
             raise self._error(response)
         try:
@@ -65,27 +119,8 @@ class HttpTransport:
         except ValidationError:
             raise self._not_memcroft(response) from None
 
-    def hurry(self, space: str) -> None:
-        """The server's worker does the jobs."""
-
-    def close(self) -> None:
-        if client := self._clients.pop(os.getpid(), None):
-            asyncio.run_coroutine_threadsafe(client.aclose(), _loop(os.getpid())).result()
-
-    async def _post(self, url: str, headers: dict[str, str], body: bytes, seconds: float) -> httpx.Response:
-        # A forked child must not share its parent's connections.
-        if os.getpid() not in self._clients:
-            self._clients[os.getpid()] = httpx.AsyncClient(timeout=None, verify=_certificates())
-        try:
-            return await asyncio.wait_for(
-                self._clients[os.getpid()].post(url, headers=headers, content=body), seconds
-            )
-        except asyncio.TimeoutError:
-            raise DeadlineError(f"{self._url} did not answer in time. Resending the call is safe.") from None
-        except httpx.HTTPError as error:
-            raise UnavailableError(
-                f"{self._url} could not be reached ({type(error).__name__}). Check the URL and the network."
-            ) from None
+    def _late(self) -> DeadlineError:
+        return DeadlineError(f"{self._url} did not answer in time. Resending the call is safe.")
 
     def _error(self, response: httpx.Response) -> MemcroftError:
         try:
@@ -123,17 +158,41 @@ class HttpTransport:
         )
 
 
+class _Pool:
+    """One client's connections, which are closed with it, or when it is dropped."""
+
+    def __init__(self) -> None:
+        self.signing = Threads(1)
+        self._open: tuple[httpx.AsyncClient, Callable[[], futures.Future[None] | None]] | None = None
+
+    def client(self) -> httpx.AsyncClient:
+        """Called only on the shared loop."""
+        if (opened := self._open) is None:
+            with no_fork:
+                client = httpx.AsyncClient(timeout=None, verify=_certificates(), limits=LIMITS)
+            loop = asyncio.get_running_loop()
+            close = weakref.finalize(self, lambda: asyncio.run_coroutine_threadsafe(client.aclose(), loop))
+            close.atexit = False
+            opened = self._open = client, close
+        return opened[0]
+
+    def close(self) -> futures.Future[None] | None:
+        opened, self._open = self._open, None
+        return opened[1]() if opened else None
+
+
 class _Signer:
-    def __init__(self, url: str, session: Any, region: str | None) -> None:
-        import boto3
-        from botocore.exceptions import BotoCoreError
+    def __init__(self, url: str, aws: AwsOptions) -> None:
+        with no_fork:
+            import boto3
+            from botocore.exceptions import BotoCoreError
 
         # boto3 reads only AWS_DEFAULT_REGION, and a custom domain does not tell its region.
-        ambient = None if session else os.environ.get("AWS_REGION")
+        ambient = None if aws.session else os.environ.get("AWS_REGION")
         named = found[1] if (found := _REGION.search(url)) else None
         try:
-            self._session = session or boto3.Session()
-            self._region = region or named or ambient or self._session.region_name
+            self._session = aws.session or boto3.Session()
+            self._region = aws.region_name or named or ambient or self._session.region_name
         except BotoCoreError as error:
             raise ConfigurationError(f"AWS is set up wrongly: {error}") from None
 
@@ -161,13 +220,15 @@ def _certificates() -> Any:
     return httpx.create_ssl_context()
 
 
-_loops: dict[int, asyncio.AbstractEventLoop] = {}
-_loops_guard = threading.Lock()
+_loops: PerProcess[list[asyncio.AbstractEventLoop]] = PerProcess(list)
 
 
-def _loop(process: int) -> asyncio.AbstractEventLoop:
-    with _loops_guard:
-        if process not in _loops:
-            _loops[process] = asyncio.new_event_loop()
-            threading.Thread(target=_loops[process].run_forever, name="memcroft-http", daemon=True).start()
-        return _loops[process]
+def _loop() -> asyncio.AbstractEventLoop:
+    loops = _loops.value
+    if not loops:
+        with no_fork:
+            if not loops:
+                loop = asyncio.new_event_loop()
+                threading.Thread(target=loop.run_forever, name="memcroft-http", daemon=True).start()
+                loops.append(loop)
+    return loops[0]

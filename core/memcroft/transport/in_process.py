@@ -2,112 +2,90 @@
 
 from __future__ import annotations
 
-import atexit
-import contextvars
-import os
+import asyncio
 import threading
 import weakref
-from collections.abc import Callable
-from concurrent.futures import Future, wait
-from contextlib import suppress
+from concurrent import futures
 from functools import partial
-from typing import Any, TypeVar
 
 from memcroft.api.operations import Operation, Reply, Request
 from memcroft.engine import opening
 from memcroft.engine.access import Caller
 from memcroft.engine.dispatch import Engine
-from memcroft.errors import DeadlineError, MemcroftError
+from memcroft.errors import DeadlineError
 from memcroft.runtime import deadline
+from memcroft.runtime.aws_options import AwsOptions
+from memcroft.runtime.process import PerProcess
 from memcroft.storage import keys
+from memcroft.transport.threads import Threads
 from memcroft.worker.thread import Background
 
-T = TypeVar("T")
+# For each client. A call that its caller has given up on keeps its thread until it ends.
+_THREADS = 64
+_LATE = "The store did not answer in time. A write may still happen; resending it is safe."
 
-# Calls that their callers have given up on go on in threads, but never in more than these.
-_MOST_ABANDONED = 16
-_abandonable = threading.BoundedSemaphore(_MOST_ABANDONED)
-_open: weakref.WeakSet[LocalTransport] = weakref.WeakSet()
+
+class _State:
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.threads = Threads(_THREADS)
+        self.running: tuple[Engine, Background, weakref.finalize[[], _State]] | None = None
 
 
 class LocalTransport:
-    def __init__(self, url: str, embedder: str | None, **aws: Any) -> None:
+    def __init__(self, url: str, embedder: str | None, aws: AwsOptions) -> None:
         self._address = opening.Address.parse(url)
         self._caller = Caller(self._address.tenant)
         self._embedder, self._aws = embedder, aws
-        self.disown()
-        _open.add(self)
-
-    def disown(self) -> None:
-        """Start with no engine. In a forked child, the parent's has locks that nobody will release."""
-        self._lock = threading.Lock()
-        self._running: tuple[Engine, Background] | None = None
+        self._state = PerProcess(_State)
 
     def call(self, operation: Operation[Request, Reply], request: Request, *, strict: bool) -> Reply:
-        def served() -> Reply:
+        if not strict:
             return self._started()[0].call(operation, request, self._caller)
+        reply = self._state.value.threads.submit(partial(self.call, operation, request, strict=False))
+        if not futures.wait([reply], max(0.0, deadline.remaining())).done:
+            reply.cancel()
+            raise DeadlineError(_LATE)
+        return reply.result()
 
-        return _by_the_deadline(served) if strict else served()
+    async def acall(self, operation: Operation[Request, Reply], request: Request, *, strict: bool) -> Reply:
+        reply = self._state.value.threads.submit(partial(self.call, operation, request, strict=False))
+        try:
+            return await asyncio.wait_for(
+                asyncio.wrap_future(reply), deadline.remaining() if strict else None
+            )
+        except asyncio.TimeoutError:
+            raise DeadlineError(_LATE) from None
 
     def hurry(self, space: str) -> None:
         self._started()[1].hurry(keys.space(self._caller.tenant, space))
 
+    async def ahurry(self, space: str) -> None:
+        await asyncio.wrap_future(self._state.value.threads.submit(partial(self.hurry, space)))
+
     def close(self) -> None:
-        with self._lock:
-            running, self._running = self._running, None
+        state = self._state.value
+        with state.lock:
+            running, state.running = state.running, None
         if running:
+            _, background, release = running
             try:
-                running[1].close()
+                background.close()
             finally:
-                running[0].table.close()
+                release()
+
+    async def aclose(self) -> None:
+        await asyncio.wrap_future(self._state.value.threads.submit(self.close))
 
     def _started(self) -> tuple[Engine, Background]:
-        with self._lock:
-            if self._running is None:
-                engine = self._address.engine(self._embedder, **self._aws)
+        state = self._state.value
+        with state.lock:
+            if state.running is None:
+                engine = self._address.engine(self._embedder, self._aws)
                 background = Background(engine)
                 background.start()
-                self._running = engine, background
-            return self._running
-
-
-def _by_the_deadline(work: Callable[[], T]) -> T:
-    late = DeadlineError("The store did not answer in time. A write may still happen; resending it is safe.")
-    if not _abandonable.acquire(timeout=max(0.0, deadline.remaining())):
-        raise late
-    outcome: Future[T] = Future()
-
-    def run() -> None:
-        try:
-            outcome.set_result(work())
-        except BaseException as error:
-            outcome.set_exception(error)
-        finally:
-            _abandonable.release()
-
-    try:
-        threading.Thread(target=partial(contextvars.copy_context().run, run), daemon=True).start()
-    except RuntimeError:
-        # An interpreter that is shutting down starts no threads.
-        run()
-    if not wait([outcome], max(0.0, deadline.remaining())).done:
-        raise late
-    return outcome.result()
-
-
-def _after_fork() -> None:
-    global _abandonable
-    _abandonable = threading.BoundedSemaphore(_MOST_ABANDONED)
-    for transport in list(_open):
-        transport.disown()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)
-
-
-@atexit.register
-def _finish_what_is_due() -> None:
-    for transport in list(_open):
-        with suppress(MemcroftError):
-            transport.close()
+                # A client that is dropped without being closed must not leave its worker and files behind.
+                release = weakref.finalize(state, background.release)
+                release.atexit = False
+                state.running = engine, background, release
+            return state.running[:2]

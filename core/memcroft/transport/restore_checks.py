@@ -21,25 +21,28 @@ from memcroft.backup.format import (
     SupersessionEntry,
 )
 from memcroft.errors import InvalidRequestError, MemcroftError, TooLargeError
-from memcroft.transport.connection import Connection
+from memcroft.transport.connection import Connection, batches
 from memcroft.transport.ledger import Ledger
+from memcroft.transport.steps import Steps
 
 
 def restore(
     connection: Connection, space: str, entries: Iterable[Mapping[str, Any]], *, dry_run: bool
-) -> Restored:
+) -> Steps[Restored]:
     if isinstance(entries, str | bytes | Mapping) or not isinstance(entries, Iterable):
         raise InvalidRequestError(
             "'entries' must be a list or an iterator, as export gives.", field="entries"
         )
     if isinstance(entries, Sequence) and not dry_run:
-        restore(connection, space, entries, dry_run=True)
+        yield from restore(connection, space, entries, dry_run=True)
     outcomes: Counter[str] = Counter()
     sent = 0
     with closing(Ledger()) as ledger:
-        for batch in _batches(_Checker(ledger).checked(entries)):
+        for batch in batches(_Checker(ledger).checked(entries)):
             try:
-                reply = connection.call(ops.RESTORE, {"space": space, "entries": batch, "dry_run": dry_run})
+                reply = yield from connection.call(
+                    ops.RESTORE, {"space": space, "entries": batch, "dry_run": dry_run}
+                )
             except MemcroftError as error:
                 if "entry" in error.details:
                     error.details["entry"] += sent
@@ -48,20 +51,6 @@ def restore(
             outcomes.update(end for entry, end in counted if isinstance(entry, MessageEntry | MemoryEntry))
             sent += len(batch)
     return Restored(**outcomes)
-
-
-def _batches(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
-    batch: list[Entry] = []
-    size = 0
-    for entry in entries:
-        weight = len(entry.__pydantic_serializer__.to_json(entry, exclude_unset=True))
-        if batch and (len(batch) == limits.BATCH or size + weight > limits.PAGE_BYTES):
-            yield batch
-            batch, size = [], 0
-        batch.append(entry)
-        size += weight
-    if batch:
-        yield batch
 
 
 class _Checker:

@@ -6,10 +6,12 @@ import logging
 import os
 from functools import cache
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 from memcroft.api.operations import Operation, Reply, Request
 from memcroft.errors import ConfigurationError
+from memcroft.runtime.aws_options import AMBIENT, AwsOptions
+from memcroft.runtime.process import no_fork
 
 log = logging.getLogger("memcroft")
 
@@ -25,6 +27,13 @@ class Transport(Protocol):
         """Start the space's jobs now, if this process is their worker."""
 
     def close(self) -> None: ...
+
+    # The same three for any event loop, which they never block.
+    async def acall(
+        self, operation: Operation[Request, Reply], request: Request, *, strict: bool
+    ) -> Reply: ...
+    async def ahurry(self, space: str) -> None: ...
+    async def aclose(self) -> None: ...
 
 
 def resolve(url: str | None) -> str:
@@ -47,21 +56,21 @@ def resolve(url: str | None) -> str:
 
 
 def connect(
-    url: str, *, api_key: str | None, auth: str | None, embedder: str | None, **aws: Any
+    url: str, *, api_key: str | None, auth: str | None, embedder: str | None, aws: AwsOptions = AMBIENT
 ) -> Transport:
     scheme = url.partition("://")[0].lower()
     if auth not in (None, "iam"):
         raise ConfigurationError("auth is 'iam' or left out. For a key or a JWT, pass it as api_key.")
     if scheme in ("http", "https"):
-        from memcroft.transport.http import HttpTransport
+        with no_fork:
+            from memcroft.transport.http import HttpTransport
 
-        return HttpTransport(
-            url, api_key, iam=auth == "iam", session=aws["session"], region=aws["region_name"]
-        )
+        return HttpTransport(url, api_key, iam=auth == "iam", aws=aws)
     if scheme in ("sqlite", "dynamodb"):
-        from memcroft.transport.in_process import LocalTransport
+        with no_fork:
+            from memcroft.transport.in_process import LocalTransport
 
-        return LocalTransport(url, embedder or os.environ.get("MEMCROFT_EMBEDDER") or None, **aws)
+        return LocalTransport(url, embedder or os.environ.get("MEMCROFT_EMBEDDER") or None, aws)
     raise ConfigurationError(f"Memcroft cannot open that kind of URL. Give {URL_FORMS}.")
 
 

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import atexit
 import logging
 import threading
+import weakref
 from contextlib import suppress
+from queue import Empty, SimpleQueue
 
 from memcroft.engine.dispatch import Engine
 from memcroft.errors import MemcroftError
 from memcroft.runtime import clock
+from memcroft.runtime.process import PerProcess
 from memcroft.storage.job import jobs_in
 from memcroft.table.port import Key
 from memcroft.worker.runner import Worker
@@ -18,22 +22,28 @@ log = logging.getLogger("memcroft")
 _AFTER_FAILURE = 10 * clock.SECOND
 _CLOSE_ROUNDS = 20
 
+_started: PerProcess[weakref.WeakSet[Background]] = PerProcess(weakref.WeakSet)
+
 
 class Background:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._worker = Worker(engine)
         self._due: dict[Key, int] = {}
-        self._changed = threading.Condition()
+        self._lock = threading.Lock()
+        # A queue and no Condition, since the garbage collector may wake the thread from within any code.
+        self._wake: SimpleQueue[None] = SimpleQueue()
         # Held while jobs run, so that `close` returns only when the thread's work is done too.
         self._working = threading.Lock()
         self._thread: threading.Thread | None = None
         self._closed = False
+        self._released = False
 
     def start(self) -> None:
         """Take on the jobs that are in the table now, and each one that this engine writes."""
         if self._engine.context.settings.stack:
             return
+        _started.value.add(self)
         self._engine.context.on_job = self._expect
         self._expect_upcoming()
 
@@ -46,45 +56,63 @@ class Background:
 
     def close(self) -> None:
         """Do what is due, and stop. What has failed stays in the table for the next process."""
-        with self._changed:
-            self._closed = True
-            self._changed.notify()
+        self._closed = True
+        self._wake.put(None)
         for _ in range(_CLOSE_ROUNDS):
             if not self._work(everything=True):
                 break
 
+    def release(self) -> None:
+        """Have the thread do what is due and end, and close the table. A finalizer may call it."""
+        self._released = True
+        self._wake.put(None)
+        self._close_table()
+
+    def _close_table(self) -> None:
+        if self._thread is None:
+            # Without this cycle the engine is freed at once, with its models' connections.
+            self._engine.context.on_job = lambda key, due: None
+        self._engine.table.close()
+
     def _expect(self, key: Key, due: int) -> None:
-        with self._changed:
+        with self._lock:
             self._due[key] = due
             if not self._closed and not (self._thread and self._thread.is_alive()):
                 self._thread = threading.Thread(target=self._serve, name="memcroft-worker", daemon=True)
                 # An interpreter that is shutting down starts no threads, and `close` does the work.
                 with suppress(RuntimeError):
                     self._thread.start()
-            self._changed.notify()
+        if self._wake.empty():
+            self._wake.put(None)
 
     def _expect_upcoming(self) -> None:
         for due, key in self._worker.upcoming():
             self._expect(key, due)
 
     def _serve(self) -> None:
-        while self._wait_for_work():
-            self._work(everything=False)
+        while (pause := self._pause()) is not None:
+            if self._released:
+                self.close()
+            elif pause <= 0:
+                self._work(everything=False)
+            else:
+                with suppress(Empty):
+                    self._wake.get(timeout=min(pause, 3600))
+        if self._released:
+            self._close_table()
 
-    def _wait_for_work(self) -> bool:
-        with self._changed:
-            while self._due and not self._closed:
-                pause = (min(self._due.values()) - clock.now()) / clock.SECOND
-                if pause <= 0:
-                    return True
-                self._changed.wait(min(pause, 3600))
+    def _pause(self) -> float | None:
+        """Seconds until the next job is due. None if the thread is to end."""
+        with self._lock:
+            if self._due and not self._closed:
+                return (min(self._due.values()) - clock.now()) / clock.SECOND
             self._thread = None
-            return False
+            return None
 
     def _work(self, *, everything: bool) -> bool:
         """Whether any job was done."""
         with self._working:
-            with self._changed:
+            with self._lock:
                 now = clock.now()
                 keys = [
                     key
@@ -104,3 +132,10 @@ class Background:
                     self._expect(key, clock.now() + _AFTER_FAILURE)
                 return False
             return tally.done > 0
+
+
+@atexit.register
+def _finish_what_is_due() -> None:
+    for background in list(_started.value):
+        with suppress(MemcroftError):
+            background.close()
