@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from memcroft import ConflictError, DeadlineError, MemcroftError
@@ -138,7 +139,7 @@ class Conversation:
 
     def _send(self) -> None:
         try:
-            self._box.send()
+            self._box.send(partial(self.report, "persist") if self.report else None)
         except MemcroftError:
             if self.report is None:
                 self._box.withdraw(self.binding)

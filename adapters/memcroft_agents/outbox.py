@@ -38,6 +38,10 @@ class Append:
         there = {(entry.at, entry.payload) for entry in window if not entry.key}
         return window + [entry for entry in self.entries if (entry.at, entry.payload) not in there]
 
+    def parts(self) -> list[Append]:
+        singles = [Append([entry]) for entry in self.entries]
+        return [Append([], new_window=True), *singles] if self.new_window else singles
+
     def send(self, binding: Binding, session: str) -> None:
         receipts = binding.space().persist(
             [entry.fields() for entry in self.entries],
@@ -145,8 +149,9 @@ class Outbox:
         self.version = transcript.session.version
         return entries
 
-    def send(self) -> None:
-        """Raises at the first failure. The write stays, unless the store will never take it."""
+    def send(self, refused: Callable[[MemcroftError], object] | None = None) -> None:
+        """Raises at the first failure. A message that the store will never take goes to `refused`."""
+        most = len(self.writes) or 1
         while self.writes:
             binding, write = self.writes[0]
             if isinstance(write, Rewrite):
@@ -154,12 +159,21 @@ class Outbox:
                 self.writes.popleft()
                 self.writes.extendleft((binding, step) for step in reversed(steps))
                 continue
-            write, count = self._joined(binding, write)
+            write, count = self._joined(binding, write, most)
             try:
                 write.send(binding, self.session)
-            except (InvalidRequestError, ConflictError):
-                self._pop(count)
-                raise
+            except (InvalidRequestError, ConflictError) as error:
+                if count > 1:
+                    most = count // 2
+                    continue
+                self._pop(1)
+                if refused is None:
+                    raise
+                if isinstance(write, Append) and len(write.entries) + write.new_window > 1:
+                    self.writes.extendleft((binding, part) for part in reversed(write.parts()))
+                else:
+                    refused(error)
+                continue
             self._pop(count)
             self.stored = [entry for entry in write.applied(self.stored) if entry.seq is not None]
         self.drop()
@@ -187,12 +201,12 @@ class Outbox:
             _owing.pop(self, None)
 
     def _joined(
-        self, binding: Binding, first: Append | Remove | Archive
+        self, binding: Binding, first: Append | Remove | Archive, most: int
     ) -> tuple[Append | Remove | Archive, int]:
         """Appends that follow each other go as one request."""
         entries: list[Entry] = []
         count = 0
-        for other, write in self.writes:
+        for other, write in list(self.writes)[:most]:
             if not isinstance(write, Append) or write.new_window or other.scope != binding.scope:
                 break
             entries, count = entries + write.entries, count + 1

@@ -1,6 +1,7 @@
 import pytest
+from llama_index.core.base.llms.types import ChatMessage
 
-from memcroft import AuthenticationError, DeadlineError, UnavailableError
+from memcroft import AuthenticationError, DeadlineError, TooLargeError, UnavailableError
 from memcroft_llamaindex import MemcroftChatStore, MemcroftMemory
 from tests.support.agents import texts
 from tests.support.llamaindex_llm import ask, assistant, call, contents, user
@@ -86,3 +87,35 @@ async def test_store_alone_raises_and_does_not_repeat_a_write_that_it_reported(a
     api.refused = set()
     await store.add_message("s", user("Oslo"))
     assert texts(api.ann) == ["Oslo"]
+
+
+# Small enough to be taken up, and too large for the store once each character is escaped.
+REFUSED = ChatMessage(role="tool", content="\x01" * 450_000)
+
+
+@pytest.mark.parametrize("together", [False, True], ids=["put apart", "put together"])
+async def test_refused_message_among_held_ones_is_the_only_loss_and_is_reported(api, together):
+    errors, api.refused = [], {"persist"}
+    memory = MemcroftMemory.from_defaults(**api.options(), recall=False, on_error=errors.append)
+    await memory.aput(user("I am allergic to nuts"))
+    api.refused = set()
+    rest = [REFUSED, REFUSED, assistant("Noted.")]
+    for messages in [rest] if together else [[message] for message in rest]:
+        await memory.aput_messages(messages)
+    assert contents(api.ann.history()) == contents(await memory.aget()) == ["I am allergic to nuts", "Noted."]
+    assert [type(error) for error in errors] == [UnavailableError, TooLargeError, TooLargeError]
+
+
+async def test_refused_message_in_a_new_history_is_the_only_loss(ann):
+    errors = []
+    memory = MemcroftMemory.from_defaults(**ann.options, recall=False, on_error=errors.append)
+    await memory.aput(user("Old"))
+    await memory.aset([user("New"), REFUSED, assistant("Noted.")])
+    assert contents(await memory.aget_all()) == ["New", "Noted."]
+    assert [type(error) for error in errors] == [TooLargeError]
+
+
+async def test_store_that_raises_writes_nothing_of_a_refused_batch(ann):
+    with pytest.raises(TooLargeError):
+        await MemcroftChatStore(**ann.options).add_messages("s", [user("Oslo"), REFUSED])
+    assert ann.history("s") == []
