@@ -45,6 +45,13 @@ class MemcroftMemory(Memory):
     _turn: Turn = PrivateAttr(default_factory=Turn)
     _tokens: dict[Any, int] = PrivateAttr(default_factory=dict)
 
+    def __new__(cls, **options: Any) -> Self:
+        # Unpickling calls this with no options, before it reads the tokenizer. tiktoken would download
+        # its vocabulary then, unless LlamaIndex has loaded its bundled copy.
+        if not options:
+            get_tokenizer()
+        return super().__new__(cls)
+
     def __init__(self, *, on_error: OnError | None = None, **options: Any) -> None:
         binding = Binding(SURFACE, **take_connect(options))
         options = {name: value for name, value in options.items() if value is not None}
@@ -156,7 +163,7 @@ class MemcroftMemory(Memory):
         settings.update({name: getattr(own, name) for name in _RECALL_OPTIONS if own})
         custom = {
             "memory_blocks": any(block is not own for block in self.memory_blocks),
-            "tokenizer_fn": self.tokenizer_fn is not get_tokenizer(),
+            "tokenizer_fn": _identity(self.tokenizer_fn) != _identity(get_tokenizer()),
             "memory_blocks_template": self.memory_blocks_template.template_str
             != BLOCKS_TEMPLATE.template_str,
         }
@@ -265,6 +272,12 @@ class MemcroftMemory(Memory):
         for block in self.memory_blocks:
             if isinstance(block, MemcroftMemoryBlock):
                 block._recaller.end_turn(self.session_id)
+
+
+def _identity(tokenizer: Any) -> object:
+    """Equal for a tiktoken tokenizer and its unpickled copy."""
+    encoding = getattr(getattr(tokenizer, "func", None), "__self__", None)
+    return (encoding.name, tokenizer.keywords) if encoding and hasattr(encoding, "name") else tokenizer
 
 
 def _recalls_for(block: object, binding: Binding) -> bool:

@@ -9,7 +9,7 @@ from llama_index.core.workflow import Context
 
 from memcroft import ConfigurationError
 from memcroft_llamaindex import MemcroftChatStore, MemcroftMemory, MemcroftMemoryBlock, MemcroftRetriever
-from tests.support.agents import run_python, texts
+from tests.support.agents import ROOT, run_python, texts
 from tests.support.llamaindex_llm import ScriptedLLM, ask, call
 
 RESUME = """
@@ -81,3 +81,20 @@ def test_construction_sends_nothing_and_no_dump_holds_the_key(api, kind):
     dumps = [made, vars(made), pickle.dumps(made), getattr(made, "model_dump", dict)()]
     assert api.key not in repr(dumps)
     assert api.calls == []
+
+
+OFFLINE = """
+import pickle, sys, tiktoken.load
+
+def no_internet(url):
+    raise OSError(f"Tried to download {url}")
+
+tiktoken.load.read_file = no_internet
+memory = pickle.load(open(sys.argv[1], "rb"))
+print(len(memory.tokenizer_fn("two words")), memory.to_dict()["needs"])
+"""
+
+
+def test_pickle_loads_in_a_new_process_without_a_download():
+    frozen = ROOT / "tests/release/pickles-1.0/llamaindex-memory.pickle"
+    assert run_python("-c", OFFLINE, frozen, DATA_GYM_CACHE_DIR="") == "2 []\n"
