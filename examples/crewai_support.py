@@ -10,14 +10,11 @@ import json
 import os
 import re
 import tempfile
-from contextvars import ContextVar
 
 from crewai import Agent, BaseLLM, Crew, Task
 from crewai.memory.storage.factory import set_memory_storage_factory
 
-from memcroft_crewai import storage_factory
-
-customer: ContextVar[str] = ContextVar("customer")
+from memcroft_crewai import current_space, storage_factory, use_space
 
 
 class Parrot(BaseLLM):
@@ -39,7 +36,7 @@ class Parrot(BaseLLM):
 
 
 def main(url):
-    factory = storage_factory(url, space=customer.get, store_embedder=True)
+    factory = storage_factory(url, space=current_space, store_embedder=True)
     set_memory_storage_factory(factory)
 
     agent = Agent(
@@ -49,8 +46,8 @@ def main(url):
     crew = Crew(name="travel", agents=[agent], tasks=[task], memory=True, embedder=factory.embedder)
 
     def reply(name, message):
-        customer.set(f"example-{name}")
-        return crew.copy().kickoff(inputs={"message": message}).raw
+        with use_space(f"example-{name}"):
+            return crew.copy().kickoff(inputs={"message": message}).raw
 
     # Another application wrote this into Ann's space. The crew recalls it too.
     factory.storage.client.space("example-ann").remember("I eat vegetarian meals.", id="meals")

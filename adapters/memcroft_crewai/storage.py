@@ -26,6 +26,7 @@ from memcroft import (
 from memcroft_crewai import scopes, surfaces
 from memcroft_crewai.checks import check_counts, check_lengths, possible_ids
 from memcroft_crewai.embedder import embedder_config
+from memcroft_crewai.end_users import NO_SPACE
 from memcroft_crewai.failures import log, logged, mismatch
 from memcroft_crewai.opening import open_store
 from memcroft_crewai.records import SURFACE, holders, is_crews, naive, naming, to_note, to_record
@@ -328,7 +329,7 @@ class MemcroftStorage:
         try:
             name = self.space() if callable(self.space) else self.space
         except LookupError:
-            raise ConfigurationError("No space is set here. Set the end user before the kickoff.") from None
+            raise ConfigurationError(NO_SPACE) from None
         return self.client.space(name, surface=SURFACE)
 
     def _check_space(self) -> None:

@@ -3,6 +3,7 @@ import logging
 import pickle
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from pathlib import Path
@@ -17,7 +18,7 @@ from crewai.state.checkpoint_config import CheckpointConfig
 from crewai.state.runtime import RuntimeState
 
 from memcroft import ConfigurationError
-from memcroft_crewai import MemcroftStorage, storage_factory
+from memcroft_crewai import MemcroftStorage, current_space, storage_factory, use_space
 from tests.support.crews import ScriptedLLM, ask, crew, embedder, embedder_config, record
 
 # CrewAI warns of its own deprecated fields, and of its own copying, on every kickoff.
@@ -70,18 +71,49 @@ def test_crew_with_the_stores_embedder_recalls_its_own_and_other_surfaces_public
 
 
 def test_one_crew_serves_many_end_users_at_once(local_store):
-    user = ContextVar("user")
-    serve(local_store, space=user.get)
+    serve(local_store, space=current_space)
     team = crew(embedder=embedder_config())
 
     def turn(name, question):
-        user.set(name)
-        return ask(team.copy(), question)
+        with use_space(name):
+            return ask(team.copy(), question)
 
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(turn, ["ann", "bob"], ["LEARN: My city is Oslo.", "LEARN: My city is Rome."]))
         ann, bob = pool.map(turn, ["ann", "bob"], ["Which is my city?"] * 2)
     assert "Oslo" in ann and "Rome" not in ann and "Rome" in bob and "Oslo" not in bob
+
+
+def test_request_with_no_user_on_a_pooled_thread_gets_nothing_of_the_last_one(local_store, caplog):
+    serve(local_store, space=current_space)
+    team = crew(embedder=embedder_config())
+
+    def failing_request():
+        with use_space("ann"):
+            ask(team.copy(), LESSON)
+            assert "March" in ask(team.copy(), QUESTION)
+            raise KeyError
+
+    with ThreadPoolExecutor(1) as pool:
+        assert isinstance(pool.submit(failing_request).exception(), KeyError)
+        assert "March" not in pool.submit(ask, team.copy(), f"{QUESTION} LEARN: I am nobody.").result()
+    assert "No space is set" in caplog.text
+    assert local_store.client.space("ann").count() == 1
+
+
+async def test_space_reaches_async_tasks_and_saves_that_outlast_the_block(local_store):
+    factory, block_ended = serve(local_store, space=current_space), threading.Event()
+    team = crew(embedder=embedder_config())
+    team.tasks[0].async_execution = True
+    memory = Memory(embedder=lambda texts: block_ended.wait() and embedder()(texts), llm=ScriptedLLM())
+    with use_space("ann"):
+        await team.kickoff_async(inputs={"ask": LESSON})
+    with use_space("bob"):
+        memory.remember_many(["Bob pays in May."])
+    block_ended.set()
+    memory.drain_writes()
+    stored = [factory.storage.for_space(name).list_records()[0].content for name in ("ann", "bob")]
+    assert stored == ["The Acme invoice is due in March.", "Bob pays in May."]
 
 
 def test_call_with_no_end_user_set_is_refused(local_store):
