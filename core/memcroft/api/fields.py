@@ -6,7 +6,6 @@ import base64
 import json
 import math
 import struct
-import threading
 from collections.abc import Callable, Mapping
 from datetime import date, datetime, timezone
 from typing import Annotated, Any, Literal
@@ -25,8 +24,7 @@ from pydantic import WithJsonSchema as Schema
 
 from memcroft import limits
 from memcroft.errors import TooLargeError
-
-_building = threading.RLock()
+from memcroft.runtime.process import no_fork
 
 
 class _Deferred(BaseModel):
@@ -37,7 +35,7 @@ class _Deferred(BaseModel):
     @classmethod
     def model_rebuild(cls, **options: Any) -> bool | None:
         # Two threads that build one model at once leave it, for a moment, with its parent's validator.
-        with _building:
+        with no_fork:
             return super().model_rebuild(**options)
 
     def __setstate__(self, state: dict[Any, Any]) -> None:

@@ -13,6 +13,7 @@ from memcroft.errors import ConfigurationError, MissingExtraError, ModelError
 from memcroft.providers.base import Embedded, Purpose
 from memcroft.providers.specs import LOCAL_DIMENSIONS
 from memcroft.runtime import deadline
+from memcroft.runtime.process import PerProcess, no_fork
 
 if TYPE_CHECKING:
     from memcroft.providers.onnx_model import OnnxModel
@@ -21,7 +22,7 @@ REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 # Stored vectors are comparable only with those of the same weights.
 REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
 
-_lock = threading.Lock()
+_lock = PerProcess(threading.Lock)
 _loaded: dict[str, OnnxModel] = {}
 _announced: set[str] = set()
 
@@ -42,7 +43,7 @@ class LocalEmbedder:
 def _model() -> OnnxModel:
     folder = os.environ.get("MEMCROFT_MODEL_DIR", "")
     if folder not in _loaded:
-        with _lock:
+        with _lock.value:
             if folder not in _loaded:
                 _loaded[folder] = _load()
     return _loaded[folder]
@@ -60,7 +61,8 @@ def model_files() -> list[Path]:
 
 def _load() -> OnnxModel:
     try:
-        from memcroft.providers.onnx_model import OnnxModel
+        with no_fork:
+            from memcroft.providers.onnx_model import OnnxModel
     except ImportError as error:
         raise MissingExtraError.naming("local", "The local embedder") from error
     return OnnxModel(*model_files())
@@ -78,7 +80,8 @@ def _files_in(folder: Path) -> list[Path]:
 
 
 def _fetch(name: str) -> Path:
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    with no_fork:
+        from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     cached = try_to_load_from_cache(REPOSITORY, name, revision=REVISION)
     if isinstance(cached, str):

@@ -7,12 +7,14 @@ import os
 import re
 import threading
 import urllib.request
+from functools import cache
 from typing import Any, NamedTuple
 
 import urllib3
 
 from memcroft.errors import ConfigurationError, DeadlineError, MemcroftError, ModelError
 from memcroft.runtime import deadline
+from memcroft.runtime.process import PerProcess, no_fork
 
 DEFAULT_URL = "https://api.openai.com/v1"
 
@@ -35,7 +37,6 @@ class _Link(NamedTuple):
     # Without any password or path, for messages.
     host: str
     pool: urllib3.PoolManager
-    pid: int
 
 
 class Server:
@@ -44,8 +45,8 @@ class Server:
         self._read_seconds = read_seconds
         self._session = session
         self._region_name = region_name
-        self._lock = threading.Lock()
-        self._link: _Link | None = None
+        self._lock = PerProcess(threading.Lock)
+        self._link = PerProcess(lambda: cache(_open_link))
         self._key: str | None = None
 
     def post(self, path: str, body: dict[str, Any]) -> Any:
@@ -82,17 +83,16 @@ class Server:
         raise DeadlineError(f"The time ran out while waiting for {self._model}. Try again.")
 
     def _connect(self) -> tuple[_Link, str]:
-        with self._lock:
-            if self._link is None or self._link.pid != os.getpid():
-                self._link = _open_link()
+        with self._lock.value:
+            link = self._link.value()
             if self._key is None:
                 self._key = self._read_key()
-            if not self._key and self._link.url == DEFAULT_URL:
+            if not self._key and link.url == DEFAULT_URL:
                 self._key = None
                 raise ConfigurationError(
                     f"OpenAI needs a key: set {_KEY_SETTINGS}. Or set MEMCROFT_OPENAI_BASE_URL."
                 )
-            return self._link, self._key
+            return link, self._key
 
     def _read_key(self) -> str:
         key, secret = os.environ.get("MEMCROFT_OPENAI_API_KEY"), os.environ.get("MEMCROFT_OPENAI_SECRET")
@@ -104,9 +104,10 @@ class Server:
         return key
 
     def _read_secret(self, arn: str) -> str:
-        from botocore.exceptions import BotoCoreError, ClientError
+        with no_fork:
+            from botocore.exceptions import BotoCoreError, ClientError
 
-        from memcroft.runtime import aws
+            from memcroft.runtime import aws
 
         named = re.match(r"arn:[^:]+:secretsmanager:([^:]+):", arn)
         region = named[1] if named else self._region_name
@@ -166,4 +167,4 @@ def _open_link() -> _Link:
         pool: urllib3.PoolManager = urllib3.ProxyManager(proxy, proxy_headers=login, maxsize=_CONNECTIONS)
     else:
         pool = urllib3.PoolManager(maxsize=_CONNECTIONS)
-    return _Link(url.strip().rstrip("/"), host, pool, os.getpid())
+    return _Link(url.strip().rstrip("/"), host, pool)

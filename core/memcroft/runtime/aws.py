@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import threading
-import weakref
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -14,6 +13,7 @@ from botocore.config import Config
 
 from memcroft.errors import ConfigurationError, DeadlineError, MemcroftError
 from memcroft.runtime import deadline
+from memcroft.runtime.process import PerProcess
 
 T = TypeVar("T")
 
@@ -36,8 +36,7 @@ _CONNECT_SECONDS = 2
 _POOL_CONNECTIONS = 64
 
 # A boto3 session is not thread-safe, though its clients are.
-_lock = threading.RLock()
-_clients: weakref.WeakSet[Any] = weakref.WeakSet()
+_lock = PerProcess(threading.RLock)
 
 
 class LazyClient:
@@ -59,18 +58,20 @@ class LazyClient:
         self._region_name = region_name
         self._endpoint_url = endpoint_url
         self._prepare = prepare
-        self._client: Any = None
+        # Parent and child must not read each other's replies from one socket.
+        self._made: PerProcess[list[Any]] = PerProcess(list)
 
     def get(self) -> Any:
-        if self._client is None:
-            with _lock:
-                if self._client is None:
-                    self._client = self._create()
-        return self._client
+        made = self._made.value
+        if not made:
+            with _lock.value:
+                if not made:
+                    made.append(self._create())
+        return made[0]
 
     def close(self) -> None:
-        if self._client is not None:
-            self._client.close()
+        for client in self._made.value:
+            client.close()
 
     def _create(self) -> Any:
         config = Config(
@@ -96,7 +97,6 @@ class LazyClient:
         client.meta.events.register("before-call", self._shorten_timeout)
         if self._prepare:
             self._prepare(client)
-        _clients.add(client)
         return client
 
     def _shorten_timeout(self, context: dict[str, Any], **_: Any) -> None:
@@ -175,15 +175,3 @@ def _default_session() -> Any:
     if _shared is None or _shared[0] != settings:
         _shared = (settings, boto3.Session())
     return _shared[1]
-
-
-def _after_fork() -> None:
-    global _lock
-    _lock = threading.RLock()
-    # Parent and child must not read each other's replies from one socket.
-    for client in _clients:
-        client.close()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)

@@ -3,28 +3,18 @@
 from __future__ import annotations
 
 import contextvars
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import TypeVar
+
+from memcroft.runtime.process import PerProcess
 
 T = TypeVar("T")
 
 WORKERS = 16
 
 
-def _new_pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(WORKERS, thread_name_prefix="memcroft")
-
-
-def _replace_pool() -> None:
-    global _pool
-    _pool = _new_pool()
-
-
-_pool = _new_pool()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_replace_pool)
+_pool = PerProcess(lambda: ThreadPoolExecutor(WORKERS, thread_name_prefix="memcroft"))
 
 
 def together(calls: Sequence[Callable[[], T]]) -> list[T]:
@@ -55,6 +45,6 @@ def together(calls: Sequence[Callable[[], T]]) -> list[T]:
 
 def _submit(call: Callable[[], T]) -> Future[T] | None:
     try:
-        return _pool.submit(contextvars.copy_context().run, call)
+        return _pool.value.submit(contextvars.copy_context().run, call)
     except RuntimeError:  # The interpreter is shutting down.
         return None

@@ -21,8 +21,9 @@ T = TypeVar("T")
 # A fork waits for this lock. Hold it briefly, and around lazy imports: a child would wait for ever for a
 # module that another thread had begun to import. It is reentrant, since a signal handler may fork.
 no_fork = threading.RLock()
-# Called before each fork with `no_fork` held.
-before_fork: list[Callable[[], None]] = []
+# Each is called twice before a fork: with False to give up what this thread holds, and then, once no other
+# thread can take `no_fork`, with True to wait for the rest.
+before_fork: list[Callable[[bool], None]] = []
 
 _registry: weakref.WeakSet[PerProcess[Any]] = weakref.WeakSet()
 # Never freed: their finalizers would close what the parent is still using.
@@ -39,9 +40,11 @@ class PerProcess(Generic[T]):
 
 
 def _prepare() -> None:
+    for action in before_fork:
+        action(False)
     no_fork.acquire()
     for action in before_fork:
-        action()
+        action(True)
 
 
 def _reset() -> None:

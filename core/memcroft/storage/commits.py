@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import os
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -13,6 +12,7 @@ from typing import TypeVar
 
 from memcroft.errors import DeadlineError, ThrottledError
 from memcroft.runtime import deadline
+from memcroft.runtime.process import PerProcess
 from memcroft.storage import keys, layout
 from memcroft.storage.change import Change
 from memcroft.storage.job import StoredJob
@@ -108,25 +108,16 @@ def write_alone(table: Table, write: Write) -> None:
     raise _busy()
 
 
-_locks: weakref.WeakValueDictionary[tuple[int, str], threading.Semaphore] = weakref.WeakValueDictionary()
-_locks_guard = threading.Lock()
-
-
-def _after_fork() -> None:
-    # The threads that held these were left behind in the parent.
-    global _locks, _locks_guard
-    _locks, _locks_guard = weakref.WeakValueDictionary(), threading.Lock()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)
+_locks: PerProcess[weakref.WeakValueDictionary[tuple[int, str], threading.Semaphore]]
+_locks = PerProcess(weakref.WeakValueDictionary)
+_locks_guard = PerProcess(threading.Lock)
 
 
 @contextmanager
 def _turn_to_write(store: SpaceStore) -> Iterator[None]:
     """Threads of one process queue for a space: a conflict is billed like a write."""
-    with _locks_guard:
-        lock = _locks.setdefault((id(store.table), store.space), threading.Semaphore())
+    with _locks_guard.value:
+        lock = _locks.value.setdefault((id(store.table), store.space), threading.Semaphore())
     if not lock.acquire(timeout=max(0.001, deadline.remaining())):
         raise _busy()
     try:

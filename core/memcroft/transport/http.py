@@ -13,6 +13,7 @@ from concurrent import futures
 from functools import cache, partial
 from typing import Any
 
+import anyio
 import httpx
 from pydantic import ValidationError
 
@@ -170,6 +171,8 @@ class _Pool:
         if (opened := self._open) is None:
             with no_fork:
                 client = httpx.AsyncClient(timeout=None, verify=_certificates(), limits=LIMITS)
+                # httpx would have anyio import its backend during the first request.
+                anyio.current_time()
             loop = asyncio.get_running_loop()
             close = weakref.finalize(self, lambda: asyncio.run_coroutine_threadsafe(client.aclose(), loop))
             close.atexit = False

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sqlite3
-import threading
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import closing
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from memcroft.errors import MissingExtraError
+from memcroft.runtime.process import PerProcess, no_fork
 from memcroft.table import rules
 from memcroft.table.port import ContendedError, Expect, Item, Key, Match, Page, Put, Write, item_size
 from memcroft.table.schema import KEY_INDEXES, TTL_ATTRIBUTE, VECTOR_INDEXES, KeyIndex, VectorIndex
@@ -44,8 +44,8 @@ class SqliteTable:
         self._file = SqliteFile(Path(path))
         self.path = self._file.path
         self._cache_bytes = cache_bytes
-        self._searcher: Searcher | None = None
-        self._lock = threading.Lock()
+        # Made at the first search. A child must not inherit a matrix that a thread was changing.
+        self._searcher: PerProcess[Searcher] | None = None
         self._purge_at = 0.0
         self._scrubbed = 0
 
@@ -92,14 +92,14 @@ class SqliteTable:
     ) -> list[Match]:
         rules.check_search(pk, equal, top_k)
         sought = rules.float32(vector).tobytes()
-        with self._lock:
+        with no_fork:
             if self._searcher is None:
                 try:
                     from memcroft.table.sqlite.search import Searcher
                 except ImportError as error:
                     raise MissingExtraError.naming("local", "Searching a local file") from error
-                self._searcher = Searcher(self._file, _VECTOR_BITS, self._cache_bytes)
-            searcher = self._searcher
+                self._searcher = PerProcess(partial(Searcher, self._file, _VECTOR_BITS, self._cache_bytes))
+            searcher = self._searcher.value
         return searcher.search(index, pk, sought, equal, top_k)
 
     def transact(self, writes: Sequence[Write]) -> None:

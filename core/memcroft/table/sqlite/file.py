@@ -7,7 +7,6 @@ import os
 import sqlite3
 import struct
 import threading
-import weakref
 from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
@@ -15,7 +14,9 @@ from typing import TypeVar
 
 from memcroft.errors import ConfigurationError, MemcroftError, UnavailableError
 from memcroft.runtime import deadline
+from memcroft.runtime.process import PerProcess, no_fork
 from memcroft.table.schema import FORMAT_VERSION
+from memcroft.table.sqlite.connections import Pool
 
 T = TypeVar("T")
 
@@ -39,20 +40,14 @@ _TABLES = (
     f"PRAGMA user_version = {FORMAT_VERSION}",
 )
 
-# Closing any descriptor of a file drops all of the process's locks on it, so no thread may connect
-# while another still holds the descriptor that created it.
-_creating = threading.Lock()
-_files: weakref.WeakSet[SqliteFile] = weakref.WeakSet()
-
 
 class SqliteFile:
     """Runs functions on pooled connections, again if the file was locked, and explains what fails."""
 
     def __init__(self, path: Path) -> None:
         self.path = path.expanduser().absolute()
-        self._idle: list[sqlite3.Connection] = []
-        self._writing = threading.Lock()
-        weakref.finalize(self, _close_all, self._idle)
+        self._pool = Pool(self.path)
+        self._writing = PerProcess(threading.Lock)
         self._touch()
         self._refuse_foreign_log()
         try:
@@ -60,7 +55,6 @@ class SqliteFile:
         except BaseException:
             self.close()
             raise
-        _files.add(self)
 
     def run(self, work: Callable[[sqlite3.Connection], T]) -> T:
         """`work` gets a connection in autocommit mode. A transaction that it leaves open is rolled back."""
@@ -68,7 +62,7 @@ class SqliteFile:
         with deadline.within(LOCK_WAIT_SECONDS):
             while True:
                 try:
-                    return self._run_once(work)
+                    return self._pool.run(work)
                 except sqlite3.DatabaseError as error:
                     if "locked" not in str(error) and "locking protocol" not in str(error):
                         raise self._explain(error) from error
@@ -97,49 +91,24 @@ class SqliteFile:
         self._as_only_writer(checkpoint)
 
     def close(self) -> None:
-        _close_all(self._idle)
+        self._pool.close()
 
     def _as_only_writer(self, work: Callable[[sqlite3.Connection], T]) -> T:
         # SQLite's own lock is polled; threads that queue here are woken at once.
-        if not self._writing.acquire(timeout=max(0.0, min(deadline.remaining(), LOCK_WAIT_SECONDS))):
+        writing = self._writing.value
+        if not writing.acquire(timeout=max(0.0, min(deadline.remaining(), LOCK_WAIT_SECONDS))):
             raise self._busy()
         try:
             return self.run(work)
         finally:
-            self._writing.release()
-
-    def _run_once(self, work: Callable[[sqlite3.Connection], T]) -> T:
-        try:
-            db = self._idle.pop()
-        except IndexError:
-            db = self._connect()
-        try:
-            return work(db)
-        finally:
-            if db.in_transaction:
-                db.rollback()
-            self._idle.append(db)
-
-    def _connect(self) -> sqlite3.Connection:
-        db = sqlite3.connect(
-            f"{self.path.as_uri()}?mode=rw",
-            uri=True,
-            timeout=0.05,
-            isolation_level=None,
-            check_same_thread=False,
-        )
-        try:
-            for setting in ("synchronous = FULL", "secure_delete = ON", "temp_store = MEMORY"):
-                db.execute(f"PRAGMA {setting}")
-        except BaseException:
-            db.close()
-            raise
-        return db
+            writing.release()
 
     def _touch(self) -> None:
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            with _creating, suppress(FileExistsError):
+            # Closing any descriptor of a file drops all of the process's locks on it. Connecting takes
+            # this lock too, so no thread connects while another holds the descriptor that creates it.
+            with no_fork, suppress(FileExistsError):
                 os.close(os.open(self.path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
             size = self.path.stat().st_size
         except (OSError, ValueError) as error:
@@ -156,7 +125,7 @@ class SqliteFile:
         if not os.path.exists(f"{self.path}-wal"):
             return
         uri = f"{self.path.as_uri()}?immutable=1"
-        with suppress(sqlite3.DatabaseError), closing(sqlite3.connect(uri, uri=True)) as db:
+        with no_fork, suppress(sqlite3.DatabaseError), closing(sqlite3.connect(uri, uri=True)) as db:
             if db.execute("PRAGMA page_count").fetchone()[0] and self._is_blank(db):
                 raise self._foreign()
 
@@ -211,26 +180,3 @@ class SqliteFile:
 
     def _busy(self) -> MemcroftError:
         return UnavailableError(f"{self.path} stayed locked. Close the program that holds it, and try again.")
-
-
-def _close_all(connections: list[sqlite3.Connection]) -> None:
-    with suppress(IndexError):
-        while True:
-            connections.pop().close()
-
-
-def _before_fork() -> None:
-    # A child inherits connections without their locks.
-    for file in list(_files):
-        file.close()
-
-
-def _after_fork() -> None:
-    global _creating
-    _creating = threading.Lock()
-    for file in _files:
-        file._writing = threading.Lock()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_before_fork, after_in_child=_after_fork)
