@@ -9,7 +9,8 @@ import numpy as np
 from benchmarks.recall_data import CHATS_ASKED_ON, Conversation
 from memcroft.providers import embedder_for
 from memcroft.ranking.candidates import Candidate, Query, Ranked
-from memcroft.ranking.score import distinct, rank, shortlist
+from memcroft.ranking.duplicates import distinct
+from memcroft.ranking.score import rank, shortlist
 from memcroft.text.words import word_query, word_vector
 
 Search = Callable[[np.ndarray, int], np.ndarray]
@@ -66,7 +67,7 @@ class Simulation:
             for row, e in enumerate(conversation.entries)
         ]
         self._rows = {candidate.id: row for row, candidate in enumerate(self._all)}
-        self._places = {(c.session, c.position): row for row, c in enumerate(self._all)}
+        self._places = {(c.thread, c.position): row for row, c in enumerate(self._all)}
 
     def ranked(self, text: str, limit: int = 10) -> tuple[Query, list[Ranked]]:
         """What was read consistently, best first."""

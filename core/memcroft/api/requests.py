@@ -143,9 +143,7 @@ class TouchRequest(InSpace):
     ids: Annotated[list[Name], Field(max_length=limits.BATCH)]
 
 
-class Filter(InSpace):
-    """Filters intersect, and an empty list matches nothing."""
-
+class Criteria(Input):
     ids: Ids | None = None
     scope: Scope | None = Field(default=None, description="This scope and all under it.")
     categories: Categories | None = Field(default=None, description="Any one of these.")
@@ -156,6 +154,10 @@ class Filter(InSpace):
     owner: Name | None = None
     since: Time | None = Field(default=None, description="Said at or after this time.")
     until: Time | None = Field(default=None, description="Said before this time.")
+
+
+class Filter(Criteria, InSpace):
+    """Filters intersect, and an empty list matches nothing."""
 
 
 class View(Filter):

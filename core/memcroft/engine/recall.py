@@ -3,27 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from memcroft import limits
-from memcroft.api.ids import hashed, turn_id
+from memcroft.api.ids import turn_id
 from memcroft.api.requests import ProfileRequest, RecallRequest
 from memcroft.api.sizes import bounded
 from memcroft.engine.context import EngineContext
 from memcroft.engine.embedding import check_length
-from memcroft.engine.search.candidates import OWN, Pool
+from memcroft.engine.search.candidates import OWN, Search, Window
 from memcroft.engine.search.selection import Selection
 from memcroft.errors import ConfigurationError, UnavailableError, VectorLengthError
 from memcroft.model import Hit, Recalled
 from memcroft.ranking import abstention, rendering, score
 from memcroft.ranking import profile as importance
 from memcroft.ranking.candidates import Query, Ranked
+from memcroft.ranking.duplicates import distinct
 from memcroft.runtime import clock, deadline
-from memcroft.storage import facets
 from memcroft.storage.reads import Head, SpaceStore
-from memcroft.storage.record import Record
-from memcroft.storage.sessions import read_session
 from memcroft.text import passages
 
 _EMBED_SECONDS = 8
@@ -40,57 +39,46 @@ def recall(context: EngineContext, store: SpaceStore, request: RecallRequest) ->
     head, vectors, warnings = _head_and_vectors(context, store, query.text)
     if selection.empty or not head.total() or not request.limit:
         return _reply(request, None, [], query)
-    pool = _searched(context, store, head, request, Pool(store, head, selection, query, vectors))
-    pool.warnings += warnings
+    search = Search(store, head, selection, query, vectors, _window(request))
+    search.gather(settings.index_lag_seconds)
+    search.warnings += warnings
     if "unembedded" in head.counts:
-        pool.warnings.append(
+        search.warnings.append(
             "Some memories are waiting to be embedded, and were matched by their words alone."
         )
 
-    chosen, neighbours = score.shortlist(query, list(pool.candidates.values()), request.limit)
+    chosen, neighbours = score.shortlist(query, list(search.candidates.values()), request.limit)
     # The indexes lag: only a consistent read shows what has been forgotten since.
-    pool.confirm([*(candidate.id for candidate in chosen), *(turn_id(*place) for place in neighbours)])
-    pool.make_sure_of(request.limit)
+    search.confirm([*(candidate.id for candidate in chosen), *(turn_id(*place) for place in neighbours)])
+    search.make_sure_of(request.limit)
 
     ranked = [
-        hit for hit in score.rank(query, list(pool.candidates.values())) if hit.candidate.id in pool.records
+        hit
+        for hit in score.rank(query, list(search.candidates.values()))
+        if hit.candidate.id in search.records
     ]
     if request.min_similarity is None:
         ranked = abstention.relevant(query, ranked, settings.embedders[-1])
     else:
         ranked = _similar_enough(ranked, request.min_similarity)
+    notes: list[str] = []
     if settings.reranker and len(ranked) > 1:
-        ranked = _reranked(context, settings.reranker, query, ranked, pool.notes)
-    return _reply(request, pool, score.distinct(ranked, request.limit), query)
+        ranked = _reranked(context, settings.reranker, query, ranked, notes)
+    return _reply(request, search, distinct(ranked, request.limit), query, notes)
 
 
 def profile(store: SpaceStore, request: ProfileRequest) -> Recalled:
-    head, now = store.head(), clock.now()
-    pool = Pool(store, head, Selection(request, now))
-
-    def newest(kind: str) -> list[str]:
-        selection = Selection(request.model_copy(update={"kinds": [kind]}), now)
-        most = max(_PROFILED[kind], min(request.limit, limits.EXACT_MEMORIES // 2))
-        refs = []
-        for scanned, row in enumerate(selection.rows(store, head, page=most)):
-            if scanned == limits.EXACT_ROWS:
-                pool.warnings.append(
-                    f"Only the newest {limits.EXACT_ROWS:,} {kind}s were looked at. "
-                    "Narrow the filter by scope, session, category or time."
-                )
-                break
-            refs += [row.ref] if selection.admits(row.tokens) else []
-            if len(refs) == most:
-                break
-        return refs
-
-    kinds = [kind for kind in _PROFILED if request.kinds is None or kind in request.kinds]
-    _leave_out(store, head, request, pool)
-    pool.confirm(
-        (), (ref for refs in store.overlap([partial(newest, kind) for kind in kinds]) for ref in refs)
+    now, asked = clock.now(), min(request.limit, limits.EXACT_MEMORIES // 2)
+    search = Search(store, store.head(), Selection(request, now), window=_window(request))
+    search.gather_newest(
+        {
+            kind: (Selection(request.model_copy(update={"kinds": [kind]}), now), max(most, asked))
+            for kind, most in _PROFILED.items()
+            if request.kinds is None or kind in request.kinds
+        }
     )
-    ranked = importance.profile(list(pool.candidates.values()), request.limit, now / clock.SECOND)
-    return _reply(request, pool, ranked, None)
+    ranked = importance.profile(list(search.candidates.values()), request.limit, now / clock.SECOND)
+    return _reply(request, search, ranked, None)
 
 
 def _recall_by_vector(context: EngineContext, store: SpaceStore, request: RecallRequest) -> Recalled:
@@ -110,21 +98,22 @@ def _recall_by_vector(context: EngineContext, store: SpaceStore, request: Recall
         model, searchable = settings.model, bool(head.models) or "unembedded" in head.counts
     if selection.empty or not searchable or not request.limit:
         return _reply(request, None, [], None)
-    pool = _searched(context, store, head, request, Pool(store, head, selection, None, {model: vector}))
+    search = Search(store, head, selection, None, {model: vector}, _window(request))
+    search.gather(settings.index_lag_seconds)
     if model != OWN and ("unembedded" in head.counts or head.models != [model]):
-        pool.warnings.append("Some memories are waiting to be embedded, and could not be compared.")
+        search.warnings.append("Some memories are waiting to be embedded, and could not be compared.")
 
     def by_cosine() -> list[Ranked]:
-        cosines = ((candidate, candidate.similarity or 0.0) for candidate in pool.candidates.values())
+        cosines = ((candidate, candidate.similarity or 0.0) for candidate in search.candidates.values())
         ranked = (Ranked(candidate, cosine, {"meaning": cosine}) for candidate, cosine in cosines)
         return sorted(ranked, key=lambda hit: (-hit.score, hit.candidate.id))[: request.limit]
 
-    pool.confirm(hit.candidate.id for hit in by_cosine())
-    pool.make_sure_of(request.limit)
-    while unread := [hit.candidate.id for hit in by_cosine() if hit.candidate.id not in pool.records]:
-        pool.confirm(unread)
+    search.confirm(hit.candidate.id for hit in by_cosine())
+    search.make_sure_of(request.limit)
+    while unread := [hit.candidate.id for hit in by_cosine() if hit.candidate.id not in search.records]:
+        search.confirm(unread)
     floor = -1.0 if request.min_similarity is None else request.min_similarity
-    return _reply(request, pool, _similar_enough(by_cosine(), floor), None)
+    return _reply(request, search, _similar_enough(by_cosine(), floor), None)
 
 
 def _head_and_vectors(
@@ -150,24 +139,8 @@ def _head_and_vectors(
     return head, {model: vector for model, vector in vectors.items() if model in head.models}, warnings
 
 
-def _searched(
-    context: EngineContext, store: SpaceStore, head: Head, request: RecallRequest, pool: Pool
-) -> Pool:
-    lookups = pool.lookups(context.settings.index_lag_seconds)
-    lookups.append(partial(_leave_out, store, head, request, pool))
-    store.overlap(lookups)
-    pool.admit_found()
-    return pool
-
-
-def _leave_out(store: SpaceStore, head: Head, request: ProfileRequest, pool: Pool) -> None:
-    pool.show_outdated = request.include_superseded
-    if request.window is None:
-        return
-    start = request.window_start
-    first = read_session(store, head, hashed(request.window)).archived + 1 if start is None else start
-    session = facets.token("session", request.window)
-    pool.in_window = lambda tokens, seq: seq is not None and seq >= first and session in tokens
+def _window(request: ProfileRequest) -> Window | None:
+    return None if request.window is None else Window(request.window, request.window_start)
 
 
 def _similar_enough(ranked: list[Ranked], floor: float) -> list[Ranked]:
@@ -192,12 +165,18 @@ def _reranked(
     return [*score.blend(top, scores), *rest]
 
 
-def _reply(request: ProfileRequest, pool: Pool | None, ranked: list[Ranked], query: Query | None) -> Recalled:
-    records, warnings, notes = (pool.records, pool.warnings, pool.notes) if pool else ({}, [], [])
+def _reply(
+    request: ProfileRequest,
+    search: Search | None,
+    ranked: list[Ranked],
+    query: Query | None,
+    notes: Sequence[str] = (),
+) -> Recalled:
+    records, warnings = (search.records, search.warnings) if search else ({}, [])
     memories = bounded((records[hit.candidate.id].public() for hit in ranked), extra=1000)
     if len(memories) < len(ranked):
         warnings.append("The hits are too large for one reply, so the weakest were left out.")
-    lines = [_line(records[hit.candidate.id], hit) for hit in ranked[: len(memories)]]
+    lines = [replace(hit.candidate, text=records[hit.candidate.id].text) for hit in ranked[: len(memories)]]
     hits = [
         Hit(
             memory=memory,
@@ -209,19 +188,4 @@ def _reply(request: ProfileRequest, pool: Pool | None, ranked: list[Ranked], que
         for memory, hit, line in zip(memories, ranked, lines, strict=False)
     ]
     text = rendering.render(lines, budget=request.budget, complete=not warnings, query=query)
-    return Recalled(hits=hits, context=text, complete=not warnings, warnings=warnings + notes)
-
-
-def _line(record: Record, hit: Ranked) -> rendering.Line:
-    return rendering.Line(
-        id=record.id,
-        text=record.text,
-        kind=record.kind,
-        role=record.role,
-        name=record.name,
-        session=record.session,
-        at=hit.candidate.at,
-        scope=record.scope,
-        sources=tuple(record.sources),
-        outdated=hit.candidate.outdated,
-    )
+    return Recalled(hits=hits, context=text, complete=not warnings, warnings=[*warnings, *notes])

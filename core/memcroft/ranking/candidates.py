@@ -19,7 +19,7 @@ class Candidate:
     role: str | None
     name: str | None
     # Opaque, and the same for a session's turns and its facts.
-    session: str | None
+    thread: str | None
     # A turn's number in its session.
     position: int | None
     at: float
@@ -31,6 +31,9 @@ class Candidate:
     sources: tuple[str, ...] = ()
     # A turn, part of which a later fact superseded.
     outdated: bool = False
+    # For its label in a prompt. Known only once its record has been read.
+    session: str | None = None
+    scope: str = "/"
 
 
 @dataclass(frozen=True, slots=True)

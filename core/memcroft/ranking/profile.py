@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from memcroft.ranking.candidates import Candidate, Ranked
 from memcroft.ranking.dates import DAY
-from memcroft.ranking.score import distinct
+from memcroft.ranking.duplicates import distinct
 from memcroft.text.words import terms
 
 _KIND = {"fact": 1.0, "note": 1.0}

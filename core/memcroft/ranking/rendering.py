@@ -5,9 +5,8 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 
-from memcroft.ranking.candidates import Query
+from memcroft.ranking.candidates import Candidate, Query
 from memcroft.ranking.dates import day_of
 from memcroft.text.words import identifiers, terms
 
@@ -29,22 +28,7 @@ _TEXT = str.maketrans("<>", "‹›")
 _LABEL = str.maketrans("[]|", "()/")
 
 
-@dataclass
-class Line:
-    id: str
-    text: str
-    kind: str
-    role: str | None
-    name: str | None
-    # The session's real name.
-    session: str | None
-    at: float
-    scope: str
-    sources: tuple[str, ...]
-    outdated: bool
-
-
-def render(lines: Sequence[Line], *, budget: int, complete: bool, query: Query | None) -> str:
+def render(lines: Sequence[Candidate], *, budget: int, complete: bool, query: Query | None) -> str:
     """The best lines that fit in `budget` characters, in the order given."""
     if not lines:
         sentence = NOTHING_KNOWN if complete else NOTHING_FOUND
@@ -65,7 +49,7 @@ def render(lines: Sequence[Line], *, budget: int, complete: bool, query: Query |
     return render_line(lines[0], budget=budget, query=query)
 
 
-def render_line(line: Line, *, budget: int, query: Query | None) -> str:
+def render_line(line: Candidate, *, budget: int, query: Query | None) -> str:
     """One memory in at most `budget` characters; empty when that is too few to say anything."""
     label, text = _label(line), _flat(line.text)
     room = budget - len(label)
@@ -84,7 +68,7 @@ def _fair_share(sizes: list[int], room: int) -> int:
     return max(sizes)
 
 
-def _label(line: Line) -> str:
+def _label(line: Candidate) -> str:
     who = (line.role or line.kind) if line.kind == "turn" else line.kind
     fields = [day_of(line.at), f"{_field(line.name)} ({_field(who)})" if line.name else _field(who)]
     if line.session:

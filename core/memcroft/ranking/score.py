@@ -8,8 +8,6 @@ from memcroft.ranking.candidates import Candidate, Query, Ranked
 from memcroft.ranking.duplicates import distinct
 from memcroft.ranking.signals import signals
 
-__all__ = ["WEIGHTS", "blend", "distinct", "rank", "shortlist"]
-
 WEIGHTS = {
     # Fitted by benchmarks.recall_study, then rounded. Meaning is raised, since terse users share few words
     # with their questions.
@@ -42,17 +40,17 @@ def rank(query: Query, candidates: Sequence[Candidate]) -> list[Ranked]:
 def shortlist(
     query: Query, candidates: Sequence[Candidate], limit: int
 ) -> tuple[list[Candidate], list[tuple[str, int]]]:
-    """The candidates to read consistently, and the (session, position) of neighbours to read with them."""
+    """The candidates to read consistently, and the (thread, position) of neighbours to read with them."""
     ranked = _ranked(query, candidates, reread=False)
     size = limit + max(limit, _SPARE)
     # Copies of one text must not use up the list; those that fill it are spares for hits since forgotten.
     best = distinct(ranked, size - _SPARE // 2) + ranked[:size]
     chosen = list({hit.candidate.id: hit.candidate for hit in best}.values())[:size]
-    places = {(c.session, c.position) for c in chosen if c.kind == "turn"}
+    places = {(c.thread, c.position) for c in chosen if c.kind == "turn"}
     around = dict.fromkeys(
-        (candidate.session, candidate.position + step)
+        (candidate.thread, candidate.position + step)
         for candidate in chosen[:_NEIGHBOURS_OF]
-        if candidate.kind == "turn" and candidate.session is not None and candidate.position is not None
+        if candidate.kind == "turn" and candidate.thread is not None and candidate.position is not None
         for step in (1, -1)
         if candidate.position + step >= 0
     )

@@ -4,10 +4,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from memcroft.ranking.candidates import Query
-from memcroft.ranking.rendering import Line, render, render_line
+from memcroft.ranking.candidates import Candidate, Query
+from memcroft.ranking.rendering import render, render_line
 
-LINE = Line("1", "I fly aisle.", "turn", "user", "Ann", "trip", 1_683_460_800.0, "/travel", (), False)
+LINE = Candidate(
+    "1", "I fly aisle.", "turn", "user", "Ann", "t", 0, 1_683_460_800.0, None, session="trip", scope="/travel"
+)
 
 
 def test_a_line_says_who_when_and_where():

@@ -6,8 +6,9 @@ import pytest
 from memcroft.ranking.abstention import relevant
 from memcroft.ranking.candidates import Candidate, Query, Ranked
 from memcroft.ranking.dates import DAY
+from memcroft.ranking.duplicates import distinct
 from memcroft.ranking.profile import profile
-from memcroft.ranking.score import distinct, rank, shortlist
+from memcroft.ranking.score import rank, shortlist
 
 NOW = 1_700_000_000.0
 
@@ -18,7 +19,7 @@ def note(text, similarity=0.3, **rest):
 
 def turn(text, position=0, similarity=0.3, **rest):
     return note(
-        text, similarity, **{"kind": "turn", "role": "user", "session": "s", "position": position, **rest}
+        text, similarity, **{"kind": "turn", "role": "user", "thread": "s", "position": position, **rest}
     )
 
 
@@ -94,7 +95,7 @@ def test_of_two_equal_matches_the_current_important_or_newer_wins(worse):
 
 def crowd(count):
     chance = random.Random(1)
-    return [turn(f"tea number {n}", n, chance.random(), session=f"s{n % 3}") for n in range(count)]
+    return [turn(f"tea number {n}", n, chance.random(), thread=f"s{n % 3}") for n in range(count)]
 
 
 def test_parts_sum_to_the_score_and_the_order_of_candidates_is_immaterial():
@@ -107,7 +108,7 @@ def test_parts_sum_to_the_score_and_the_order_of_candidates_is_immaterial():
 def test_a_shortlist_and_its_neighbours_fit_one_batch_read(limit):
     chosen, around = shortlist(Query.parse("tea", NOW), crowd(300), limit)
     assert limit < len(chosen) < len(chosen) + len(around) <= 100
-    assert (chosen[0].session, chosen[0].position + 1) in around
+    assert (chosen[0].thread, chosen[0].position + 1) in around
 
 
 def test_copies_do_not_use_up_the_shortlist():

@@ -8,18 +8,15 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from memcroft.api.ids import turn_id
-from memcroft.api.requests import ProfileRequest
 from memcroft.engine import embedding
 from memcroft.engine.context import EngineContext
 from memcroft.engine.extraction import grounding, prompt
 from memcroft.engine.extraction.grounding import Grounded
 from memcroft.engine.facts import extraction_queue, provenance, supersession
-from memcroft.engine.search.candidates import Pool
-from memcroft.engine.search.selection import Selection
+from memcroft.engine.search.related import nearest_facts
 from memcroft.errors import ConfigurationError
-from memcroft.ranking.candidates import Query
 from memcroft.runtime import clock
-from memcroft.storage import keys, memories, vectors
+from memcroft.storage import keys, memories
 from memcroft.storage.change import Change
 from memcroft.storage.commits import apply
 from memcroft.storage.job import StoredJob
@@ -97,22 +94,9 @@ def _related(context: EngineContext, store: SpaceStore, head: Head, turns: Seque
     """The current facts nearest to each of the user's turns, taken from each in turn."""
     if "fact" not in head.counts:
         return []
-
-    def nearest(turn: Record) -> list[Record]:
-        selection = Selection(ProfileRequest(space="-", kinds=["fact"], scope=turn.scope), clock.now())
-        by_meaning = {} if turn.model is None else {turn.model: vectors.expand(turn.piece_vectors()[0])}
-        query = None if by_meaning and head.models == [turn.model] else Query.parse(turn.text[:1000], 0)
-        pool = Pool(store, head, selection, query, by_meaning)
-        for lookup in pool.lookups(context.settings.index_lag_seconds):
-            lookup()
-        pool.admit_found()
-        pool.confirm(list(pool.candidates)[: 2 * _RELATED_TO_EACH])
-        if any(fact.scope != turn.scope for fact in pool.records.values()):
-            pool.confirm(list(pool.candidates))
-        ranked = sorted(pool.records.values(), key=lambda fact: -(pool.candidates[fact.id].similarity or 1.0))
-        # A fact that is filed elsewhere is about something else, and must be neither shown nor superseded.
-        return [fact for fact in ranked if fact.scope == turn.scope][:_RELATED_TO_EACH]
-
+    nearest = partial(
+        nearest_facts, store, head, count=_RELATED_TO_EACH, lag_seconds=context.settings.index_lag_seconds
+    )
     lists = store.overlap([partial(nearest, turn) for turn in turns if turn.role == "user"])
     merged = {
         one.id: one for rank in range(_RELATED_TO_EACH) for found in lists for one in found[rank : rank + 1]

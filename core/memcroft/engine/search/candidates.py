@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from itertools import islice
+from typing import NamedTuple
 
 from memcroft import limits
+from memcroft.api.ids import hashed
 from memcroft.engine.search.selection import Selection
 from memcroft.ranking.candidates import Candidate, Query
 from memcroft.runtime import clock
@@ -14,6 +16,7 @@ from memcroft.storage import facets, keys, memories
 from memcroft.storage.layout import Card
 from memcroft.storage.reads import Head, SpaceStore, walk
 from memcroft.storage.record import Record
+from memcroft.storage.sessions import read_session
 from memcroft.storage.vectors import Cosines
 from memcroft.table import schema
 from memcroft.table.port import MAX_TOP_K, Match
@@ -26,12 +29,17 @@ _BY_IDENTIFIER = 20
 
 # The key of the caller's own vector among a query's vectors. The others are numbers of embedders.
 OWN = -1
-# Tells from a memory's facets and its number in its session that the caller's window holds it.
-InWindow = Callable[[bytes, int | None], bool]
 
 
-class Pool:
-    """`candidates` may be stale. Only what is also in `records` has been confirmed."""
+class Window(NamedTuple):
+    """The messages of a session that the caller's prompt holds: from `start`, or else its active window."""
+
+    session: str
+    start: int | None
+
+
+class Search:
+    """One search of one space. `candidates` may be stale. Only what is also in `records` has been confirmed."""
 
     def __init__(
         self,
@@ -40,17 +48,16 @@ class Pool:
         selection: Selection,
         query: Query | None = None,
         vectors: Mapping[int, Sequence[float]] | None = None,
+        window: Window | None = None,
     ) -> None:
         self._store, self._head, self._selection, self._query = store, head, selection, query
         self._vectors = vectors or {}
         self._cosines = {model: Cosines(vector) for model, vector in self._vectors.items()}
-        self.in_window: InWindow = lambda tokens, seq: False
-        self.show_outdated = False
+        self._window = window
         self.candidates: dict[str, Candidate] = {}
         self.records: dict[str, Record] = {}
-        # Why the answer is incomplete; and what the caller should know although it is not.
+        # Why the answer is incomplete.
         self.warnings: list[str] = []
-        self.notes: list[str] = []
         self._filters = selection.inline_filters()
         self._found: list[tuple[VectorIndex, list[Match]]] = []
         self._read: set[str] = set()
@@ -62,8 +69,20 @@ class Pool:
         self._cut_off = False
         self._met_stale = False
 
-    def lookups(self, lag_seconds: float) -> list[Callable[[], None]]:
-        """The reads that need nothing from each other."""
+    def gather(self, lag_seconds: float) -> None:
+        """Ask the indexes and the journal, in one round of requests."""
+        self._store.overlap([*self._lookups(lag_seconds), self._find_window])
+        self._admit_found()
+
+    def gather_newest(self, kinds: Mapping[str, tuple[Selection, int]]) -> None:
+        """In place of a search, confirm the newest memories of each kind's selection, up to its number."""
+        lists: list[Callable[[], None]] = [
+            partial(self._list_newest, kind, *wanted) for kind, wanted in kinds.items()
+        ]
+        self._store.overlap([*lists, self._find_window])
+        self.confirm(())
+
+    def _lookups(self, lag_seconds: float) -> list[Callable[[], None]]:
         if self._selection.refs is not None:
             self._wanted += self._selection.refs
             return []
@@ -77,7 +96,7 @@ class Pool:
             calls.append(partial(self._read_journal, since))
         return calls
 
-    def admit_found(self) -> None:
+    def _admit_found(self) -> None:
         # A word match must not stand in for the same memory's cosine, whichever search answered first.
         for index, matches in sorted(self._found, key=lambda found: found[0] is schema.WORDS):
             by_meaning = index is not schema.WORDS
@@ -86,14 +105,14 @@ class Pool:
                 tokens, card = item["tokens"], Card.read(item)
                 if card.id in self.candidates or not self._selection.admits(tokens):
                     continue
-                if not self.in_window(tokens, card.seq):
+                if not self._in_window(tokens, card.seq):
                     at = facets.TIMES.unpack_from(tokens)[0]
-                    self.candidates[card.id] = _candidate(card, at, cosine if by_meaning else None)
+                    self.candidates[card.id] = _candidate(card, card.text, at, cosine if by_meaning else None)
                     if by_meaning:
                         self._nearest.add(card.id)
 
     def confirm(self, ids: Iterable[str], refs: Iterable[str] = ()) -> None:
-        """Read these and all that must be read. What is gone, changed or filtered out leaves the pool."""
+        """Read these and all that must be read. What is gone, changed or filtered out is dropped."""
         named = map(keys.ref, ids)
         unread = [ref for ref in dict.fromkeys([*named, *refs, *self._wanted]) if ref not in self._read]
         self._read.update(unread)
@@ -105,9 +124,10 @@ class Pool:
                 self.candidates[record.id], self.records[record.id] = candidate, record
             else:
                 gone.add(ref)
-        for memory_id in [one for one in self.candidates if keys.ref(one) in gone] if gone else []:
-            del self.candidates[memory_id]
-            self._met_stale = True
+        if gone:
+            kept = {id_: found for id_, found in self.candidates.items() if keys.ref(id_) not in gone}
+            self._met_stale |= len(kept) < len(self.candidates)
+            self.candidates = kept
 
     def make_sure_of(self, limit: int) -> None:
         """Where the index's answer may have been cut short, rank the matching memories exactly instead."""
@@ -170,12 +190,37 @@ class Pool:
                 break
         self._wanted.extend(islice(refs, limits.EXACT_MEMORIES))
 
+    def _list_newest(self, kind: str, selection: Selection, most: int) -> None:
+        refs = []
+        for scanned, row in enumerate(selection.rows(self._store, self._head, page=most)):
+            if scanned == limits.EXACT_ROWS:
+                self.warnings.append(
+                    f"Only the newest {limits.EXACT_ROWS:,} {kind}s were looked at. "
+                    "Narrow the filter by scope, session, category or time."
+                )
+                break
+            if selection.admits(row.tokens):
+                refs.append(row.ref)
+            if len(refs) == most:
+                break
+        self._wanted.extend(refs)
+
+    def _find_window(self) -> None:
+        if self._window and self._window.start is None:
+            session = read_session(self._store, self._head, hashed(self._window.session))
+            self._window = self._window._replace(start=session.archived + 1)
+
+    def _in_window(self, tokens: bytes, seq: int | None) -> bool:
+        if self._window is None or seq is None or seq < (self._window.start or 0):
+            return False
+        return facets.token("session", self._window.session) in tokens
+
     def _shows(self, record: Record) -> bool:
-        if not self._selection.matches(record) or self.in_window(record.tokens, record.seq):
+        if not self._selection.matches(record) or self._in_window(record.tokens, record.seq):
             return False
         # A turn whose every fact has been superseded says nothing that is known to be still true.
         all_outdated = 0 < record.superseded_facts(self._selection.as_of) == len(record.facts)
-        return self.show_outdated or not all_outdated
+        return self._selection.includes_superseded or not all_outdated
 
     def _confirmed(self, record: Record, ref: str) -> Candidate | None:
         text, similarity = self._best_passage(record)
@@ -184,7 +229,8 @@ class Pool:
                 return None
         elif not record.passages:
             return None
-        candidate = _candidate(Card.of(record, text), record.at, similarity)
+        candidate = _candidate(record, text, record.at, similarity)
+        candidate.session, candidate.scope = record.session, record.scope
         candidate.exact = ref in self._exact
         candidate.sources = tuple(record.sources)
         candidate.outdated = record.superseded_facts(self._selection.as_of) > 0
@@ -203,16 +249,6 @@ class Pool:
         return pieces[best], max(cosines, default=None)
 
 
-def _candidate(card: Card, at: int, similarity: float | None) -> Candidate:
-    return Candidate(
-        id=card.id,
-        text=card.text,
-        kind=card.kind,
-        role=card.role,
-        name=card.name,
-        session=card.thread,
-        position=card.position,
-        at=at / clock.SECOND,
-        similarity=similarity,
-        importance=card.importance,
-    )
+def _candidate(of: Card | Record, text: str, at: int, similarity: float | None) -> Candidate:
+    place = of.thread, of.position, at / clock.SECOND
+    return Candidate(of.id, text, of.kind, of.role, of.name, *place, similarity, importance=of.importance)

@@ -8,7 +8,7 @@ from itertools import groupby
 from typing import NamedTuple, get_args
 
 from memcroft.api.fields import Kind
-from memcroft.api.requests import Filter, ProfileRequest, View
+from memcroft.api.requests import Criteria, ProfileRequest, View
 from memcroft.runtime import clock
 from memcroft.storage import facets, keys, layout
 from memcroft.storage.reads import Head, SpaceStore, walk
@@ -27,7 +27,7 @@ class IndexEntry(NamedTuple):
 class Selection:
     """A bare Filter, as forget has, also takes in what is superseded or expired. A View does not."""
 
-    def __init__(self, request: Filter, now: int) -> None:
+    def __init__(self, request: Criteria, now: int) -> None:
         self._request = request
         self.refs = None if request.ids is None else {keys.ref(memory_id) for memory_id in request.ids}
         self._scopes = facets.scopes(request.scope or "/")
@@ -54,12 +54,21 @@ class Selection:
         self._until = facets.NEVER if request.until is None else clock.to_micros(request.until)
         self._current_at = self._alive_at = -facets.NEVER
         self.as_of: int | None = None
+        self.includes_superseded = isinstance(request, View) and request.include_superseded
         if isinstance(request, View):
             self._alive_at, self.as_of = now, clock.to_micros(request.as_of)
             if self.as_of is not None:
                 self._until = min(self._until, self.as_of + 1)
             if not request.include_superseded:
                 self._current_at = facets.NEVER - 1 if self.as_of is None else self.as_of
+
+    @classmethod
+    def current_facts(cls, scope: str, now: int) -> Selection:
+        """The facts under a scope that are not private, superseded or expired."""
+        selection = cls(Criteria(kinds=["fact"], scope=scope), now)
+        selection._groups.append([facets.PUBLIC])
+        selection._alive_at, selection._current_at = now, facets.NEVER - 1
+        return selection
 
     @property
     def empty(self) -> bool:
@@ -135,9 +144,8 @@ class Selection:
         refs, rows = sorted(self.refs or ()), []
         for start in range(0, len(refs), 100):
             records = store.records(head, refs[start : start + 100])
-            rows += [
-                IndexEntry(keys.position(one.at, one.serial, ref), one.tokens) for ref, one in records.items()
-            ]
+            for ref, record in records.items():
+                rows.append(IndexEntry(keys.position(record.at, record.serial, ref), record.tokens))
         for row in sorted(rows, reverse=not oldest_first):
             if after is None or (row.position > after if oldest_first else row.position < after):
                 yield row

@@ -1,0 +1,27 @@
+"""The facts that a new turn may repeat or correct."""
+
+from __future__ import annotations
+
+from memcroft.engine.search.candidates import Search
+from memcroft.engine.search.selection import Selection
+from memcroft.ranking.candidates import Query
+from memcroft.runtime import clock
+from memcroft.storage import vectors
+from memcroft.storage.reads import Head, SpaceStore
+from memcroft.storage.record import Record
+
+
+def nearest_facts(
+    store: SpaceStore, head: Head, turn: Record, count: int, lag_seconds: float
+) -> list[Record]:
+    """The current facts of the turn's own scope that are nearest to it, nearest first."""
+    by_meaning = {} if turn.model is None else {turn.model: vectors.expand(turn.piece_vectors()[0])}
+    query = None if by_meaning and head.models == [turn.model] else Query.parse(turn.text[:1000], 0)
+    search = Search(store, head, Selection.current_facts(turn.scope, clock.now()), query, by_meaning)
+    search.gather(lag_seconds)
+    search.confirm(list(search.candidates)[: 2 * count])
+    if any(fact.scope != turn.scope for fact in search.records.values()):
+        search.confirm(list(search.candidates))
+    ranked = sorted(search.records.values(), key=lambda fact: -(search.candidates[fact.id].similarity or 1.0))
+    # A fact that is filed elsewhere is about something else, and must be neither shown nor superseded.
+    return [fact for fact in ranked if fact.scope == turn.scope][:count]
