@@ -67,7 +67,7 @@ class Simulation:
             for row, e in enumerate(conversation.entries)
         ]
         self._rows = {candidate.id: row for row, candidate in enumerate(self._all)}
-        self._places = {(c.thread, c.position): row for row, c in enumerate(self._all)}
+        self._places = {(c.space, c.thread, c.position): row for row, c in enumerate(self._all)}
 
     def ranked(self, text: str, limit: int = 10) -> tuple[Query, list[Ranked]]:
         """What was read consistently, best first."""

@@ -26,6 +26,10 @@ FACTS_FROM_SOURCE = 32
 
 HITS = 1000
 EMBEDDED_QUERY_CHARS = 4000
+# What recall uses of the conversation before its query.
+CONVERSATION_MESSAGES = 6
+CONVERSATION_MESSAGE_CHARS = 2000
+ALSO_SPACES = 4
 LINE_CHARS = 1000
 # What recall reads to rank exactly when the index's answer may have been cut short.
 EXACT_MEMORIES = 1000

@@ -54,6 +54,7 @@ class Memory(Output):
 
 class Hit(Output):
     memory: Memory
+    space: str | None = Field(default=None, description="The space that holds it. None from a 1.0 stack.")
     score: float = Field(description="Orders the hits of one recall. Not comparable between recalls.")
     similarity: float | None = Field(
         default=None, description="The cosine to the query, when both have a vector."
@@ -66,7 +67,9 @@ class Recalled(Output):
     """The answer to a recall or a profile."""
 
     hits: list[Hit]
-    context: str = Field(description="Lines for a prompt, or a sentence that says why there are none.")
+    context: str = Field(
+        description="Lines for a prompt, or a sentence that says why there are none. Empty if none is needed."
+    )
     complete: bool = Field(description="False when recall could not look everywhere; see `warnings`.")
     warnings: list[str] = Field(default_factory=list)
 

@@ -90,11 +90,36 @@ class Space:
         vector: Sequence[float] | None = None,
         vector_from: Literal["own", "store"] = "own",
         min_similarity: float | None = None,
+        conversation: Sequence[NewMessage | Mapping[str, Any]] | None = None,
+        also: Sequence[str] | None = None,
         **options: Unpack[ProfileOptions],
     ) -> Steps[Recalled]:
-        """Find the memories that bear on a query, or those nearest to a vector."""
+        """Find the memories that bear on a query, or those nearest to a vector.
+
+        The reply's `context` is ready for a prompt. It is empty if the query needs no memory, as a greeting
+        does not, and says that nothing is known if a real question has no answer.
+
+        Args:
+            query: A question, or whatever the user just typed.
+            limit: The most hits to return.
+            vector: In place of `query`, rank by the cosine to this alone.
+            vector_from: Whose embedder made `vector`: yours, or the store's through `embed`.
+            min_similarity: Keep the hits with at least this cosine, in place of the store's own judgement.
+            conversation: The messages before the query, oldest first and in the form that `persist` takes,
+                so that a follow-up finds its subject. The last six with words are used, and none is stored.
+            also: Up to four further spaces to search with the same filters. Each hit names its `space`.
+            **options: Filters, the context's `budget`, a `window` to leave out, and a `viewer`.
+
+        Raises:
+            InvalidRequestError: An argument is malformed, or a 1.0 stack was given `conversation` or `also`.
+            AccessDeniedError: The credential may not read one of the spaces.
+
+        Example:
+            >>> ann.recall("the second option then", conversation=messages, also=["handbook"]).context
+        """
         asked = given(query=query, vector=vector, vector_from=vector_from, min_similarity=min_similarity)
-        return self._call(ops.RECALL, limit=limit, **asked, **options)
+        wider = given(conversation=conversation, also=also)
+        return self._call(ops.RECALL, limit=limit, **asked, **wider, **options)
 
     @blocking
     def profile(self, *, limit: int = 10, **options: Unpack[ProfileOptions]) -> Steps[Recalled]:

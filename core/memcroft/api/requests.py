@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 from typing_extensions import Self
 
 from memcroft import limits
@@ -219,8 +219,37 @@ class RecallRequest(ProfileRequest):
         description="Keep hits with at least this cosine, in place of the store's own judgement.",
     )
 
+    conversation: Annotated[list[NewMessage], Field(fail_fast=True)] | None = Field(
+        default=None,
+        description="The messages before the query, oldest first, so that a follow-up finds its subject. "
+        f"The last {limits.CONVERSATION_MESSAGES} with a user's or an assistant's words are used.",
+    )
+    also: Annotated[list[Name], Field(max_length=limits.ALSO_SPACES)] | None = Field(
+        default=None, description="Further spaces to search, with the same filters."
+    )
+
+    @field_validator("conversation", mode="before")
+    @classmethod
+    def _only_the_latest(cls, messages: Any) -> Any:
+        return messages[-limits.BATCH :] if isinstance(messages, list | tuple) else messages
+
+    @field_validator("conversation")
+    @classmethod
+    def _only_the_words(cls, messages: list[NewMessage] | None) -> list[NewMessage]:
+        """Keeps attachments and tool results off the wire. Of a long message, both ends are kept."""
+        half, spoken = limits.CONVERSATION_MESSAGE_CHARS // 2, []
+        for message in messages or ():
+            if (text := message.spoken_text()).strip():
+                kept = text if len(text) <= 2 * half else text[:half] + text[-half:]
+                spoken.append(NewMessage(role=message.role, content=kept))
+        return spoken[-limits.CONVERSATION_MESSAGES :]
+
     @model_validator(mode="after")
     def _one_way_to_ask(self) -> Self:
+        # A 1.0 stack refuses these fields, so they are sent only when they hold something.
+        self.model_fields_set.difference_update(n for n in ("conversation", "also") if not getattr(self, n))
+        if self.conversation and self.vector is not None:
+            raise ValueError("a conversation needs a query; leave it out to recall by vector")
         if (self.query is None) == (self.vector is None):
             raise ValueError("give either a query or a vector")
         if self.vector is not None and not any(self.vector):

@@ -37,7 +37,8 @@ class Caller:
     def authorise(self, request: BaseModel, *, writes: bool) -> None:
         if writes and self.read_only:
             raise AccessDeniedError("This credential is read-only. Use one that may write.")
-        if self.space is not None and getattr(request, "space", None) not in (None, self.space):
+        named = {getattr(request, "space", None), *(getattr(request, "also", None) or ())}
+        if self.space is not None and named - {None, self.space}:
             raise AccessDeniedError("This credential is for another space. Use one made for this space.")
 
 

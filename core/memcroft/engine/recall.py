@@ -1,28 +1,29 @@
-"""Finding the memories that bear on a question. Recall writes nothing."""
+"""Finding the memories that bear on a message, in three rounds of requests. Recall changes no memory."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from memcroft import limits
 from memcroft.api.ids import turn_id
 from memcroft.api.requests import ProfileRequest, RecallRequest
-from memcroft.api.sizes import bounded
 from memcroft.engine.context import EngineContext
 from memcroft.engine.embedding import check_length
-from memcroft.engine.search.candidates import OWN, Search, Window
+from memcroft.engine.search import reply
+from memcroft.engine.search.candidates import OWN, Search, confirm, gather
+from memcroft.engine.search.reader import SpaceReader, Window
 from memcroft.engine.search.selection import Selection
 from memcroft.errors import ConfigurationError, UnavailableError, VectorLengthError
-from memcroft.model import Hit, Recalled
-from memcroft.ranking import abstention, rendering, score
+from memcroft.model import Recalled
+from memcroft.ranking import abstention, courtesies, follow_ups, score
 from memcroft.ranking import profile as importance
-from memcroft.ranking.candidates import Query, Ranked
+from memcroft.ranking.candidates import Candidate, Query, Ranked
 from memcroft.ranking.duplicates import distinct
+from memcroft.ranking.follow_ups import Said
 from memcroft.runtime import clock, deadline
-from memcroft.storage.reads import Head, SpaceStore
+from memcroft.storage.reads import SpaceStore
 from memcroft.text import passages
 
 _EMBED_SECONDS = 8
@@ -34,113 +35,170 @@ _PROFILED = {"fact": 200, "note": 100, "turn": 100}
 def recall(context: EngineContext, store: SpaceStore, request: RecallRequest) -> Recalled:
     if request.query is None:
         return _recall_by_vector(context, store, request)
-    now, settings = clock.now(), context.settings
-    query, selection = Query.parse(request.query, now / clock.SECOND), Selection(request, now)
-    head, vectors, warnings = _head_and_vectors(context, store, query.text)
-    if selection.empty or not head.total() or not request.limit:
-        return _reply(request, None, [], query)
-    search = Search(store, head, selection, query, vectors, _window(request))
-    search.gather(settings.index_lag_seconds)
-    search.warnings += warnings
-    if "unembedded" in head.counts:
-        search.warnings.append(
-            "Some memories are waiting to be embedded, and were matched by their words alone."
-        )
+    settings, judged = context.settings, request.min_similarity is None
+    query = Query.parse(request.query, clock.now() / clock.SECOND)
+    conversation = [Said(message.role, message.spoken_text()) for message in request.conversation or ()]
+    courtesy = courtesies.kind(query.text) if judged else None
+    queries = [] if courtesy else [query]
+    if courtesy != "pleasantry":
+        queries += follow_ups.in_context(query, conversation)
+    if not queries:
+        return reply.not_needed()
 
-    chosen, neighbours = score.shortlist(query, list(search.candidates.values()), request.limit)
-    # The indexes lag: only a consistent read shows what has been forgotten since.
-    search.confirm([*(candidate.id for candidate in chosen), *(turn_id(*place) for place in neighbours)])
-    search.make_sure_of(request.limit)
-
-    ranked = [
-        hit
-        for hit in score.rank(query, list(search.candidates.values()))
-        if hit.candidate.id in search.records
-    ]
-    if request.min_similarity is None:
-        ranked = abstention.relevant(query, ranked, settings.embedders[-1])
-    else:
-        ranked = _similar_enough(ranked, request.min_similarity)
+    warnings: list[str] = []
     notes: list[str] = []
+    readers, vectors = _readers_and_vectors(context, store, request, queries, warnings)
+    if not readers:
+        return reply.recalled([], [], budget=request.budget)
+    groups = [
+        [
+            Search(reader, asked, {m: v for m, v in by_model.items() if m in reader.head.models})
+            for reader in readers
+        ]
+        for asked, by_model in zip(queries, vectors, strict=True)
+    ]
+    searches = [search for group in groups for search in group]
+    gather(searches, settings.index_lag_seconds)
+    # The indexes lag: only a consistent read shows what has been forgotten since.
+    wanted: dict[Search, list[str]] = {}
+    for asked, group in zip(queries, groups, strict=True):
+        wanted |= _shortlist(asked, group, request.limit)
+    confirm(wanted)
+    store.overlap([partial(search.make_sure_of, request.limit) for search in groups[0]])
+
+    lists = []
+    for asked, group in zip(queries, groups, strict=True):
+        confirmed = {search.candidates[id_].key for search in group for id_ in search.records}
+        ranked = [hit for hit in score.rank(asked, _candidates(group)) if hit.candidate.key in confirmed]
+        if request.min_similarity is None:
+            ranked = abstention.relevant(asked, ranked, settings.embedders[-1])
+        else:
+            ranked = _similar_enough(ranked, request.min_similarity)
+        if asked is not query:
+            # The conversation matches itself best, and the prompt has it already.
+            ranked = [hit for hit in ranked if all(hit.candidate.text != said.text for said in conversation)]
+        lists.append(ranked)
+    ranked = follow_ups.interleaved(lists)
     if settings.reranker and len(ranked) > 1:
-        ranked = _reranked(context, settings.reranker, query, ranked, notes)
-    return _reply(request, search, distinct(ranked, request.limit), query, notes)
+        ranked = _reranked(context, settings.reranker, queries[0], ranked, notes)
+    hits = distinct(ranked, request.limit)
+    shared = bool(request.also)
+    return reply.recalled(
+        hits, searches, budget=request.budget, query=query, name_spaces=shared, warnings=warnings, notes=notes
+    )
 
 
 def profile(store: SpaceStore, request: ProfileRequest) -> Recalled:
     now, asked = clock.now(), min(request.limit, limits.EXACT_MEMORIES // 2)
-    search = Search(store, store.head(), Selection(request, now), window=_window(request))
-    search.gather_newest(
+    search = Search(_reader(store, request))
+    search.reader.list_newest(
         {
             kind: (Selection(request.model_copy(update={"kinds": [kind]}), now), max(most, asked))
             for kind, most in _PROFILED.items()
             if request.kinds is None or kind in request.kinds
         }
     )
+    search.confirm(())
     ranked = importance.profile(list(search.candidates.values()), request.limit, now / clock.SECOND)
-    return _reply(request, search, ranked, None)
+    return reply.recalled(ranked, [search], budget=request.budget)
 
 
 def _recall_by_vector(context: EngineContext, store: SpaceStore, request: RecallRequest) -> Recalled:
-    head, settings, vector = store.head(), context.settings, request.vector or []
-    selection = Selection(request, clock.now())
-    if request.vector_from == "own":
-        check_length(settings, head, vector, "the query")
-        model, searchable = OWN, "own" in head.counts
-    elif settings.dimensions not in (None, len(vector)):
+    settings, vector = context.settings, request.vector or []
+    model = OWN if request.vector_from == "own" else settings.model
+    if model != OWN and settings.dimensions not in (None, len(vector)):
         raise VectorLengthError(
             f"The store's embedder makes {settings.dimensions}-dimension vectors, but the query has "
             f"{len(vector)}. Get the vector from `embed`.",
             expected=settings.dimensions,
             given=len(vector),
         )
-    else:
-        model, searchable = settings.model, bool(head.models) or "unembedded" in head.counts
-    if selection.empty or not searchable or not request.limit:
-        return _reply(request, None, [], None)
-    search = Search(store, head, selection, None, {model: vector}, _window(request))
-    search.gather(settings.index_lag_seconds)
-    if model != OWN and ("unembedded" in head.counts or head.models != [model]):
-        search.warnings.append("Some memories are waiting to be embedded, and could not be compared.")
+    searches = []
+    for reader in store.overlap(_openers(context, store, request)):
+        head = reader.head
+        if model == OWN:
+            check_length(settings, head, vector, "the query")
+        elif "unembedded" in head.counts or head.models != [model]:
+            reader.warnings.append("Some memories are waiting to be embedded, and could not be compared.")
+        searchable = "own" in head.counts if model == OWN else head.models or "unembedded" in head.counts
+        if searchable and request.limit and not reader.selection.empty:
+            searches.append(Search(reader, None, {model: vector}))
+    if not searches:
+        return reply.recalled([], [], budget=request.budget)
 
-    def by_cosine() -> list[Ranked]:
-        cosines = ((candidate, candidate.similarity or 0.0) for candidate in search.candidates.values())
-        ranked = (Ranked(candidate, cosine, {"meaning": cosine}) for candidate, cosine in cosines)
-        return sorted(ranked, key=lambda hit: (-hit.score, hit.candidate.id))[: request.limit]
+    def nearest() -> list[Candidate]:
+        return sorted(_candidates(searches), key=lambda c: (-(c.similarity or 0.0), c.id))[: request.limit]
 
-    search.confirm(hit.candidate.id for hit in by_cosine())
-    search.make_sure_of(request.limit)
-    while unread := [hit.candidate.id for hit in by_cosine() if hit.candidate.id not in search.records]:
-        search.confirm(unread)
-    floor = -1.0 if request.min_similarity is None else request.min_similarity
-    return _reply(request, search, _similar_enough(by_cosine(), floor), None)
+    def unread() -> dict[Search, list[str]]:
+        best = {candidate.key for candidate in nearest()}
+        return {
+            search: [c.id for c in search.candidates.values() if c.key in best and c.id not in search.records]
+            for search in searches
+        }
+
+    gather(searches, settings.index_lag_seconds)
+    confirm(unread())
+    store.overlap([partial(search.make_sure_of, request.limit) for search in searches])
+    while any((wanted := unread()).values()):
+        confirm(wanted)
+    ranked = [Ranked(c, c.similarity or 0.0, {"meaning": c.similarity or 0.0}) for c in nearest()]
+    ranked = _similar_enough(ranked, -1.0 if request.min_similarity is None else request.min_similarity)
+    return reply.recalled(ranked, searches, budget=request.budget, name_spaces=bool(request.also))
 
 
-def _head_and_vectors(
-    context: EngineContext, store: SpaceStore, text: str
-) -> tuple[Head, dict[int, Sequence[float]], list[str]]:
-    """The query's vector from each embedder that the space's memories have, which is nearly always one."""
-    vectors: dict[int, Sequence[float]] = {}
-    warnings: list[str] = []
+def _reader(store: SpaceStore, request: ProfileRequest) -> SpaceReader:
+    own = request.window is not None and store.name == request.space
+    window = Window(request.window or "", request.window_start) if own else None
+    return SpaceReader(store, store.head(), Selection(request, clock.now()), window)
+
+
+def _openers(
+    context: EngineContext, store: SpaceStore, request: RecallRequest
+) -> list[Callable[[], SpaceReader]]:
+    names = dict.fromkeys([request.space, *(request.also or ())])
+    return [partial(_reader, context.space(store.tenant, name), request) for name in names]
+
+
+def _readers_and_vectors(
+    context: EngineContext,
+    store: SpaceStore,
+    request: RecallRequest,
+    queries: Sequence[Query],
+    warnings: list[str],
+) -> tuple[list[SpaceReader], list[dict[int, Sequence[float]]]]:
+    """The spaces worth searching, and each query's vector from each of their embedders: nearly always one."""
+    vectors: list[dict[int, Sequence[float]]] = [{} for _ in queries]
 
     def embed(model: int) -> None:
+        texts = [query.text[: limits.EMBEDDED_QUERY_CHARS] for query in queries]
         try:
             with deadline.within(min(_EMBED_SECONDS, deadline.remaining() / 2)):
-                vectors[model] = context.embed([text[: limits.EMBEDDED_QUERY_CHARS]], "query", model)[0]
+                for by_model, vector in zip(vectors, context.embed(texts, "query", model), strict=True):
+                    by_model[model] = vector
         except (UnavailableError, ConfigurationError) as error:
             warnings.append(f"The query could not be embedded, so only its words were matched. {error}")
 
     current = context.settings.model
-    calls: list[Callable[[], Any]] = [store.head, partial(embed, current)]
-    head: Head = store.overlap(calls)[0]
-    for model in head.models:
-        if model != current:
-            embed(model)
-    return head, {model: vector for model, vector in vectors.items() if model in head.models}, warnings
+    calls: list[Callable[[], Any]] = [*_openers(context, store, request), partial(embed, current)]
+    readers: list[SpaceReader] = store.overlap(calls)[:-1]
+    readers = [r for r in readers if request.limit and r.head.total() and not r.selection.empty]
+    for model in {model for reader in readers for model in reader.head.models} - {current}:
+        embed(model)
+    if any("unembedded" in reader.head.counts for reader in readers):
+        warnings.append("Some memories are waiting to be embedded, and were matched by their words alone.")
+    return readers, vectors
 
 
-def _window(request: ProfileRequest) -> Window | None:
-    return None if request.window is None else Window(request.window, request.window_start)
+def _candidates(searches: Sequence[Search]) -> list[Candidate]:
+    return [candidate for search in searches for candidate in search.candidates.values()]
+
+
+def _shortlist(query: Query, searches: Sequence[Search], limit: int) -> dict[Search, list[str]]:
+    chosen, neighbours = score.shortlist(query, _candidates(searches), limit)
+    wanted = [c.key for c in chosen] + [
+        (space, turn_id(thread, position)) for space, thread, position in neighbours
+    ]
+    return {s: [id_ for space, id_ in wanted if space == s.reader.store.name] for s in searches}
 
 
 def _similar_enough(ranked: list[Ranked], floor: float) -> list[Ranked]:
@@ -163,29 +221,3 @@ def _reranked(
         notes.append(f"The reranker failed, so the hits are in their plain order. {error}")
         return ranked
     return [*score.blend(top, scores), *rest]
-
-
-def _reply(
-    request: ProfileRequest,
-    search: Search | None,
-    ranked: list[Ranked],
-    query: Query | None,
-    notes: Sequence[str] = (),
-) -> Recalled:
-    records, warnings = (search.records, search.warnings) if search else ({}, [])
-    memories = bounded((records[hit.candidate.id].public() for hit in ranked), extra=1000)
-    if len(memories) < len(ranked):
-        warnings.append("The hits are too large for one reply, so the weakest were left out.")
-    lines = [replace(hit.candidate, text=records[hit.candidate.id].text) for hit in ranked[: len(memories)]]
-    hits = [
-        Hit(
-            memory=memory,
-            score=hit.score,
-            similarity=hit.candidate.similarity,
-            explanation=hit.parts,
-            line=rendering.render_line(line, budget=min(request.budget, limits.LINE_CHARS), query=query),
-        )
-        for memory, hit, line in zip(memories, ranked, lines, strict=False)
-    ]
-    text = rendering.render(lines, budget=request.budget, complete=not warnings, query=query)
-    return Recalled(hits=hits, context=text, complete=not warnings, warnings=[*warnings, *notes])

@@ -34,6 +34,12 @@ class Candidate:
     # For its label in a prompt. Known only once its record has been read.
     session: str | None = None
     scope: str = "/"
+    # Ids and threads are unique only within it.
+    space: str = ""
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.space, self.id
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,3 +65,7 @@ class Ranked:
     score: float
     # Named parts that sum to the score.
     parts: dict[str, float]
+
+    def plus(self, part: str, amount: float) -> Ranked:
+        parts = {**self.parts, part: self.parts.get(part, 0.0) + amount}
+        return Ranked(self.candidate, self.score + amount, parts)

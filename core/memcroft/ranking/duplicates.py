@@ -43,16 +43,16 @@ class _Gist(NamedTuple):
 
 def distinct(ranked: Sequence[Ranked], limit: int) -> list[Ranked]:
     """The best hits that differ in some word that matters. Facts replace a source that adds little."""
-    facts: dict[str, list[Candidate]] = {}
+    facts: dict[tuple[str, str], list[Candidate]] = {}
     for hit in ranked:
         if hit.candidate.kind == "fact":
             for source in hit.candidate.sources:
-                facts.setdefault(source, []).append(hit.candidate)
+                facts.setdefault((hit.candidate.space, source), []).append(hit.candidate)
     kept: dict[_Gist, Ranked] = {}
     for hit in ranked:
         if len(kept) >= limit:
             break
-        drawn = facts.get(hit.candidate.id, []) if hit.candidate.kind == "turn" else []
+        drawn = facts.get(hit.candidate.key, []) if hit.candidate.kind == "turn" else []
         if drawn and _covers(drawn, hit.candidate):
             for fact in drawn:
                 kept.setdefault(_gist(fact), Ranked(fact, hit.score, hit.parts))

@@ -71,6 +71,8 @@ def _fair_share(sizes: list[int], room: int) -> int:
 def _label(line: Candidate) -> str:
     who = (line.role or line.kind) if line.kind == "turn" else line.kind
     fields = [day_of(line.at), f"{_field(line.name)} ({_field(who)})" if line.name else _field(who)]
+    if line.space:
+        fields.append(f"space {_field(line.space)}")
     if line.session:
         fields.append(f"session {_field(line.session)}")
     if line.scope not in ("", "/"):

@@ -39,16 +39,16 @@ def rank(query: Query, candidates: Sequence[Candidate]) -> list[Ranked]:
 
 def shortlist(
     query: Query, candidates: Sequence[Candidate], limit: int
-) -> tuple[list[Candidate], list[tuple[str, int]]]:
-    """The candidates to read consistently, and the (thread, position) of neighbours to read with them."""
+) -> tuple[list[Candidate], list[tuple[str, str, int]]]:
+    """The candidates to read consistently, and the (space, thread, position) of neighbours to read too."""
     ranked = _ranked(query, candidates, reread=False)
     size = limit + max(limit, _SPARE)
     # Copies of one text must not use up the list; those that fill it are spares for hits since forgotten.
     best = distinct(ranked, size - _SPARE // 2) + ranked[:size]
-    chosen = list({hit.candidate.id: hit.candidate for hit in best}.values())[:size]
-    places = {(c.thread, c.position) for c in chosen if c.kind == "turn"}
+    chosen = list({hit.candidate.key: hit.candidate for hit in best}.values())[:size]
+    places = {(c.space, c.thread, c.position) for c in chosen if c.kind == "turn"}
     around = dict.fromkeys(
-        (candidate.thread, candidate.position + step)
+        (candidate.space, candidate.thread, candidate.position + step)
         for candidate in chosen[:_NEIGHBOURS_OF]
         if candidate.kind == "turn" and candidate.thread is not None and candidate.position is not None
         for step in (1, -1)
@@ -62,11 +62,17 @@ def blend(ranked: Sequence[Ranked], relevance: Sequence[float]) -> list[Ranked]:
     plain = [hit.score - hit.parts.get("identifier", 0.0) for hit in ranked]
     # Some rerankers put all their scores close to zero, so only their proportions count.
     scale = (max(plain) - min(plain) or 1.0) / (max(relevance) or 1.0)
-    blended = (
-        Ranked(hit.candidate, hit.score + scale * extra, {**hit.parts, "reranker": scale * extra})
-        for hit, extra in zip(ranked, relevance, strict=True)
-    )
+    blended = (hit.plus("reranker", scale * extra) for hit, extra in zip(ranked, relevance, strict=True))
     return sorted(blended, key=lambda hit: -hit.score)
+
+
+def descending(hits: Sequence[Ranked]) -> list[Ranked]:
+    """The hits in the order given, with any score that is out of that order lowered to fit."""
+    ordered: list[Ranked] = []
+    for hit in hits:
+        excess = hit.score - ordered[-1].score if ordered else 0.0
+        ordered.append(hit.plus("placed", -excess - 1e-9) if excess > 0 else hit)
+    return ordered
 
 
 def _ranked(query: Query, candidates: Sequence[Candidate], *, reread: bool) -> list[Ranked]:

@@ -44,10 +44,11 @@ def signals(query: Query, candidates: Sequence[Candidate], *, reread: bool) -> l
     # An assistant touches on many subjects in passing, which says little of the turns around it.
     sway = [_ASSISTANT_SWAY if c.role == "assistant" and not asks_of_assistant else 1.0 for c in candidates]
     lendable = [m if s == 1 else {t: w * s for t, w in m.items()} for m, s in zip(matches, sway, strict=True)]
-    session_best: dict[str | None, float] = {}
+    session_best: dict[tuple[str, str | None], float] = {}
     for candidate, score, share in zip(candidates, own, sway, strict=True):
-        if candidate.thread is not None and score * share > session_best.get(candidate.thread, 0.0):
-            session_best[candidate.thread] = score * share
+        thread = candidate.space, candidate.thread
+        if candidate.thread is not None and score * share > session_best.get(thread, 0.0):
+            session_best[thread] = score * share
     asks_when = phrasing.asks_when(query.text)
     newest = max((candidate.at for candidate in candidates), default=0.0)
 
@@ -64,7 +65,7 @@ def signals(query: Query, candidates: Sequence[Candidate], *, reread: bool) -> l
         each = {
             "meaning": meaning[index],
             "words": words[index],
-            "session": max(session_best.get(candidate.thread, 0.0), own[index]),
+            "session": max(session_best.get((candidate.space, candidate.thread), 0.0), own[index]),
             "recency": 1 / (1 + (newest - candidate.at) / (30 * DAY)),
         }
         substance = _SUBSTANCE[min(reading.length, _FULL_LENGTH)]
@@ -100,10 +101,10 @@ def signals(query: Query, candidates: Sequence[Candidate], *, reread: bool) -> l
 
 def _around(candidates: Sequence[Candidate]) -> list[dict[int, int]]:
     """For each candidate, the index of the turn at each step up to two from it, where that is a candidate."""
-    sessions: dict[str, dict[int, int]] = {}
+    sessions: dict[tuple[str, str], dict[int, int]] = {}
     for index, candidate in enumerate(candidates):
         if candidate.kind == "turn" and candidate.thread is not None and candidate.position is not None:
-            sessions.setdefault(candidate.thread, {})[candidate.position] = index
+            sessions.setdefault((candidate.space, candidate.thread), {})[candidate.position] = index
     around: list[dict[int, int]] = [{} for _ in candidates]
     for turns in sessions.values():
         for position, index in turns.items():

@@ -108,7 +108,7 @@ def test_parts_sum_to_the_score_and_the_order_of_candidates_is_immaterial():
 def test_a_shortlist_and_its_neighbours_fit_one_batch_read(limit):
     chosen, around = shortlist(Query.parse("tea", NOW), crowd(300), limit)
     assert limit < len(chosen) < len(chosen) + len(around) <= 100
-    assert (chosen[0].thread, chosen[0].position + 1) in around
+    assert ("", chosen[0].thread, chosen[0].position + 1) in around
 
 
 def test_copies_do_not_use_up_the_shortlist():

@@ -5,18 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from itertools import islice
-from typing import NamedTuple
 
 from memcroft import limits
-from memcroft.api.ids import hashed
-from memcroft.engine.search.selection import Selection
+from memcroft.engine.search.reader import SpaceReader
 from memcroft.ranking.candidates import Candidate, Query
 from memcroft.runtime import clock
-from memcroft.storage import facets, keys, memories
+from memcroft.storage import facets, keys
 from memcroft.storage.layout import Card
-from memcroft.storage.reads import Head, SpaceStore, walk
 from memcroft.storage.record import Record
-from memcroft.storage.sessions import read_session
 from memcroft.storage.vectors import Cosines
 from memcroft.table import schema
 from memcroft.table.port import MAX_TOP_K, Match
@@ -29,98 +25,59 @@ _BY_IDENTIFIER = 20
 
 # The key of the caller's own vector among a query's vectors. The others are numbers of embedders.
 OWN = -1
+Vectors = Mapping[int, Sequence[float]]
 
 
-class Window(NamedTuple):
-    """The messages of a session that the caller's prompt holds: from `start`, or else its active window."""
+def gather(searches: Sequence[Search], lag_seconds: float) -> None:
+    """Ask the indexes for every search, and the journal of every space, in one round of requests."""
+    readers = dict.fromkeys(search.reader for search in searches)
+    calls = [call for search in searches for call in search._lookups()]
+    calls += [call for reader in readers for call in reader.lookups(lag_seconds)]
+    searches[0].reader.store.overlap(calls)
+    for search in searches:
+        search._admit_found()
 
-    session: str
-    start: int | None
+
+def confirm(wanted: Mapping[Search, Sequence[str]]) -> None:
+    """`Search.confirm` for each search and its ids, in one round with one batch for each space."""
+    batches: dict[SpaceReader, list[str]] = {}
+    for search, ids in wanted.items():
+        batches.setdefault(search.reader, []).extend(search._unconfirmed(map(keys.ref, ids)))
+    next(iter(batches)).store.overlap([partial(reader.read, refs) for reader, refs in batches.items()])
+    for search, ids in wanted.items():
+        search.confirm(ids)
 
 
 class Search:
-    """One search of one space. `candidates` may be stale. Only what is also in `records` has been confirmed."""
+    """One query in one space. `candidates` may be stale: only those in `records` have been confirmed."""
 
     def __init__(
-        self,
-        store: SpaceStore,
-        head: Head,
-        selection: Selection,
-        query: Query | None = None,
-        vectors: Mapping[int, Sequence[float]] | None = None,
-        window: Window | None = None,
+        self, reader: SpaceReader, query: Query | None = None, vectors: Vectors | None = None
     ) -> None:
-        self._store, self._head, self._selection, self._query = store, head, selection, query
-        self._vectors = vectors or {}
+        self.reader, self._query, self._vectors = reader, query, vectors or {}
+        self._store, self._head, self._selection = reader.store, reader.head, reader.selection
         self._cosines = {model: Cosines(vector) for model, vector in self._vectors.items()}
-        self._window = window
         self.candidates: dict[str, Candidate] = {}
         self.records: dict[str, Record] = {}
-        # Why the answer is incomplete.
-        self.warnings: list[str] = []
-        self._filters = selection.inline_filters()
+        self._filters = self._selection.inline_filters()
         self._found: list[tuple[VectorIndex, list[Match]]] = []
         self._read: set[str] = set()
-        # Refs that must be read whatever the indexes say, and those of them that hold an identifier.
-        self._wanted: list[str] = []
+        # The refs of memories that hold an identifier of the query.
         self._exact: set[str] = set()
         # Ids that a search by meaning gave, and whether it stopped at its TopK.
         self._nearest: set[str] = set()
         self._cut_off = False
         self._met_stale = False
 
-    def gather(self, lag_seconds: float) -> None:
-        """Ask the indexes and the journal, in one round of requests."""
-        self._store.overlap([*self._lookups(lag_seconds), self._find_window])
-        self._admit_found()
-
-    def gather_newest(self, kinds: Mapping[str, tuple[Selection, int]]) -> None:
-        """In place of a search, confirm the newest memories of each kind's selection, up to its number."""
-        lists: list[Callable[[], None]] = [
-            partial(self._list_newest, kind, *wanted) for kind, wanted in kinds.items()
-        ]
-        self._store.overlap([*lists, self._find_window])
-        self.confirm(())
-
-    def _lookups(self, lag_seconds: float) -> list[Callable[[], None]]:
-        if self._selection.refs is not None:
-            self._wanted += self._selection.refs
-            return []
-        calls: list[Callable[[], None]] = [partial(self._search_by_meaning, model) for model in self._vectors]
-        if self._query:
-            if by_words := words.word_query(self._query.text):
-                calls.append(partial(self._search, schema.WORDS, by_words, self._filters, _BY_WORDS))
-            calls += [partial(self._look_up, word) for word in self._query.identifiers[:_IDENTIFIERS]]
-        since = clock.now() - int(lag_seconds * clock.SECOND)
-        if self._store.table.remote and self._head.indexed >= since:
-            calls.append(partial(self._read_journal, since))
-        return calls
-
-    def _admit_found(self) -> None:
-        # A word match must not stand in for the same memory's cosine, whichever search answered first.
-        for index, matches in sorted(self._found, key=lambda found: found[0] is schema.WORDS):
-            by_meaning = index is not schema.WORDS
-            self._cut_off |= by_meaning and len(matches) == MAX_TOP_K
-            for item, cosine in matches:
-                tokens, card = item["tokens"], Card.read(item)
-                if card.id in self.candidates or not self._selection.admits(tokens):
-                    continue
-                if not self._in_window(tokens, card.seq):
-                    at = facets.TIMES.unpack_from(tokens)[0]
-                    self.candidates[card.id] = _candidate(card, card.text, at, cosine if by_meaning else None)
-                    if by_meaning:
-                        self._nearest.add(card.id)
-
     def confirm(self, ids: Iterable[str], refs: Iterable[str] = ()) -> None:
         """Read these and all that must be read. What is gone, changed or filtered out is dropped."""
-        named = map(keys.ref, ids)
-        unread = [ref for ref in dict.fromkeys([*named, *refs, *self._wanted]) if ref not in self._read]
+        unread = self._unconfirmed([*map(keys.ref, ids), *refs])
         self._read.update(unread)
-        records = self._store.records(self._head, unread)
+        self.reader.read(unread)
         gone = set()
         for ref in unread:
-            record = records.get(ref)
-            if record and self._shows(record) and (candidate := self._confirmed(record, ref)):
+            record = self.reader.records[ref]
+            if record and self.reader.shows(record) and (candidate := self._confirmed(record, ref)):
                 self.candidates[record.id], self.records[record.id] = candidate, record
             else:
                 gone.add(ref)
@@ -146,11 +103,40 @@ class Search:
         known = self._read | {keys.ref(memory_id) for memory_id in self._nearest}
         refs = [row.ref for row in rows if self._selection.admits(row.tokens) and row.ref not in known]
         if len(rows) > limits.EXACT_ROWS or len(refs) > limits.EXACT_MEMORIES:
-            self.warnings.append(
+            self.reader.warnings.append(
                 "More memories match the filter than can be ranked exactly, so older ones may be missing. "
                 "Narrow the filter, or ask for fewer hits."
             )
         return refs[: limits.EXACT_MEMORIES]
+
+    def _unconfirmed(self, refs: Iterable[str]) -> list[str]:
+        every = dict.fromkeys([*refs, *sorted(self._exact), *self.reader.wanted])
+        return [ref for ref in every if ref not in self._read]
+
+    def _lookups(self) -> list[Callable[[], None]]:
+        if self._selection.refs is not None:
+            return []
+        calls: list[Callable[[], None]] = [partial(self._search_by_meaning, model) for model in self._vectors]
+        if self._query:
+            if by_words := words.word_query(self._query.text):
+                calls.append(partial(self._search, schema.WORDS, by_words, self._filters, _BY_WORDS))
+            calls += [partial(self._look_up, word) for word in self._query.identifiers[:_IDENTIFIERS]]
+        return calls
+
+    def _admit_found(self) -> None:
+        # A word match must not stand in for the same memory's cosine, whichever search answered first.
+        for index, matches in sorted(self._found, key=lambda found: found[0] is schema.WORDS):
+            by_meaning = index is not schema.WORDS
+            self._cut_off |= by_meaning and len(matches) == MAX_TOP_K
+            for item, cosine in matches:
+                tokens, card = item["tokens"], Card.read(item)
+                if card.id not in self.candidates and self.reader.admits(tokens, card.seq):
+                    at = facets.TIMES.unpack_from(tokens)[0]
+                    self.candidates[card.id] = self._candidate(
+                        card, card.text, at, cosine if by_meaning else None
+                    )
+                    if by_meaning:
+                        self._nearest.add(card.id)
 
     def _search_by_meaning(self, model: int) -> None:
         if model == OWN:
@@ -171,56 +157,7 @@ class Search:
             self._store, self._head, facets.identifier(identifier), None, False, 200
         )
         admitted = (row.ref for row in islice(rows, 200) if self._selection.admits(row.tokens))
-        refs = list(islice(admitted, _BY_IDENTIFIER))
-        self._exact.update(refs)
-        self._wanted.extend(refs)
-
-    def _read_journal(self, since: int) -> None:
-        entries = walk(
-            self._store.table, self._head.partition.journal(), low=keys.moment(since), descending=True
-        )
-        refs: dict[str, None] = {}
-        for entry in entries:
-            refs.update(dict.fromkeys(memories.journal_refs(entry)))
-            if len(refs) > limits.EXACT_MEMORIES:
-                self.warnings.append(
-                    f"More than {limits.EXACT_MEMORIES:,} memories were written just now, and the index may "
-                    "not show them all yet. Ask again in a few seconds."
-                )
-                break
-        self._wanted.extend(islice(refs, limits.EXACT_MEMORIES))
-
-    def _list_newest(self, kind: str, selection: Selection, most: int) -> None:
-        refs = []
-        for scanned, row in enumerate(selection.rows(self._store, self._head, page=most)):
-            if scanned == limits.EXACT_ROWS:
-                self.warnings.append(
-                    f"Only the newest {limits.EXACT_ROWS:,} {kind}s were looked at. "
-                    "Narrow the filter by scope, session, category or time."
-                )
-                break
-            if selection.admits(row.tokens):
-                refs.append(row.ref)
-            if len(refs) == most:
-                break
-        self._wanted.extend(refs)
-
-    def _find_window(self) -> None:
-        if self._window and self._window.start is None:
-            session = read_session(self._store, self._head, hashed(self._window.session))
-            self._window = self._window._replace(start=session.archived + 1)
-
-    def _in_window(self, tokens: bytes, seq: int | None) -> bool:
-        if self._window is None or seq is None or seq < (self._window.start or 0):
-            return False
-        return facets.token("session", self._window.session) in tokens
-
-    def _shows(self, record: Record) -> bool:
-        if not self._selection.matches(record) or self._in_window(record.tokens, record.seq):
-            return False
-        # A turn whose every fact has been superseded says nothing that is known to be still true.
-        all_outdated = 0 < record.superseded_facts(self._selection.as_of) == len(record.facts)
-        return self._selection.includes_superseded or not all_outdated
+        self._exact.update(list(islice(admitted, _BY_IDENTIFIER)))
 
     def _confirmed(self, record: Record, ref: str) -> Candidate | None:
         text, similarity = self._best_passage(record)
@@ -229,7 +166,7 @@ class Search:
                 return None
         elif not record.passages:
             return None
-        candidate = _candidate(record, text, record.at, similarity)
+        candidate = self._candidate(record, text, record.at, similarity)
         candidate.session, candidate.scope = record.session, record.scope
         candidate.exact = ref in self._exact
         candidate.sources = tuple(record.sources)
@@ -248,7 +185,6 @@ class Search:
         best = max(range(len(pieces)), key=lambda n: fits[n] + (cosines[n] if cosines else 0))
         return pieces[best], max(cosines, default=None)
 
-
-def _candidate(of: Card | Record, text: str, at: int, similarity: float | None) -> Candidate:
-    place = of.thread, of.position, at / clock.SECOND
-    return Candidate(of.id, text, of.kind, of.role, of.name, *place, similarity, importance=of.importance)
+    def _candidate(self, of: Card | Record, text: str, at: int, similarity: float | None) -> Candidate:
+        said = of.id, text, of.kind, of.role, of.name, of.thread, of.position, at / clock.SECOND
+        return Candidate(*said, similarity, importance=of.importance, space=self._store.name or "")

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from memcroft.engine.search.candidates import Search
+from memcroft.engine.search.candidates import Search, gather
+from memcroft.engine.search.reader import SpaceReader
 from memcroft.engine.search.selection import Selection
 from memcroft.ranking.candidates import Query
 from memcroft.runtime import clock
@@ -17,8 +18,10 @@ def nearest_facts(
     """The current facts of the turn's own scope that are nearest to it, nearest first."""
     by_meaning = {} if turn.model is None else {turn.model: vectors.expand(turn.piece_vectors()[0])}
     query = None if by_meaning and head.models == [turn.model] else Query.parse(turn.text[:1000], 0)
-    search = Search(store, head, Selection.current_facts(turn.scope, clock.now()), query, by_meaning)
-    search.gather(lag_seconds)
+    search = Search(
+        SpaceReader(store, head, Selection.current_facts(turn.scope, clock.now())), query, by_meaning
+    )
+    gather([search], lag_seconds)
     search.confirm(list(search.candidates)[: 2 * count])
     if any(fact.scope != turn.scope for fact in search.records.values()):
         search.confirm(list(search.candidates))

@@ -1,0 +1,52 @@
+"""Turning the chosen candidates into the reply of a recall or a profile."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from memcroft import limits
+from memcroft.api.sizes import bounded
+from memcroft.engine.search.candidates import Search
+from memcroft.model import Hit, Recalled
+from memcroft.ranking import rendering, score
+from memcroft.ranking.candidates import Query, Ranked
+
+
+def not_needed() -> Recalled:
+    """For a message that needs no memory, so that the caller adds nothing to its prompt."""
+    return Recalled(hits=[], context="", complete=True)
+
+
+def recalled(
+    ranked: Sequence[Ranked],
+    searches: Sequence[Search],
+    *,
+    budget: int,
+    query: Query | None = None,
+    name_spaces: bool = False,
+    warnings: Sequence[str] = (),
+    notes: Sequence[str] = (),
+) -> Recalled:
+    """`warnings` say why the answer is incomplete, and `notes` what to know although it is not."""
+    records = {(s.reader.store.name, id_): record for s in searches for id_, record in s.records.items()}
+    gaps = list(dict.fromkeys([*(gap for search in searches for gap in search.reader.warnings), *warnings]))
+    memories = bounded((records[hit.candidate.key].public() for hit in ranked), extra=1000)
+    if len(memories) < len(ranked):
+        gaps.append("The hits are too large for one reply, so the weakest were left out.")
+    lines, hits = [], []
+    for memory, hit in zip(memories, score.descending(ranked), strict=False):
+        line = replace(hit.candidate, text=memory.text, space=hit.candidate.space if name_spaces else "")
+        lines.append(line)
+        hits.append(
+            Hit(
+                memory=memory,
+                space=hit.candidate.space,
+                score=hit.score,
+                similarity=line.similarity,
+                explanation=hit.parts,
+                line=rendering.render_line(line, budget=min(budget, limits.LINE_CHARS), query=query),
+            )
+        )
+    text = rendering.render(lines, budget=budget, complete=not gaps, query=query)
+    return Recalled(hits=hits, context=text, complete=not gaps, warnings=[*gaps, *notes])

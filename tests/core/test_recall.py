@@ -1,0 +1,131 @@
+"""What a recall takes besides its query, over every transport."""
+
+import json
+
+import pytest
+
+from memcroft import AccessDeniedError, InvalidRequestError, Memcroft, TooLargeError, limits
+from memcroft.api import operations
+from memcroft.engine.access import Keys
+from tests.support.talk import assistant, texts, user
+
+ALLERGY = "Priya is allergic to peanuts"
+LUNCH = [user("Priya is coming for lunch"), assistant("Pasta or satay?")]
+
+
+def sent(**fields):
+    request = operations.RECALL.build({"space": "ann", "query": "go on", **fields})
+    return json.loads(request.model_dump_json(exclude_unset=True))
+
+
+def test_a_follow_up_finds_what_its_subject_needs(ann):
+    ann.persist([user(ALLERGY)], "earlier")
+    assert texts(ann.recall("ok go ahead")) == []
+    assert texts(ann.recall("ok go ahead", conversation=LUNCH)) == [ALLERGY]
+
+
+def test_the_conversation_is_not_recalled_as_a_memory_of_itself(ann):
+    ann.persist([user(ALLERGY)], "earlier")
+    ann.persist(LUNCH, "now")
+    assert texts(ann.recall("yes please", conversation=LUNCH)) == [ALLERGY]
+
+
+def test_what_a_conversation_finds_is_filtered_private_and_forgotten_like_the_rest(store, ann):
+    ann.remember("Priya hates lunch at noon", owner="bo", private=True)
+    ann.remember("Priya likes a late lunch", scope="/other")
+    ann.remember("Priya once skipped lunch", scope="/food", id="gone")
+    ann.remember(ALLERGY, scope="/food")
+    store.catch_up()
+    ann.forget(ids=["gone"])
+    assert texts(ann.recall("yes", conversation=LUNCH, scope="/food")) == [ALLERGY]
+    assert "noon" not in ann.recall("yes", conversation=LUNCH).context
+
+
+def test_only_the_latest_words_of_a_conversation_are_sent():
+    image = {"type": "image_url", "image_url": {"url": "data:" + "A" * 100_000}}
+    latest = [
+        {"role": "system", "content": "Be brief."},
+        user([{"type": "text", "text": "Look"}, image]),
+        {"role": "tool", "content": "42", "tool_call_id": "1"},
+        assistant("a" + "b" * 50_000 + "c"),
+    ]
+    kept = sent(conversation=[*[user("old")] * 500, *latest])["conversation"]
+    assert len(kept) == limits.CONVERSATION_MESSAGES
+    assert kept[-2:] == [user("Look"), assistant("a" + "b" * (limits.CONVERSATION_MESSAGE_CHARS - 2) + "c")]
+
+
+@pytest.mark.parametrize("nothing", [None, [], ()])
+def test_unused_fields_are_not_sent_since_a_first_release_stack_refuses_them(nothing):
+    assert sent(conversation=nothing, also=nothing) == sent()
+    assert sent(conversation=[{"role": "system", "content": "Be brief."}]) == sent()
+
+
+@pytest.mark.parametrize(
+    "fields", [{"conversation": "hello"}, {"conversation": [{"content": "hi"}]}, {"also": "handbook"}]
+)
+def test_a_malformed_field_is_named(fields):
+    with pytest.raises(InvalidRequestError, match=next(iter(fields))):
+        sent(**fields)
+
+
+def test_too_many_spaces_are_refused():
+    with pytest.raises(TooLargeError, match="also"):
+        sent(also=[f"space {n}" for n in range(limits.ALSO_SPACES + 1)])
+
+
+def test_shared_spaces_join_one_context_that_says_where_each_line_is_from(store, ann):
+    ann.remember("My holiday is in June", id="same")
+    store.client.space("handbook").remember("Holiday requests need a week's notice", id="same")
+    store.client.space("bo").remember("Holiday in Crete")
+    found = ann.recall("holiday", also=["handbook", "ann", "empty"])
+    assert {hit.space: hit.memory.text for hit in found.hits} == {
+        "ann": "My holiday is in June",
+        "handbook": "Holiday requests need a week's notice",
+    }
+    assert "| space handbook] Holiday requests" in found.context
+    assert "| space ann] My holiday" in found.context
+    assert "space ann" not in ann.recall("holiday").context
+
+
+def test_a_shared_space_keeps_its_private_memories_and_is_outside_the_window(store, ann):
+    handbook = store.client.space("handbook")
+    handbook.remember("Holiday pay is secret", owner="hr", private=True)
+    handbook.persist([user("Holiday rules changed")], "today")
+    ann.persist([user("Holiday soon")], "today")
+    assert texts(ann.recall("holiday", also=["handbook"], window="today")) == ["Holiday rules changed"]
+
+
+def test_recall_by_vector_takes_shared_spaces(store, ann):
+    ann.remember("near", vector=[1, 0.5])
+    store.client.space("handbook").remember("nearest", vector=[1, 0.1])
+    assert texts(ann.recall(vector=[1, 0], also=["handbook"])) == ["nearest", "near"]
+
+
+def test_a_key_for_one_space_cannot_add_another(open_store):
+    store = open_store("http")
+    with Memcroft(store.url, api_key=Keys(store.table).create(space="ann")) as client:
+        with pytest.raises(AccessDeniedError):
+            client.space("ann").recall("holiday", also=["bo"])
+        assert client.space("ann").recall("holiday", also=["ann"]).hits == []
+
+
+@pytest.mark.parametrize(
+    "message", ["hi", "Thanks so much!", "ok thanks", "hahaha", "heyyy", "Danke dir!", "谢谢你", "감사합니다"]
+)
+def test_a_pleasantry_gets_no_context_and_calls_no_model(local_store, models, message):
+    ann = local_store.client.space("ann")
+    ann.persist([user(message), user(ALLERGY)])
+    models.requests.clear()
+    found = ann.recall(message, conversation=LUNCH)
+    assert (found.hits, found.context, found.complete, models.requests) == ([], "", True, [])
+
+
+@pytest.mark.parametrize("query", ["hi, where is Priya?", "sushi", "God", "你好，我住在哪里", "All"])
+def test_anything_more_than_a_pleasantry_is_told_that_nothing_is_known(local_store, query):
+    assert local_store.client.space("ann").recall(query).context == "Nothing relevant is known."
+
+
+def test_a_threshold_of_the_callers_own_replaces_the_stores_judgement(local_store):
+    ann = local_store.client.space("ann")
+    ann.remember("hello world")
+    assert texts(ann.recall("hello", min_similarity=0.1)) == ["hello world"]
