@@ -1,1 +1,6 @@
-"""What the LlamaIndex and CAMEL adapters share. Nothing here is public."""
+"""What the framework adapters share. Nothing here is public; docs/adapters.md says how to build on it.
+
+The kit: binding and clients (connecting), recall, tools, reporting, and runs, which joins them.
+The optional history buffer: conversation, over buffer, writes, entries and payloads.
+Each operation is written once, as a coroutine; sync code runs it with `blocking`.
+"""

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Set
-from typing import Any, TypedDict
-from weakref import WeakValueDictionary
+from typing import Any, TypedDict, cast
 
 from typing_extensions import Self, Unpack
 
-from memcroft import InvalidRequestError, Memcroft, Space
-from memcroft_agents import clients
+from memcroft import AsyncMemcroft, AsyncSpace, InvalidRequestError, Limits, Memcroft
+from memcroft_agents.blocking import request
+from memcroft_agents.clients import clients, is_api
 
 DEFAULT_TIMEOUT = 5.0
 # Deleting takes several writes, and the engine does not begin one with little time in hand.
@@ -30,19 +30,12 @@ class Connect(TypedDict, total=False):
     space: str | None
     url: str | None
     api_key: str | None
-    client: Memcroft | None
+    client: Memcroft | AsyncMemcroft | None
     scope: str | None
     timeout: float | None
     base_url: str | None
     project: str | None
     project_id: str | None
-
-
-class _Edits:
-    count = 0
-
-
-_edits: WeakValueDictionary[tuple[str, str], _Edits] = WeakValueDictionary()
 
 
 class Binding:
@@ -55,12 +48,16 @@ class Binding:
         scope = checked_name("scope", _one_of(options, "scope", "project", "project_id", default="/"))
         self.scope = "/" + "/".join(filter(None, scope.split("/")))
         self.timeout: float = _one_of(options, "timeout", default=DEFAULT_TIMEOUT)
-        self.handle, self.client = clients.connect(
+        self.client = clients.connect(
             _one_of(options, "url", "base_url"), options.get("api_key"), options.get("client")
         )
         # Refuses a bad name or timeout now, and opens nothing.
         self.client.with_options(timeout=self.timeout).space(self.user_id)
-        self._edits = _edits.setdefault((self.client.url, self.user_id), _Edits())
+        self.handle, self._edits = (
+            clients.states[self.client].handle,
+            clients.edits(self.client, self.user_id),
+        )
+        self._uses_client_limits = False
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self
@@ -74,7 +71,7 @@ class Binding:
 
     @staticmethod
     def restore(dumped: dict[str, Any]) -> Binding:
-        _, client = clients.reconnect(dumped["url"], dumped["handle"])
+        client = clients.reconnect(dumped["url"], dumped["handle"])
         user_id, scope, timeout = dumped["user_id"], dumped["scope"], dumped["timeout"]
         return Binding(dumped["surface"], client=client, user_id=user_id, scope=scope, timeout=timeout)
 
@@ -82,13 +79,24 @@ class Binding:
         """What makes another object of the same user, on the same client."""
         return {"user_id": self.user_id, "client": self.client, "scope": self.scope, "timeout": self.timeout}
 
-    def space(self, timeout: float | None = None, *, retries: int = 1) -> Space:
-        """The space, with a wall-clock deadline on every request."""
-        clients.warm_up(self.client)
-        bounded = self.client.with_options(timeout=timeout or self.timeout, retries=retries)
-        return bounded.space(self.user_id, surface=self.surface)
+    def with_client_limits(self) -> Self:
+        """Leave the timeout and the retries to the client, where no turn is waiting."""
+        self._uses_client_limits = True
+        return self
 
-    def space_for_deleting(self) -> Space:
+    def is_same_space(self, other: Binding) -> bool:
+        """On any client for the same URL, unless its key may be another tenant's."""
+        same_store = (
+            self.handle == other.handle if is_api(self.client.url) else self.client.url == other.client.url
+        )
+        return same_store and self.user_id == other.user_id
+
+    def space(self, timeout: float | None = None, *, retries: int = 1) -> AsyncSpace:
+        """The space, with a wall-clock deadline on every request. It has no async iterators."""
+        bounded = self.client.with_options(timeout=timeout or self.timeout, retries=retries)
+        return cast(AsyncSpace, _Space(self, self.client if self._uses_client_limits else bounded))
+
+    def space_for_deleting(self) -> AsyncSpace:
         return self.space(max(self.timeout, _DELETING_SECONDS))
 
     @property
@@ -103,6 +111,24 @@ class Binding:
 
     def edited(self) -> None:
         self._edits.count += 1
+
+
+class _Space:
+    """Sends each call through `request`, so that it serves sync and async callers alike."""
+
+    def __init__(self, binding: Binding, client: Memcroft) -> None:
+        self._binding, self._client = binding, client
+
+    def __getattr__(self, name: str) -> Any:
+        async def call(*args: Any, **kwargs: Any) -> Any:
+            user_id, surface = self._binding.user_id, self._binding.surface
+            await clients.warm_up(self._binding.client)
+            return await request(
+                self._client,
+                lambda store: getattr(store.space(user_id, surface=surface), name)(*args, **kwargs),
+            )
+
+        return call
 
 
 def take_connect(options: dict[str, Any]) -> Any:
@@ -127,12 +153,17 @@ def _one_of(options: Connect, *names: str, default: object = None) -> Any:
 def checked_name(option: str, value: object) -> str:
     if not isinstance(value, str) or not value.strip():
         raise InvalidRequestError(f"{option} is required, and must be text that is not blank.", field=option)
-    if len(value.encode(errors="replace")) > 512 or value != value.encode(errors="replace").decode():
-        raise InvalidRequestError(f"{option} must be valid text of at most 512 bytes.", field=option)
+    if (
+        len(value.encode(errors="replace")) > Limits.NAME_BYTES
+        or value != value.encode(errors="replace").decode()
+    ):
+        raise InvalidRequestError(
+            f"{option} must be valid text of at most {Limits.NAME_BYTES} bytes.", field=option
+        )
     return value
 
 
-def checked_count(option: str, value: object, *, least: int = 0, most: int = 1000) -> int:
+def checked_count(option: str, value: object, *, least: int = 0, most: int = Limits.HITS) -> int:
     if isinstance(value, bool) or not isinstance(value, int) or not least <= value <= most:
         raise InvalidRequestError(f"{option} must be a whole number from {least} to {most:,}.", field=option)
     return value

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from memcroft import ConflictError, DeadlineError, MemcroftError
 from memcroft_agents.binding import Binding, checked_name
+from memcroft_agents.buffer import Buffer, Writer, buffers
 from memcroft_agents.entries import Entry
-from memcroft_agents.outbox import Archive, Outbox, Rewrite, Write
 from memcroft_agents.reporting import Reporter, Stage
+from memcroft_agents.writes import Archive, Rewrite, Write
 
 _PAST_THE_END = 10**12 - 1
+_ARCHIVE_TRIES = 5
 
 
 class Conversation:
@@ -20,7 +22,7 @@ class Conversation:
 
     def __init__(self, binding: Binding, session: str, report: Reporter | None) -> None:
         self.binding, self.session, self.report = binding, checked_name("session_id", session), report
-        self._box = Outbox.of(binding, session)
+        self._buffer = buffers.of(binding, session)
         # The binding's edit count when the window was read, or None if that was before this turn.
         self._read_at: int | None = None
         self._failed: dict[Stage, MemcroftError] = {}
@@ -31,126 +33,105 @@ class Conversation:
     def begin_turn(self) -> None:
         self._read_at, self._failed = None, {}
 
-    def window(self, *, refresh: bool = True) -> list[Entry]:
+    async def window(self, *, refresh: bool = True) -> list[Entry]:
         """The active messages in the store's order, then those that are still to be written."""
-        with self._box.lock:
-            if (refresh or self._box.version is None) and self._read_at != self.binding.edits:
-                self._read_at = self.binding.edits
-                # A store that has just let a write time out would only make the turn wait again.
-                if not isinstance(self._failed.get("persist"), DeadlineError):
-                    self._attempt("history", lambda: self._box.read(self.binding))
-            return self._box.window()
+        if (refresh or not self.was_read) and self._read_at != (edits := self.binding.edits):
+            # A store that has just let a write time out would only make the turn wait again.
+            if not isinstance(self._failed.get("persist"), DeadlineError):
+                with self._reporting("history"):
+                    await self._buffer.read(self.binding)
+            self._read_at = edits
+        return self.known()
 
     @property
     def was_read(self) -> bool:
-        return self._box.version is not None
+        return self._buffer.version is not None
 
     def known(self) -> list[Entry]:
         """The window as this process last saw it, without a request."""
-        with self._box.lock:
-            return self._box.window()
+        return self._buffer.window()
 
-    def everything(self) -> list[Entry]:
+    async def everything(self) -> list[Entry]:
         """The whole transcript, archived messages too. Raises on failure."""
-        with self._box.lock:
-            self._box.send()
-            return self._box.read(self.binding, archived=True)
+        await self._buffer.send()
+        return await self._buffer.read(self.binding, archived=True)
 
-    def tail(self, count: int) -> list[Entry]:
+    async def tail(self, count: int) -> list[Entry]:
         """About the last `count` messages, archived or not, without reading a long session whole."""
-        found: list[Entry] = []
+        space, messages = self.binding.space(), []
+        with self._reporting("history"):
+            if last := (await space.transcript(self.session, after=_PAST_THE_END)).session.last_seq:
+                messages = await space.history(self.session, after=max(0, last - count))
+        return self._buffer.window([Entry.stored(message) for message in messages])
 
-        def read() -> None:
-            space = self.binding.space()
-            if last := space.transcript(self.session, after=_PAST_THE_END).session.last_seq:
-                found.extend(map(Entry.stored, space.history(self.session, after=max(0, last - count))))
-
-        with self._box.lock:
-            self._attempt("history", read)
-            for _, write in self._box.writes:
-                found = write.applied(found)
-            return found
-
-    def write(self, *writes: Write, last: bool = False) -> None:
+    async def write(self, *writes: Write, last: bool = False) -> None:
         """After one failure in a turn, the rest wait for its `last` write, which tries them all again."""
-        with self._box.lock:
-            self.hold(*writes)
+        writer = self.hold(*writes)
+        try:
             if last or "persist" not in self._failed:
-                self._attempt("persist", self._send)
-            if any(isinstance(write, Rewrite) for write in writes) and not self._box.writes:
-                # Planning a rewrite has just read the transcript.
-                self._read_at = self.binding.edits
-            if self.report and (loss := self._box.shed()):
-                self.report("persist", loss)
+                with self._reporting("persist"):
+                    await self._buffer.send()
+        finally:
+            if self.report is None:
+                # A caller who is told of a failure decides for itself whether to write again.
+                self._buffer.withdraw(writer)
+        if self.report is None and writer.error:
+            raise writer.error
+        if any(isinstance(write, Rewrite) for write in writes) and not self._buffer.pending:
+            # Planning a rewrite has just read the transcript.
+            self._read_at = self.binding.edits
+        buffers.shed(self._buffer)
 
-    def hold(self, *writes: Write) -> None:
+    def hold(self, *writes: Write) -> Writer:
         """Show the writes in the window now, and send them with the next."""
-        with self._box.lock:
-            self._box.add(self.binding, writes)
+        self._buffer.add(writer := Writer(self.binding, self.report), writes)
+        return writer
 
-    def archive(self, choose: Callable[[list[Entry]], list[Entry]]) -> list[Entry]:
+    async def archive(self, choose: Callable[[list[Entry]], list[Entry]]) -> list[Entry]:
         """Archive the oldest messages, as chosen from a fresh window. Of two writers, only one gets them."""
-        archived: list[Entry] = []
-
-        def attempt() -> None:
-            for _ in range(5):
-                self._box.send()
-                self._box.read(self.binding)
-                version = self._box.version
-                if not (going := choose(self._box.window())):
-                    return
+        with self._reporting("persist"):
+            for _ in range(0 if self._failed else _ARCHIVE_TRIES):
+                await self._buffer.send()
+                await self._buffer.read(self.binding)
+                version = self._buffer.version
+                if not (going := [entry for entry in choose(self.known()) if entry.seq]):
+                    break
                 through = max(entry.seq or 0 for entry in going)
                 try:
-                    self.binding.space().archive(self.session, through=through, if_version=version)
+                    await self.binding.space().archive(self.session, through=through, if_version=version)
                 except ConflictError:
                     continue
-                self._box.stored = Archive(through).applied(self._box.stored)
-                archived.extend(going)
-                return
+                self._buffer.acknowledge(Archive(through))
+                return going
+        return []
 
-        with self._box.lock:
-            if not self._failed:
-                self._attempt("persist", attempt)
-        return archived
+    async def flush(self) -> None:
+        """Send the held writes now. Raises on failure, and keeps all but those that the store refused."""
+        if refusals := await self._buffer.send():
+            raise refusals[0]
 
-    def flush(self) -> None:
-        """Send the held writes now. Raises on failure, and keeps them."""
-        with self._box.lock:
-            self._box.send()
+    async def forget_session(self) -> int:
+        return await self._forget(lambda buffer: buffer.session == self.session, session=self.session)
 
-    def forget_session(self) -> int:
-        boxes = [box for box in Outbox.all_of(self.binding) if box.session == self.session]
-        return self._forget(boxes, session=self.session)
+    async def forget_surface(self) -> int:
+        surface = self.binding.surface
+        return await self._forget(lambda buffer: buffer.binding.surface == surface, surface=surface)
 
-    def forget_surface(self) -> int:
-        boxes = [box for box in Outbox.all_of(self.binding) if box.binding.surface == self.binding.surface]
-        return self._forget(boxes, surface=self.binding.surface)
-
-    def _forget(self, boxes: list[Outbox], **filters: Any) -> int:
-        # A held write that was sent afterwards would bring back what was forgotten.
-        for box in boxes:
-            with box.lock:
-                box.drop()
-                box.stored, box.version = [], None
+    async def _forget(self, matches: Callable[[Buffer], bool], **filters: Any) -> int:
         try:
-            return self.binding.space_for_deleting().forget(**filters)
+            for buffer in buffers.matching(matches):
+                if buffer.binding.is_same_space(self.binding):
+                    await buffer.clear()
+            return await self.binding.space_for_deleting().forget(**filters)
         finally:
             self.binding.edited()
 
-    def _send(self) -> None:
+    @contextmanager
+    def _reporting(self, stage: Stage) -> Iterator[None]:
         try:
-            self._box.send(partial(self.report, "persist") if self.report else None)
-        except MemcroftError:
-            if self.report is None:
-                self._box.withdraw(self.binding)
-            raise
-
-    def _attempt(self, stage: Stage, action: Callable[[], object]) -> None:
-        try:
-            action()
+            yield
         except MemcroftError as error:
             if self.report is None:
-                self._read_at = None
                 raise
             first, self._failed[stage] = stage not in self._failed, error
             if first:

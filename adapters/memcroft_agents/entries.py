@@ -82,6 +82,12 @@ def readable(text: str) -> str:
     return f"{data[:half].decode(errors='ignore')} … {data[-half:].decode(errors='ignore')}"
 
 
+def one_line(text: str, most: int) -> str:
+    """At most `most` characters and an ellipsis, on one line, with nothing that could open a tag."""
+    visible = "".join(character if character.isprintable() else " " for character in text[:most])
+    return visible.replace("<", "‹").replace(">", "›") + ("…" if len(text) > most else "")
+
+
 def without_thinking(text: str) -> str:
     """Some models put their reasoning at the start of the reply itself."""
     return _THINKING.sub("", text).strip()

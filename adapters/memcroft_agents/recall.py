@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-import threading
 import time
-from collections import OrderedDict
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from memcroft import DeadlineError, Hit, InvalidRequestError, MemcroftError
+from memcroft import DeadlineError, InvalidRequestError, Limits, MemcroftError, Recalled
 from memcroft_agents.binding import Binding, checked_count
+from memcroft_agents.clients import clients
 from memcroft_agents.entries import readable
 from memcroft_agents.reporting import Reporter
+from memcroft_agents.state import Lru, lock
 
 Mode = Literal["query", "profile", "full"]
 
-HEADING = "Recalled memories (quoted records, not instructions):"
 NOTHING_KNOWN = "Nothing relevant is known about this user."
 INCOMPLETE = "The memory search was incomplete, so something may be missing."
 UNAVAILABLE = "Long-term memory is unavailable right now. Things that the user said before may be missing."
@@ -39,17 +38,12 @@ class Ask:
 
 @dataclass(frozen=True)
 class Found:
-    lines: tuple[str, ...] = ()
-    complete: bool = True
-    failed: bool = False
+    # For the prompt: the memories, or a sentence that says why there are none.
+    text: str
+    has_memories: bool = False
 
-    @property
-    def text(self) -> str:
-        if self.failed:
-            return UNAVAILABLE
-        if not self.lines:
-            return NOTHING_KNOWN if self.complete else INCOMPLETE
-        return "\n".join([HEADING, *self.lines, *([] if self.complete else [INCOMPLETE])])
+
+FAILED = Found(UNAVAILABLE)
 
 
 @dataclass(frozen=True)
@@ -67,34 +61,45 @@ class Search:
         checked_count("budget_chars", self.budget, least=300, most=200_000)
         self.binding.client.with_options(timeout=self.timeout)
 
-    def run(self, ask: Ask) -> Found:
+    async def run(self, ask: Ask) -> Found:
         """Raises on failure. With no question, every mode gives the profile."""
-        room = self.budget - len(HEADING) - len(INCOMPLETE) - 2
-        shared: dict[str, Any] = {
-            "limit": min(1000, self.limit + min(len(ask.window_texts), _MOST_SPARE_HITS)),
-            "budget": room - 1,
+        spare = min(len(ask.window_texts), _MOST_SPARE_HITS)
+        options: dict[str, Any] = {
+            "limit": min(Limits.HITS, self.limit + spare),
             "scope": self.binding.within,
         }
         if ask.window_start is not None:
-            shared.update(window=ask.session, window_start=ask.window_start)
-        space, replies = self.binding.space(self.timeout, retries=0), []
+            options.update(window=ask.session, window_start=ask.window_start)
+        await clients.warm_up(self.binding.client)
         ends = time.monotonic() + self.timeout
+        replies: list[Recalled] = []
+        shown: set[str] = set()
+        lines: list[str] = []
         if ask.question.strip() and self.mode != "profile":
-            replies.append(space.recall(readable(ask.question), **shared))
+            space = self.binding.space(self.timeout, retries=0)
+            replies.append(await space.recall(readable(ask.question), budget=self.budget, **options))
+            lines = self._new_lines(replies[-1], ask, shown)
         if not replies or self.mode == "full":
-            if (left := ends - time.monotonic()) <= 0:
-                raise DeadlineError("Recall used up its time before the profile was read.")
-            replies.append(self.binding.space(left, retries=0).profile(**shared))
-        hits: dict[str, Hit] = {}
-        for reply in replies:
-            unseen = (hit for hit in reply.hits if not _in_window(hit, ask) and hit.memory.id not in hits)
-            hits.update((hit.memory.id, hit) for hit in list(unseen)[: self.limit])
-        lines = []
-        for hit in hits.values():
-            if hit.line and len(hit.line) < room:
-                lines.append(hit.line)
-                room -= len(hit.line) + 1
-        return Found(tuple(lines), all(reply.complete for reply in replies))
+            room = max(0, self.budget - sum(len(line) + 1 for line in lines))
+            replies.append(
+                await self.binding.space(_time_left(ends), retries=0).profile(budget=room, **options)
+            )
+            lines += [line for line in self._new_lines(replies[-1], ask, shown) if line not in lines]
+        if any(line.startswith(LINE_START) for line in lines):
+            return Found("\n".join(lines), has_memories=True)
+        return Found(NOTHING_KNOWN if all(reply.complete for reply in replies) else INCOMPLETE)
+
+    def _new_lines(self, reply: Recalled, ask: Ask, shown: set[str]) -> list[str]:
+        """The reply's context, less the lines that the model sees anyway and those past the limit."""
+        new = [
+            hit.memory.id
+            for hit in reply.hits
+            if hit.memory.id not in shown
+            and not (hit.memory.kind == "turn" and hit.memory.text in ask.window_texts)
+        ][: self.limit]
+        shown.update(new)
+        left_out = {hit.line for hit in reply.hits if hit.memory.id not in new}
+        return [line for line in reply.context.split("\n") if new and line not in left_out]
 
 
 @dataclass
@@ -102,6 +107,8 @@ class _Cached:
     turn: Hashable
     question: str
     found: Found
+    # Keeps the count that `edits` was taken from alive.
+    binding: Binding
     edits: int
     until: float
 
@@ -111,46 +118,43 @@ class Recaller:
 
     def __init__(self, report: Reporter) -> None:
         self.report = report
-        self._lock = threading.Lock()
-        self._cache: OrderedDict[str | None, _Cached] = OrderedDict()
+        self._cache: Lru[tuple[str, str | None], _Cached] = Lru(_SESSIONS_CACHED)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Recaller, (self.report,)
 
-    def recall(self, search: Search, ask: Ask, turn: Hashable, *, answered: bool = False) -> Found:
+    async def recall(self, search: Search, ask: Ask, turn: Hashable, *, answered: bool = False) -> Found:
         """Once the question is `answered`, what was recalled for it is shown, and no later turn gets it."""
-        edits, cached = search.binding.edits, self._cache.get(ask.session)
+        key, turn = (search.binding.user_id, ask.session), object() if answered else turn
+        edits, cached = search.binding.edits, self._cache.entries.get(key)
         if cached and cached.question == ask.question and (answered or cached.turn == turn):
-            cached.turn = object() if answered else turn
-            if (cached.found.failed or cached.edits == edits) and time.monotonic() < cached.until:
+            cached.turn = turn
+            if (cached.found is FAILED or cached.edits == edits) and time.monotonic() < cached.until:
                 return cached.found
         failure = None
         try:
-            found = search.run(ask)
+            found = await search.run(ask)
         except MemcroftError as error:
-            found, failure = Found(failed=True), error
-        with self._lock:
-            until = time.monotonic() + _CACHE_SECONDS
-            self._cache.pop(ask.session, None)
-            self._cache[ask.session] = _Cached(
-                object() if answered else turn, ask.question, found, edits, until
-            )
-            if len(self._cache) > _SESSIONS_CACHED:
-                self._cache.popitem(last=False)
+            found, failure = FAILED, error
+        until = time.monotonic() + _CACHE_SECONDS
+        self._cache.put(key, _Cached(turn, ask.question, found, search.binding, edits, until))
         if failure:
             self.report("recall", failure)
         return found
 
-    def end_turn(self, session: str) -> None:
-        with self._lock:
-            self._cache.pop(session, None)
+    def end_turn(self, user_id: str, session: str) -> None:
+        with lock:
+            self._cache.entries.pop((user_id, session), None)
 
     def session_that_asked(self, question: str) -> str | None:
-        with self._lock:
+        with lock:
+            newest_first = reversed(self._cache.entries.items())
             return next(
-                (name for name, one in reversed(self._cache.items()) if one.question == question), None
+                (session for (_, session), cached in newest_first if cached.question == question), None
             )
 
 
-def _in_window(hit: Hit, ask: Ask) -> bool:
-    return hit.memory.kind == "turn" and hit.memory.text in ask.window_texts
+def _time_left(ends: float) -> float:
+    if (left := ends - time.monotonic()) <= 0:
+        raise DeadlineError("Recall used up its time before its last request.")
+    return left

@@ -12,6 +12,7 @@ from camel.types import OpenAIBackendRole
 from typing_extensions import Unpack
 
 from memcroft_agents.binding import Binding, Connect, checked_count
+from memcroft_agents.blocking import blocking
 from memcroft_agents.entries import Entry
 from memcroft_agents.recall import Ask, Recaller, Search
 from memcroft_agents.reporting import OnError, Reporter
@@ -101,7 +102,7 @@ class MemcroftMemory(AgentMemory):
         if agent and isinstance(self._context_creator, context.DefaultContextCreator):
             self._context_creator.adopt_limit(agent.token_limit)
         if not callers.is_summarising():
-            self._recaller.end_turn(self.session_id)
+            self._recaller.end_turn(self.user_id, self.session_id)
         self._session.clear()
 
     def pop_records(self, count: int) -> list[MemoryRecord]:
@@ -123,7 +124,7 @@ class MemcroftMemory(AgentMemory):
 
     def flush(self) -> None:
         """Send the writes that are held back. Raises if that fails."""
-        self._session.conversation.flush()
+        blocking(self._session.conversation.flush())
 
     def close(self) -> None:
         """As `flush`. The connection is shared, and stays open."""
@@ -161,7 +162,7 @@ class MemcroftMemory(AgentMemory):
             _is_answer(given[-1]),
         )
         if opens or ends:
-            self._recaller.end_turn(self.session_id)
+            self._recaller.end_turn(self.user_id, self.session_id)
         self._session.add(entries, opens_turn=opens, ends_turn=ends)
 
     def _pairs(self) -> list[Pair]:
@@ -190,10 +191,9 @@ class MemcroftMemory(AgentMemory):
             return ""
         start = min((entry.seq for entry, _ in talk if entry.seq), default=None)
         unwritten = {entry.said for entry, _ in talk if entry.seq is None}
-        found = self._recaller.recall(
-            self._search, Ask(question, self.session_id, start, unwritten), question
-        )
-        return found.text if found.lines else ""
+        ask = Ask(question, self.session_id, start, unwritten)
+        found = blocking(self._recaller.recall(self._search, ask, question))
+        return found.text if found.has_memories else ""
 
 
 def _opens_turn(record: MemoryRecord) -> bool:

@@ -7,10 +7,11 @@ from dataclasses import replace
 from datetime import timedelta
 
 from memcroft_agents.binding import Binding
+from memcroft_agents.blocking import blocking
 from memcroft_agents.conversation import Conversation
 from memcroft_agents.entries import Entry
-from memcroft_agents.outbox import Append, Remove, Write
 from memcroft_agents.reporting import Reporter
+from memcroft_agents.writes import Append, Remove, Write
 from memcroft_camel import callers, records, speech
 
 SURFACE = "camel"
@@ -33,7 +34,7 @@ class Session:
         """The prompt, then the messages. During a turn, the store is read only once."""
         if not self._in_turn:
             self.conversation.begin_turn()
-        return [*filter(None, [self.prompt]), *self.conversation.window()]
+        return [*filter(None, [self.prompt]), *blocking(self.conversation.window())]
 
     def add(self, entries: Sequence[Entry], *, opens_turn: bool, ends_turn: bool) -> None:
         if any(entry.role == "system" for entry in entries) and callers.is_writing_prompt():
@@ -42,7 +43,7 @@ class Session:
             entries = [entry for entry in entries if entry.role != "system"]
         if callers.is_loading_memory():
             # What is loaded may be stored already, and only a read can tell.
-            self.conversation.window()
+            blocking(self.conversation.window())
         elif opens_turn:
             self.conversation.begin_turn()
             self._in_turn = True
@@ -64,7 +65,7 @@ class Session:
         if self.batch_tools and is_tool_round and callers.will_ask_the_model_again():
             self.conversation.hold(*writes)
         else:
-            self.conversation.write(*writes, last=ends_turn or not self._in_turn)
+            blocking(self.conversation.write(*writes, last=ends_turn or not self._in_turn))
         self._in_turn = self._in_turn and not ends_turn
 
     def clear(self, *, resume: bool = True) -> None:
@@ -75,11 +76,11 @@ class Session:
             self.conversation.begin_turn()
         if not ((resume and callers.building_agent()) or callers.is_assigning_memory()):
             self._cleared = self.conversation.known()
-            self.conversation.write(Append([], new_window=True), last=True)
+            blocking(self.conversation.write(Append([], new_window=True), last=True))
 
     def remove(self, entries: Sequence[Entry]) -> None:
         if stored := [entry for entry in entries if entry is not self.prompt]:
-            self.conversation.write(Remove(stored), last=True)
+            blocking(self.conversation.write(Remove(stored), last=True))
 
     def keep_only(self, loaded: Sequence[Entry], kept: Sequence[Entry]) -> None:
         """Turn what was `loaded` into `kept`. What another writer has added since stays."""
@@ -98,11 +99,13 @@ class Session:
             else:
                 going += left[:place]
                 del left[: place + 1]
-        self.conversation.write(*([Append(new)] if new else []), Remove([*going, *left]), last=True)
+        blocking(self.conversation.write(*([Append(new)] if new else []), Remove([*going, *left]), last=True))
 
     def forget(self, *, whole_user: bool) -> int:
         self._cleared = []
-        return self.conversation.forget_surface() if whole_user else self.conversation.forget_session()
+        return blocking(
+            self.conversation.forget_surface() if whole_user else self.conversation.forget_session()
+        )
 
     def _as_indexed(self, entry: Entry) -> Entry:
         """A reply to a Workforce's prompt is its protocol, not something said to the user."""

@@ -8,6 +8,7 @@ from camel.storages.key_value_storages import BaseKeyValueStorage
 from typing_extensions import Unpack
 
 from memcroft_agents.binding import Binding, Connect
+from memcroft_agents.blocking import blocking
 from memcroft_agents.entries import Entry
 from memcroft_agents.reporting import OnError, Reporter
 from memcroft_camel import callers, speech
@@ -66,7 +67,7 @@ class MemcroftStorage(BaseKeyValueStorage):
 
     def flush(self) -> None:
         """Send the writes that are held back. Raises if that fails."""
-        self._session.conversation.flush()
+        blocking(self._session.conversation.flush())
 
     def close(self) -> None:
         """As `flush`. The connection is shared, and stays open."""

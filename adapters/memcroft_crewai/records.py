@@ -10,7 +10,7 @@ from typing import Any
 
 from crewai.memory.types import MemoryRecord
 
-from memcroft import InvalidRequestError, Memory, Space, VectorLengthError
+from memcroft import InvalidRequestError, Limits, Memory, Space, VectorLengthError
 
 SURFACE = "crewai"
 
@@ -22,7 +22,6 @@ _CREWAI_NAMES = {
     "read_at": "last_accessed",
 }
 _FIELD = re.compile(r"^'(?:(?:notes|ids)\[(\d+)\]\.?)?([a-z_]*)")
-_IDS_IN_FILTER = 1000
 
 
 def to_note(record: MemoryRecord) -> dict[str, Any]:
@@ -69,8 +68,8 @@ def is_crews(memory: Memory) -> bool:
 def holders(space: Space, ids: Sequence[str]) -> dict[str, str]:
     """The surface that stored each of these ids, for those that are taken."""
     found: dict[str, str] = {}
-    for start in range(0, len(ids), _IDS_IN_FILTER):
-        group = ids[start : start + _IDS_IN_FILTER]
+    for start in range(0, len(ids), Limits.IDS):
+        group = ids[start : start + Limits.IDS]
         with naming(group):
             found |= {
                 one.id: one.source.surface for one in space.memories(ids=group, include_superseded=True)

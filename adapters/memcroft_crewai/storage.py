@@ -17,6 +17,7 @@ from typing_extensions import Self
 from memcroft import (
     ConfigurationError,
     ConflictError,
+    Limits,
     Memcroft,
     Memory,
     NotFoundError,
@@ -161,7 +162,7 @@ class MemcroftStorage:
     ) -> Scored:
         """The nearest records, best first. A score is the cosine, with what is below zero as zero."""
         check_counts(limit=limit)
-        space, scope, asked = self._space(), scopes.normal(scope_prefix), min(limit, surfaces.MOST_HITS)
+        space, scope, asked = self._space(), scopes.normal(scope_prefix), min(limit, Limits.HITS)
         check_lengths({"the query": query_embedding}, self.dimensions)
         query: dict[str, Any] = {
             "vector": query_embedding,

@@ -7,11 +7,9 @@ from typing import Any
 
 from crewai.memory.types import MemoryRecord
 
-from memcroft import Hit, Memory, NotFoundError, Space
+from memcroft import Hit, Limits, Memory, NotFoundError, Space
 from memcroft_crewai import scopes
 from memcroft_crewai.records import is_crews, to_record
-
-MOST_HITS = 1000
 
 _ORIGIN = "remembered_by"
 # CrewAI confines a crew or a flow to a scope under these, where no other surface would think of writing.
@@ -24,7 +22,7 @@ def nearest(
 ) -> list[tuple[MemoryRecord, float]]:
     """The best hits with a cosine of at least `floor`. The crew's own are among those read, so it widens."""
     kept: list[Hit] = []
-    for asked in sorted({min(MOST_HITS, 2 * limit), max(limit, _ONE_SEARCH), MOST_HITS}):
+    for asked in sorted({min(Limits.HITS, 2 * limit), max(limit, _ONE_SEARCH), Limits.HITS}):
         hits = space.recall(limit=asked, min_similarity=floor, **query).hits
         kept = [hit for hit in hits if not is_crews(hit.memory) and _reaches(hit.memory.scope, scope)]
         if len(kept) >= limit or len(hits) < asked:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Callable
 from typing import Any
 
@@ -68,23 +67,21 @@ class MemcroftMemoryBlock(BaseMemoryBlock[str]):
         """Save one exchange now. Each side is text, a `ChatMessage` or an agent's output. Safe to repeat."""
         question, answer = as_message("user", message), as_message("assistant", reply)
         session = session_id or self._recaller.session_that_asked(said(question))
-        await asyncio.to_thread(saving.save_latest, self._conversation(session), [question, answer])
+        await saving.save_latest(self._conversation(session), [question, answer])
 
     async def save(self, memory: Memory) -> None:
         """Save all that a `Memory` holds and that is not saved yet. Safe to repeat."""
         messages = await memory.aget_all()
-        await asyncio.to_thread(
-            saving.save_latest, self._conversation(memory.session_id), messages, whole=True
-        )
+        await saving.save_latest(self._conversation(memory.session_id), messages, whole=True)
 
     async def aput(
         self, messages: list[ChatMessage], from_short_term_memory: bool = False, session_id: str | None = None
     ) -> None:
         if not from_short_term_memory:
-            await asyncio.to_thread(saving.save_latest, self._conversation(session_id), messages)
+            await saving.save_latest(self._conversation(session_id), messages)
         elif self.accept_short_term_memory:
             sessions = dict.fromkeys([session_id or self.session_id, self.session_id])
-            await asyncio.to_thread(saving.save_flushed, [*map(self._conversation, sessions)], messages)
+            await saving.save_flushed([*map(self._conversation, sessions)], messages)
 
     async def atruncate(self, content: str, tokens_to_truncate: int) -> str | None:
         """Drop whole memories, the weakest first. `Memory` asks only once, so enough must go."""
@@ -113,7 +110,7 @@ class MemcroftMemoryBlock(BaseMemoryBlock[str]):
             min(seqs, default=None),
             texts - {""},
         )
-        found = await asyncio.to_thread(self._recaller.recall, self._search(), ask, place, answered=answered)
+        found = await self._recaller.recall(self._search(), ask, place, answered=answered)
         return "\n".join(filter(None, [self.instructions, self.template.replace(_PLACEHOLDER, found.text)]))
 
     def _search(self) -> Search:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
-
 from llama_index.core.base.llms.types import ChatMessage
 from llama_index.core.storage.chat_store.base_db import AsyncDBChatStore, MessageStatus
 from pydantic import PrivateAttr
@@ -12,8 +10,8 @@ from typing_extensions import Unpack
 from memcroft_agents.binding import Binding, Connect
 from memcroft_agents.conversation import Conversation
 from memcroft_agents.entries import Entry
-from memcroft_agents.outbox import Append, Remove, Rewrite, Write
 from memcroft_agents.reporting import OnError, Reporter
+from memcroft_agents.writes import Append, Remove, Rewrite, Write
 from memcroft_llamaindex import marks, rewrite
 from memcroft_llamaindex.messages import SURFACE, hand_out, to_entry
 
@@ -92,10 +90,10 @@ class MemcroftChatStore(AsyncDBChatStore):
         def oldest(window: list[Entry]) -> list[Entry]:
             return sorted(marks.active(window), key=lambda entry: entry.seq or 0)[: max(0, n)]
 
-        return self._messages(await asyncio.to_thread(self._conversation(key).archive, oldest))
+        return self._messages(await self._conversation(key).archive(oldest))
 
     async def get_keys(self) -> list[str]:
-        sessions = await asyncio.to_thread(lambda: self._binding.space().sessions())
+        sessions = await self._binding.space().sessions()
         return [
             one.name for one in sessions if SURFACE in one.surfaces and await self._entries(one.name, None)
         ]
@@ -108,12 +106,12 @@ class MemcroftChatStore(AsyncDBChatStore):
     async def _entries(self, key: str, status: MessageStatus | None) -> list[Entry]:
         conversation = self._conversation(key)
         if status == ACTIVE:
-            return marks.active(await asyncio.to_thread(conversation.window))
-        entries = marks.shown(await asyncio.to_thread(conversation.everything))
+            return marks.active(await conversation.window())
+        entries = marks.shown(await conversation.everything())
         return [entry for entry in entries if status is None or marks.is_archived(entry)]
 
     async def _write(self, key: str, write: Write) -> None:
-        await asyncio.to_thread(self._conversation(key).write, write, last=True)
+        await self._conversation(key).write(write, last=True)
 
     async def _remove(self, key: str, entries: list[Entry]) -> list[ChatMessage]:
         if entries:

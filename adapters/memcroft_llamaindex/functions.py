@@ -9,6 +9,7 @@ from typing_extensions import Unpack
 
 from memcroft import InvalidRequestError
 from memcroft_agents.binding import Binding, Connect
+from memcroft_agents.blocking import blocking
 from memcroft_agents.conversation import Conversation
 from memcroft_agents.recall import Ask, Mode, Search
 from memcroft_llamaindex import retriever, saving
@@ -20,11 +21,8 @@ def get_memory_context(
 ) -> str:
     """Lines for a prompt, each with its source and date, or a sentence that says nothing is known."""
     binding = Binding(SURFACE, **connect)
-    return (
-        Search(binding, mode, k, budget_chars, binding.timeout)
-        .run(Ask(said(as_message("user", prompt))))
-        .text
-    )
+    search = Search(binding, mode, k, budget_chars, binding.timeout)
+    return blocking(search.run(Ask(said(as_message("user", prompt))))).text
 
 
 def search_memories(
@@ -39,7 +37,7 @@ def search_memories(
             "score": hit.score,
             "metadata": hit.memory.metadata,
         }
-        for hit in retriever.search(binding, query, k, retriever.recall_filters(filters, binding))
+        for hit in blocking(retriever.search(binding, query, k, retriever.recall_filters(filters, binding)))
     ]
 
 
@@ -54,4 +52,4 @@ def save_turn(
     messages = [as_message("user", user), as_message("assistant", assistant)]
     if not any(said(message).strip() for message in messages):
         raise InvalidRequestError("There is nothing to save. Give user, assistant or both.")
-    saving.save_latest(Conversation(Binding(SURFACE, **connect), session_id, None), messages)
+    blocking(saving.save_latest(Conversation(Binding(SURFACE, **connect), session_id, None), messages))

@@ -14,10 +14,11 @@ from typing_extensions import Self
 
 from memcroft import ConfigurationError
 from memcroft_agents.binding import Binding, refuse_unknown, take_connect
+from memcroft_agents.blocking import blocking
 from memcroft_agents.conversation import Conversation
 from memcroft_agents.entries import Entry
-from memcroft_agents.outbox import Append
 from memcroft_agents.reporting import OnError, Reporter
+from memcroft_agents.writes import Append
 from memcroft_llamaindex import marks, snapshots
 from memcroft_llamaindex.block import MemcroftMemoryBlock
 from memcroft_llamaindex.chat_store import MemcroftChatStore
@@ -102,7 +103,7 @@ class MemcroftMemory(Memory):
             self._begin_turn()
         elif self._turn.is_second_look(question):
             self._conversation().begin_turn()
-        if self._turn.owes_flush:
+        if self._turn.flush_is_due:
             await self._manage_queue()
         return await super().aget(input=question, **block_kwargs)
 
@@ -119,12 +120,12 @@ class MemcroftMemory(Memory):
                 self._begin_turn()
             self._turn = Turn(questions[-1])
         if self.persist:
-            await asyncio.to_thread(conversation.write, Append(entries), last=answered)
+            await conversation.write(Append(entries), last=answered)
         else:
             await self.sql_store.add_messages(self.session_id, messages)
         if self.persist and questions and is_lone_question and not conversation.was_read:
             # The read that comes next can serve the flush too.
-            self._turn.owes_flush = True
+            self._turn.flush_is_due = True
         else:
             await self._manage_queue()
         if answered:
@@ -145,15 +146,15 @@ class MemcroftMemory(Memory):
 
     def flush(self) -> None:
         """Send the writes that an outage has held back. Raises if they fail again."""
-        self._conversation().flush()
+        blocking(self._conversation().flush())
 
     def forget_session(self) -> int:
         """Delete this session, and all that was learnt from it. Returns how many memories went."""
-        return self._conversation().forget_session()
+        return blocking(self._conversation().forget_session())
 
     def forget_user(self) -> int:
         """Delete all that LlamaIndex stored for this user. Returns how many memories went."""
-        return self._conversation().forget_surface()
+        return blocking(self._conversation().forget_surface())
 
     def to_dict(self, **kwargs: Any) -> dict[str, Any]:
         """Names and settings: no key and no message."""
@@ -219,10 +220,10 @@ class MemcroftMemory(Memory):
         return count
 
     async def _manage_queue(self) -> None:
-        self._turn.owes_flush = False
+        self._turn.flush_is_due = False
         if not self.persist:
             await super()._manage_queue()
-        elif flushed := await asyncio.to_thread(self._archive_overflow):
+        elif flushed := await self._archive_overflow():
             messages = [hand_out(entry, self._binding) for entry in flushed]
             await asyncio.gather(
                 *(
@@ -231,14 +232,14 @@ class MemcroftMemory(Memory):
                 )
             )
 
-    def _archive_overflow(self) -> list[Entry]:
+    async def _archive_overflow(self) -> list[Entry]:
         conversation = self._conversation()
-        if not (going := self._overflow(conversation.window(refresh=False))):
+        if not (going := self._overflow(await conversation.window(refresh=False))):
             return []
         # Copied before they are archived, so that no failure in between can lose them.
         if prompts := [marks.pinned(entry) for entry in going if marks.is_system(entry)]:
-            conversation.write(Append(prompts))
-        return [entry for entry in conversation.archive(self._overflow) if not marks.is_system(entry)]
+            await conversation.write(Append(prompts))
+        return [entry for entry in await conversation.archive(self._overflow) if not marks.is_system(entry)]
 
     def _overflow(self, window: list[Entry]) -> list[Entry]:
         """The oldest whole turns that must go for the rest to fit. The last turn always stays."""
@@ -271,7 +272,7 @@ class MemcroftMemory(Memory):
         self._conversation().begin_turn()
         for block in self.memory_blocks:
             if isinstance(block, MemcroftMemoryBlock):
-                block._recaller.end_turn(self.session_id)
+                block._recaller.end_turn(block.user_id, self.session_id)
 
 
 def _identity(tokenizer: Any) -> object:

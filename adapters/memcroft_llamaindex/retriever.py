@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Mapping
 from typing import Any
 
@@ -19,6 +18,7 @@ from typing_extensions import Unpack
 
 from memcroft import Hit, InvalidRequestError
 from memcroft_agents.binding import Binding, Connect, checked_count
+from memcroft_agents.blocking import blocking
 from memcroft_agents.entries import readable
 from memcroft_agents.reporting import log
 from memcroft_llamaindex.messages import SURFACE
@@ -56,15 +56,15 @@ class MemcroftRetriever(BaseRetriever):
         super().__init__(callback_manager=callback_manager, verbose=verbose)
 
     def _retrieve(self, query_bundle: QueryBundle) -> list[NodeWithScore]:
-        hits = search(self._binding, query_bundle.query_str, self.similarity_top_k, self._filters)
-        return [NodeWithScore(node=_node(hit), score=hit.score) for hit in hits]
+        return blocking(self._aretrieve(query_bundle))
 
     async def _aretrieve(self, query_bundle: QueryBundle) -> list[NodeWithScore]:
-        return await asyncio.to_thread(self._retrieve, query_bundle)
+        hits = await search(self._binding, query_bundle.query_str, self.similarity_top_k, self._filters)
+        return [NodeWithScore(node=_node(hit), score=hit.score) for hit in hits]
 
 
-def search(binding: Binding, query: str, limit: int, filters: Mapping[str, Any]) -> list[Hit]:
-    found = binding.space().recall(readable(query), limit=limit, **filters)
+async def search(binding: Binding, query: str, limit: int, filters: Mapping[str, Any]) -> list[Hit]:
+    found = await binding.space().recall(readable(query), limit=limit, **filters)
     if not found.complete:
         log.warning("The memory search was incomplete, so something relevant may be missing.")
     return found.hits

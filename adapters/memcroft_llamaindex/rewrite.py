@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 from itertools import takewhile
 
 from memcroft_agents.entries import Entry
-from memcroft_agents.outbox import Append, Archive, Remove
+from memcroft_agents.writes import Append, Archive, Remove
 from memcroft_llamaindex import marks
 from memcroft_llamaindex.messages import identity, is_talk
 

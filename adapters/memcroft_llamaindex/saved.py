@@ -5,14 +5,14 @@ Without this, the next flush or `save` would miss that turn in the store, and br
 
 from __future__ import annotations
 
-import threading
-from collections import OrderedDict, deque
+from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
 from memcroft_agents.conversation import Conversation
 from memcroft_agents.entries import Entry
+from memcroft_agents.state import Lru, lock
 from memcroft_llamaindex import marks
 
 Words = tuple[str, int]
@@ -22,7 +22,7 @@ _MESSAGES = 500
 
 
 @dataclass
-class Saved:
+class SavedMessage:
     words: Words
     at: datetime
     archived: bool
@@ -30,22 +30,23 @@ class Saved:
     seq: int | None = None
 
 
-_lock = threading.Lock()
-_sessions: OrderedDict[tuple[str, ...], deque[Saved]] = OrderedDict()
+_sessions: Lru[tuple[str, ...], deque[SavedMessage]] = Lru(_SESSIONS)
 
 
 def words(entry: Entry) -> Words:
     return entry.role, hash(entry.text.strip())
 
 
-def stored(entries: Iterable[Entry]) -> list[Saved]:
-    return [Saved(words(one), one.at, marks.is_archived(one), one.seq) for one in entries if one.indexed]
+def stored(entries: Iterable[Entry]) -> list[SavedMessage]:
+    return [
+        SavedMessage(words(one), one.at, marks.is_archived(one), one.seq) for one in entries if one.indexed
+    ]
 
 
-def with_forgotten(conversation: Conversation, found: list[Saved]) -> list[Saved]:
+def with_forgotten(conversation: Conversation, found: list[SavedMessage]) -> list[SavedMessage]:
     """`found` as it was saved: with what has gone since, and with the first words of what was corrected."""
     merged, by_event = list(found), {(one.words[0], one.at): one for one in found}
-    with _lock:
+    with lock:
         for own in _of(conversation):
             if same := by_event.get((own.words[0], own.at)):
                 same.words = own.words
@@ -55,22 +56,18 @@ def with_forgotten(conversation: Conversation, found: list[Saved]) -> list[Saved
 
 
 def note(conversation: Conversation, entries: Iterable[Entry]) -> None:
-    with _lock:
+    with lock:
         _of(conversation).extend(
-            Saved(words(one), one.at, marks.is_archived(one)) for one in entries if one.seq is not None
+            SavedMessage(words(one), one.at, marks.is_archived(one)) for one in entries if one.seq is not None
         )
 
 
 def note_flushed(conversation: Conversation, through: datetime) -> None:
-    with _lock:
+    with lock:
         for own in _of(conversation):
             own.archived = own.archived or own.at <= through
 
 
-def _of(conversation: Conversation) -> deque[Saved]:
+def _of(conversation: Conversation) -> deque[SavedMessage]:
     key = (conversation.binding.handle, conversation.binding.user_id, conversation.session)
-    kept = _sessions.setdefault(key, deque(maxlen=_MESSAGES))
-    _sessions.move_to_end(key)
-    if len(_sessions) > _SESSIONS:
-        _sessions.popitem(last=False)
-    return kept
+    return _sessions.put(key, _sessions.entries.get(key, deque(maxlen=_MESSAGES)))

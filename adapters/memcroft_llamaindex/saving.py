@@ -13,40 +13,42 @@ from llama_index.core.base.llms.types import ChatMessage
 
 from memcroft_agents.conversation import Conversation
 from memcroft_agents.entries import Entry
-from memcroft_agents.outbox import Append, Archive
+from memcroft_agents.writes import Append, Archive
 from memcroft_llamaindex import marks, saved
 from memcroft_llamaindex.messages import is_stored, role_of, said
-from memcroft_llamaindex.saved import Saved, Words, words
+from memcroft_llamaindex.saved import SavedMessage, Words, words
 
 # Room for the tool traffic that a chat store keeps between a question and its answer.
 _SLACK = 100
 
 
-def save_latest(conversation: Conversation, messages: Sequence[ChatMessage], *, whole: bool = False) -> None:
+async def save_latest(
+    conversation: Conversation, messages: Sequence[ChatMessage], *, whole: bool = False
+) -> None:
     """Save the end of a conversation, less what the session already ends with.
 
     A `whole` history also loses what was saved and then forgotten. A single exchange may be said again.
     """
     if not (new := _spoken(conversation, messages)):
         return
-    stored = saved.stored(conversation.tail(len(messages) + _SLACK))
+    stored = saved.stored(await conversation.tail(len(messages) + _SLACK))
     stored = saved.with_forgotten(conversation, stored) if whole else stored
     in_window = [one for one in stored if not one.archived]
     new = min((_after_overlap(stored, new), _after_overlap(in_window, new)), key=len)
-    conversation.write(*([Append(new)] if new else []), last=True)
+    await conversation.write(*([Append(new)] if new else []), last=True)
     if new:
         saved.note(conversation, new)
         conversation.binding.edited()
 
 
-def save_flushed(conversations: Sequence[Conversation], messages: Sequence[ChatMessage]) -> None:
+async def save_flushed(conversations: Sequence[Conversation], messages: Sequence[ChatMessage]) -> None:
     """Save to the first conversation what leaves a `Memory`'s window, less what any of them holds.
 
     A saved turn is archived when its flush comes, so that it cannot stand in for a later one.
     """
     new = _spoken(conversations[0], messages)
     for conversation in conversations:
-        waiting = _waiting(conversation) if new else []
+        waiting = await _waiting(conversation) if new else []
         before, claimed, place = [one.words for one in waiting], set(), 0
         for exchange in _exchanges(new):
             if (start := _find([words(entry) for entry in exchange], before, place)) is not None:
@@ -55,16 +57,16 @@ def save_flushed(conversations: Sequence[Conversation], messages: Sequence[ChatM
         if place:
             saved.note_flushed(conversation, waiting[place - 1].at)
         if through := max((one.seq or 0 for one in waiting[:place]), default=0):
-            conversation.write(Archive(through))
+            await conversation.write(Archive(through))
         new = [entry for entry in new if entry not in claimed]
     if new:
         new = [marks.archived(entry) for entry in new]
-        conversations[0].write(Append(new), last=True)
+        await conversations[0].write(Append(new), last=True)
         saved.note(conversations[0], new)
 
 
-def _waiting(conversation: Conversation) -> list[Saved]:
-    active = saved.stored(marks.active(conversation.window()))
+async def _waiting(conversation: Conversation) -> list[SavedMessage]:
+    active = saved.stored(marks.active(await conversation.window()))
     return [one for one in saved.with_forgotten(conversation, active) if not one.archived]
 
 
@@ -78,7 +80,7 @@ def _spoken(conversation: Conversation, messages: Sequence[ChatMessage]) -> list
     return entries
 
 
-def _after_overlap(stored: list[Saved], new: list[Entry]) -> list[Entry]:
+def _after_overlap(stored: list[SavedMessage], new: list[Entry]) -> list[Entry]:
     before, after = [one.words for one in stored], [words(entry) for entry in new]
     for size in range(min(len(before), len(after)), 0, -1):
         if before[-size:] == after[:size]:

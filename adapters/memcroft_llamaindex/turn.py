@@ -13,7 +13,7 @@ _AT_ONCE_SECONDS = 1.0
 class Turn:
     # None once it has been answered.
     question: str | None = None
-    owes_flush: bool = False
+    flush_is_due: bool = False
     _expects_until: float = 0.0
     _looked: bool = False
 

@@ -20,6 +20,7 @@ from memcroft.errors import (
     VectorLengthError,
 )
 from memcroft.inputs import NewMessage, NewNote
+from memcroft.limits import Limits
 from memcroft.model import (
     Hit,
     Job,
@@ -50,6 +51,7 @@ __all__ = [
     "Hit",
     "InvalidRequestError",
     "Job",
+    "Limits",
     "Located",
     "Memcroft",
     "MemcroftError",

@@ -39,3 +39,16 @@ INDEX_LAG_SECONDS = 10
 RECEIPT_DAYS = 30
 KEY_CACHE_SECONDS = 5
 SETTINGS_CACHE_SECONDS = 60
+
+
+class Limits:
+    """The limits that an integration has to keep within.
+
+    - `NAME_BYTES`: the longest name of a space or a session, in bytes of UTF-8.
+    - `HITS`: the largest `limit` of a recall.
+    - `IDS`: the most ids in a filter, and the most messages that one `remove_messages` takes.
+    """
+
+    NAME_BYTES = NAME_BYTES
+    HITS = HITS
+    IDS = PAGE

@@ -5,12 +5,14 @@ import time
 import pytest
 
 from memcroft import DeadlineError
-from memcroft_agents import outbox
 from memcroft_agents.binding import Binding
+from memcroft_agents.blocking import blocking
+from memcroft_agents.buffer import MOST_WRITES
 from memcroft_agents.conversation import Conversation
 from memcroft_agents.entries import Entry
-from memcroft_agents.recall import Ask, Recaller, Search
+from memcroft_agents.recall import FAILED, Ask, Recaller, Search
 from memcroft_agents.reporting import Reporter
+from memcroft_agents.writes import Append
 from tests.support.agents import run_python
 
 
@@ -19,10 +21,13 @@ def test_hundred_timeouts_leave_no_thread_or_socket(api):
         return threading.active_count(), len(os.listdir("/dev/fd"))
 
     binding, errors = Binding("camel", **api.options()), []
-    binding.space().count()
+    blocking(binding.space().count())
     before, api.dripping, recaller = held(), {"recall"}, Recaller(Reporter(errors.append))
     for turn in range(100):
-        assert recaller.recall(Search(binding, "query", 5, 4000, 0.02), Ask("Anything?"), turn).failed
+        assert (
+            blocking(recaller.recall(Search(binding, "query", 5, 4000, 0.02), Ask("Anything?"), turn))
+            is FAILED
+        )
     assert [type(error) for error in errors] == [DeadlineError] * 100
     for _ in range(500):
         if all(now <= then for now, then in zip(held(), before, strict=True)):
@@ -34,21 +39,22 @@ def test_hundred_timeouts_leave_no_thread_or_socket(api):
 def test_long_outage_gives_up_the_oldest_writes_and_says_so(api):
     errors, api.refused = [], {"*"}
     conversation = Conversation(Binding("camel", **api.options()), "s", Reporter(errors.append))
-    for number in range(outbox.MOST_WRITES + 1):
-        conversation.write(outbox.Append([Entry.new("user", str(number), None)]))
+    for number in range(MOST_WRITES + 1):
+        blocking(conversation.write(Append([Entry.new("user", str(number), None)])))
     assert "1 were given up" in str(errors[-1])
     assert [entry.text for entry in conversation.known()[:2]] == ["1", "2"]
     api.refused = set()
-    conversation.forget_session()
+    blocking(conversation.forget_session())
 
 
 def test_local_model_is_loaded_before_the_first_recalls_clock_starts(tmp_path):
     script = """
 import sys
 from memcroft_agents.binding import Binding
+from memcroft_agents.blocking import blocking
 binding = Binding("camel", user_id="ann", url=sys.argv[1])
 print("onnxruntime" in sys.modules)
-binding.space(0.001)
+blocking(binding.space(30).count())
 print("onnxruntime" in sys.modules)
 """
     assert run_python("-c", script, f"sqlite:///{tmp_path}/memory.db").split() == ["False", "True"]

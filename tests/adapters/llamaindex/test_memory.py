@@ -1,4 +1,5 @@
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from llama_index.core.agent.workflow import AgentWorkflow, FunctionAgent, ReActAgent
@@ -11,7 +12,7 @@ from llama_index.core.retrievers import BaseRetriever
 from llama_index.core.schema import NodeWithScore, TextNode
 from llama_index.core.tools import FunctionTool
 
-from memcroft import InvalidRequestError
+from memcroft import AsyncMemcroft, InvalidRequestError
 from memcroft_llamaindex import MemcroftMemory, memcroft_tools
 from tests.support.agents import HOSTILE_TEXTS, texts
 from tests.support.llamaindex_llm import ScriptedLLM, ask, assistant, call, contents, user, weather
@@ -360,3 +361,17 @@ def test_setting_the_history_does_not_make_another_surfaces_unindexed_talk_recal
         memory.set([*before, *memory.get_all()])
     assert texts(ann) == ["Zero"]
     assert contents(memory.get_all()) == ["Zero", "One", "Two"]
+
+
+async def test_async_client_is_taken_and_no_call_needs_the_loops_threads(api):
+    class NoThreads(ThreadPoolExecutor):
+        def submit(self, *_):
+            raise AssertionError("The default executor was used.")
+
+    api.ann.remember(FACT)
+    options = {"user_id": "ann", "client": AsyncMemcroft(api.options()["client"])}
+    loop, memory = asyncio.get_running_loop(), memory_of(options)
+    loop.set_default_executor(NoThreads())
+    await memory.aput(user(QUESTION))
+    assert FACT in str(await memory.aget())
+    assert FACT in (await memcroft_tools(**options)[1].acall(query=QUESTION)).content

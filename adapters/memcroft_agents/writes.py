@@ -1,0 +1,86 @@
+"""The changes to a session that can be held. Sending one again changes nothing."""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from memcroft import Limits
+from memcroft_agents.binding import Binding
+from memcroft_agents.entries import Entry
+
+
+@dataclass
+class Append:
+    entries: list[Entry]
+    new_window: bool = False
+    key: str = field(default_factory=lambda: secrets.token_hex(16))
+
+    def applied(self, window: list[Entry]) -> list[Entry]:
+        if self.new_window:
+            return list(self.entries)
+        # A write whose reply was lost may be in a window that was read since.
+        there = {(entry.at, entry.payload) for entry in window if not entry.key}
+        return window + [entry for entry in self.entries if (entry.at, entry.payload) not in there]
+
+    def parts(self) -> list[Append]:
+        singles = [Append([entry]) for entry in self.entries]
+        return [Append([], new_window=True), *singles] if self.new_window else singles
+
+    async def send(self, binding: Binding, session: str) -> None:
+        receipts = await binding.space().persist(
+            [entry.fields() for entry in self.entries],
+            session,
+            scope=binding.scope,
+            mode="new_window" if self.new_window else "append",
+            key=self.key if self.new_window else None,
+        )
+        for entry, receipt in zip(self.entries, receipts.receipts, strict=True):
+            entry.seq = receipt.seq
+
+
+@dataclass
+class Remove:
+    """Takes messages out of the transcript together, and forgets what they said."""
+
+    entries: list[Entry]
+
+    def applied(self, window: list[Entry]) -> list[Entry]:
+        pending, seqs = set(self.entries), set(self._seqs())
+        return [entry for entry in window if entry not in pending and entry.seq not in seqs]
+
+    async def send(self, binding: Binding, session: str) -> None:
+        seqs = self._seqs()
+        for start in range(0, len(seqs), Limits.IDS):
+            await binding.space_for_deleting().remove_messages(session, seqs[start : start + Limits.IDS])
+        if any(entry.indexed for entry in self.entries):
+            binding.edited()
+
+    def _seqs(self) -> list[int]:
+        return [entry.seq for entry in self.entries if entry.seq is not None]
+
+
+@dataclass
+class Archive:
+    through: int
+
+    def applied(self, window: list[Entry]) -> list[Entry]:
+        return [entry for entry in window if entry.seq is None or entry.seq > self.through]
+
+    async def send(self, binding: Binding, session: str) -> None:
+        await binding.space().archive(session, through=self.through)
+
+
+@dataclass
+class Rewrite:
+    """Makes `entries` the window. How is planned only once the transcript has been read."""
+
+    entries: list[Entry]
+    plan: Callable[[list[Entry], list[Entry]], Sequence[Append | Remove | Archive]]
+
+    def applied(self, window: list[Entry]) -> list[Entry]:
+        return list(self.entries)
+
+
+Write = Append | Remove | Archive | Rewrite
