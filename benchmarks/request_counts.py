@@ -77,7 +77,7 @@ def measure(size, folder):
 
 def main():
     with Emulator() as emulator, ModelServer() as models, tempfile.TemporaryDirectory() as folder:
-        os.environ.update(models.env, AWS_ENDPOINT_URL=emulator.url)
+        os.environ.update(emulator.env | models.env)
         for size in SIZES:
             measure(size, folder)
 

@@ -45,7 +45,7 @@ class Deployment:
             self._settings = {
                 "runtime": f"python3.{sys.version_info.minor}",
                 "architecture": "x86_64" if platform.machine() == "x86_64" else "arm64",
-                "environment": json.dumps(self.models.env),
+                "environment": json.dumps({**self.models.env, "MEMCROFT_DYNAMODB_READ_SECONDS": "60"}),
                 **self._settings,
             }
             self._cdk("bootstrap", "aws://000000000000/us-east-1", cwd=self._folder)

@@ -39,6 +39,7 @@ class Emulator:
             "AWS_REGION": "us-east-1",
             "AWS_DEFAULT_REGION": "us-east-1",
             "AWS_EC2_METADATA_DISABLED": "true",
+            "MEMCROFT_DYNAMODB_READ_SECONDS": "60",
         }
         settings = {
             **os.environ,

@@ -19,7 +19,7 @@ from memcroft.options import StoreSettings
 from memcroft.runtime.aws_options import AMBIENT, AwsOptions
 from memcroft.runtime.process import no_fork
 from memcroft.table import schema
-from memcroft.table.port import Table
+from memcroft.table.port import Table, diagnosed
 
 if TYPE_CHECKING:
     from memcroft.table.dynamodb.driver import DynamoTable
@@ -84,8 +84,9 @@ class Address:
     def engine(self, embedder: str | None, aws: AwsOptions = AMBIENT) -> Engine:
         """An engine on the store. A file, or an empty table, that has no settings yet is given them."""
         table = self.open(aws)
-        if settings.load(table) is None:
-            record_settings(table, embedder)
+        with diagnosed(table):
+            if settings.load(table) is None:
+                record_settings(table, embedder)
         return Engine(table, embedder, aws=self.options(aws))
 
 
@@ -111,7 +112,8 @@ def create(
         if table.remote:
             aws = address.options(aws)
             _provision(_dynamo(table), asked or "bedrock", own_dimensions or schema.OWN_DIMENSIONS, aws)
-        current = settings.load(table)
+        with diagnosed(table):
+            current = settings.load(table)
         if current and current.stack and rest:
             raise ConfigurationError("This table belongs to a stack. Change its settings there, and deploy.")
         record_settings(table, asked or (current.embedders[-1] if current else None), own_dimensions, **rest)

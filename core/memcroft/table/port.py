@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
+from memcroft.errors import MemcroftError
 from memcroft.table.schema import KeyIndex, VectorIndex
 
 # Values are str, int or bytes. Only a vector index's attribute holds a sequence of floats.
@@ -101,9 +103,26 @@ class Table(Protocol):
         """Set one attribute if the item exists and no transaction is in the way. Never creates it."""
 
     def scrub(self) -> None:
-        """Make sure that what was deleted or overwritten has left the medium, as far as the store can."""
+        """Make sure that what was deleted or overwritten has left the medium, as far as the store can.
+
+        It does not wait for another program: if one is in the way, the scrubbing follows later.
+        """
+
+    def damage(self) -> MemcroftError | None:
+        """The error to raise if what is stored is damaged. It may read the whole store."""
 
     def close(self) -> None: ...
+
+
+@contextmanager
+def diagnosed(table: Table) -> Iterator[None]:
+    """After an unexpected error, look for damage that explains it. With none, the error is a bug."""
+    try:
+        yield
+    except (LookupError, ValueError, TypeError, AttributeError, ArithmeticError, AssertionError) as error:
+        if not isinstance(error, MemcroftError) and (damage := table.damage()):
+            raise damage from error
+        raise
 
 
 def item_size(item: Item) -> int:

@@ -17,6 +17,7 @@ from memcroft.runtime import deadline
 from memcroft.runtime.aws_options import AwsOptions
 from memcroft.runtime.process import PerProcess
 from memcroft.storage import keys
+from memcroft.table.port import diagnosed
 from memcroft.transport.threads import Threads
 from memcroft.worker.thread import Background
 
@@ -41,7 +42,9 @@ class LocalTransport:
 
     def call(self, operation: Operation[Request, Reply], request: Request, *, strict: bool) -> Reply:
         if not strict:
-            return self._started()[0].call(operation, request, self._caller)
+            engine = self._started()[0]
+            with diagnosed(engine.table):
+                return engine.call(operation, request, self._caller)
         reply = self._state.value.threads.submit(partial(self.call, operation, request, strict=False))
         if not futures.wait([reply], max(0.0, deadline.remaining())).done:
             reply.cancel()
@@ -83,7 +86,11 @@ class LocalTransport:
             if state.running is None:
                 engine = self._address.engine(self._embedder, self._aws)
                 background = Background(engine)
-                background.start()
+                try:
+                    background.start()
+                except BaseException:
+                    background.release()
+                    raise
                 # A client that is dropped without being closed must not leave its worker and files behind.
                 release = weakref.finalize(state, background.release)
                 release.atexit = False

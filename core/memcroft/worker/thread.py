@@ -14,7 +14,7 @@ from memcroft.errors import MemcroftError
 from memcroft.runtime import clock
 from memcroft.runtime.process import PerProcess
 from memcroft.storage.job import jobs_in
-from memcroft.table.port import Key
+from memcroft.table.port import Key, diagnosed
 from memcroft.worker.runner import Worker
 
 log = logging.getLogger("memcroft")
@@ -41,18 +41,19 @@ class Background:
 
     def start(self) -> None:
         """Take on the jobs that are in the table now, and each one that this engine writes."""
-        if self._engine.context.settings.stack:
-            return
-        _started.value.add(self)
-        self._engine.context.on_job = self._expect
-        self._expect_upcoming()
+        with diagnosed(self._engine.table):
+            if not self._engine.context.settings.stack:
+                _started.value.add(self)
+                self._engine.context.on_job = self._expect
+                self._expect_upcoming()
 
     def hurry(self, space: str) -> None:
         """Start a space's jobs now, without the pause in which extraction gathers turns."""
-        if not self._engine.context.settings.stack:
-            for job in jobs_in(self._engine.table, space):
-                if job.ready(early=True):
-                    self._expect(job.key, clock.now())
+        with diagnosed(self._engine.table):
+            if not self._engine.context.settings.stack:
+                for job in jobs_in(self._engine.table, space):
+                    if job.ready(early=True):
+                        self._expect(job.key, clock.now())
 
     def close(self) -> None:
         """Do what is due, and stop. What has failed stays in the table for the next process."""
@@ -122,10 +123,11 @@ class Background:
                 for key in keys:
                     del self._due[key]
             try:
-                tally = self._worker.run(keys)
-                if tally.done:
-                    # The table may hold more than one listing gave, or jobs of a process that died.
-                    self._expect_upcoming()
+                with diagnosed(self._engine.table):
+                    tally = self._worker.run(keys)
+                    if tally.done:
+                        # The table may hold more than one listing gave, or jobs of a process that died.
+                        self._expect_upcoming()
             except MemcroftError as error:
                 log.warning("Background work failed, and will be tried again: %s", error)
                 for key in keys:

@@ -195,3 +195,14 @@ def test_an_endpoint_that_is_down_is_named():
     endpoint = f"http://127.0.0.1:{free_port()}"
     with pytest.raises(UnavailableError, match=endpoint):
         Memcroft("dynamodb://memory", endpoint_url=endpoint, retries=0).info()
+
+
+@pytest.mark.parametrize(("setting", "seconds"), [("", 5), ("45", 45)])
+def test_the_read_timeout_follows_its_setting_and_not_the_endpoint(monkeypatch, setting, seconds):
+    monkeypatch.setenv("MEMCROFT_DYNAMODB_READ_SECONDS", setting)
+    # Making a client sends nothing.
+    table = DynamoTable("unused", endpoint_url="http://127.0.0.1:4566")
+    assert table.client.meta.config.read_timeout == seconds
+    monkeypatch.setenv("MEMCROFT_DYNAMODB_READ_SECONDS", "soon")
+    with pytest.raises(ConfigurationError, match="whole number"):
+        DynamoTable("unused")

@@ -23,8 +23,6 @@ from memcroft.table.schema import KEY_INDEXES, VECTOR_INDEXES, KeyIndex, VectorI
 # With its retries, a call ends well inside API Gateway's 30 seconds.
 CALL_SECONDS = 15.0
 READ_SECONDS = 5.0
-# An emulator takes seconds over a search that DynamoDB does in milliseconds. A caller's deadline still holds.
-_EMULATOR_PATIENCE = 12
 ATTEMPTS = 4
 
 _GET_BATCH = 100
@@ -49,13 +47,10 @@ class DynamoTable:
     ) -> None:
         self.name = name
         self._dimensions = dict(dimensions or {})
-        endpoint = (
-            endpoint_url or os.environ.get("AWS_ENDPOINT_URL_DYNAMODB") or os.environ.get("AWS_ENDPOINT_URL")
-        )
-        self._patience = _EMULATOR_PATIENCE if endpoint and "amazonaws." not in endpoint else 1
+        self._read_seconds = _read_seconds()
         self._client = aws.LazyClient(
             "dynamodb",
-            read_seconds=READ_SECONDS * self._patience,
+            read_seconds=self._read_seconds,
             session=session,
             region_name=region_name,
             endpoint_url=endpoint_url,
@@ -161,6 +156,9 @@ class DynamoTable:
     def scrub(self) -> None:
         """The medium is AWS's to clear."""
 
+    def damage(self) -> None:
+        """DynamoDB checks its own storage."""
+
     def close(self) -> None:
         self._client.close()
 
@@ -223,7 +221,7 @@ class DynamoTable:
 
     def _attempt(self, method: str, call: Callable[[], Json]) -> Json:
         try:
-            with deadline.within(CALL_SECONDS * self._patience):
+            with deadline.within(CALL_SECONDS * self._read_seconds / READ_SECONDS):
                 return aws.with_retries(
                     call, attempts=ATTEMPTS, also=errors.is_passing, least_pause=errors.least_pause
                 )
@@ -283,3 +281,11 @@ def _key_condition(partition_name: str, partition: str, sort_name: str | None, l
         "ExpressionAttributeNames": names,
         "ExpressionAttributeValues": {name: {"S": value} for name, value in values.items()},
     }
+
+
+def _read_seconds() -> float:
+    """An emulator takes seconds over a search that DynamoDB does in milliseconds, so this can be raised."""
+    given = os.environ.get("MEMCROFT_DYNAMODB_READ_SECONDS", "").strip()
+    if given and not (given.isdecimal() and 0 < int(given) <= 3600):
+        raise ConfigurationError("MEMCROFT_DYNAMODB_READ_SECONDS must be a whole number from 1 to 3600.")
+    return int(given) if given else READ_SECONDS

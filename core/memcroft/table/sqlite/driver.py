@@ -10,12 +10,12 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from memcroft.errors import MissingExtraError
+from memcroft.errors import MemcroftError, MissingExtraError
 from memcroft.runtime.process import PerProcess, no_fork
 from memcroft.table import rules
 from memcroft.table.port import ContendedError, Expect, Item, Key, Match, Page, Put, Write, item_size
 from memcroft.table.schema import KEY_INDEXES, TTL_ATTRIBUTE, VECTOR_INDEXES, KeyIndex, VectorIndex
-from memcroft.table.sqlite import slots
+from memcroft.table.sqlite import scrubbing, slots
 from memcroft.table.sqlite.file import SqliteFile
 
 if TYPE_CHECKING:
@@ -48,6 +48,7 @@ class SqliteTable:
         self._searcher: PerProcess[Searcher] | None = None
         self._purge_at = 0.0
         self._scrubbed = 0
+        scrubbing.finish_earlier(self._file)
 
     def get(self, keys: Sequence[Key]) -> dict[Key, Item]:
         partitions: dict[str, list[bytes]] = {}
@@ -71,7 +72,11 @@ class SqliteTable:
     def query(self, pk: str, low: str, high: str, *, limit: int, descending: bool = False) -> Page:
         rules.check_range(pk, low, high, limit)
         sql = f"{_BODIES} sk BETWEEN ? AND ? ORDER BY sk {'DESC' if descending else 'ASC'}"
-        return self._file.run(partial(_page, sql, (slots.digest(pk), low.encode(), high.encode()), limit, ()))
+        page = self._file.run(partial(_page, sql, (slots.digest(pk), low.encode(), high.encode()), limit, ()))
+        # Paging goes on from the last item's key, and would never end if that lay outside the range.
+        if not all(item["pk"] == pk and low <= item["sk"] <= high for item in page.items):
+            raise self._file.damaged()
+        return page
 
     def query_index(
         self, index: KeyIndex, partition: str, *, low: str = "", high: str = "", limit: int
@@ -152,9 +157,15 @@ class SqliteTable:
         Sort keys have to be kept in order, so a fragment of a deleted one may stay: keep text out of them.
         """
         wipes = self._file.run(lambda db: db.execute("SELECT wipes FROM state").fetchone()[0])
-        if wipes != self._scrubbed:
-            self._file.empty_log()
+        if wipes != self._scrubbed and scrubbing.empty_log(self._file):
             self._scrubbed = wipes
+
+    def damage(self) -> MemcroftError | None:
+        try:
+            # An item without a checksum cannot be shown to be sound.
+            return None if self._file.run(_check) else self._file.damaged(surely=False)
+        except (LookupError, ValueError, TypeError, AttributeError):
+            return self._file.damaged()
 
     def close(self) -> None:
         self._searcher = None
@@ -168,6 +179,29 @@ class SqliteTable:
         if count < _BATCH:
             self._purge_at = time.monotonic() + _PURGE_SECONDS
         return count > 0
+
+
+def _check(db: sqlite3.Connection) -> bool:
+    """Raises if it finds damage. Returns whether every item has a checksum."""
+    db.execute("BEGIN")
+    if db.execute("PRAGMA integrity_check(1)").fetchone()[0] != "ok":
+        raise slots.DamagedError
+    checksummed, index_keys = True, set()
+    sql = "SELECT pk, sk, size, typeof(indexes), slot, body FROM items LEFT JOIN slots USING (slot)"
+    for *columns, slot, body in db.execute(sql):
+        item = slots.unpack_raw(body)
+        if columns != [*_stored(Key.of(item)), len(body), "integer"]:
+            raise slots.DamagedError
+        checksummed &= slots.has_checksum(body)
+        index_keys.update(_index_keys(item, slot))
+    (lost,) = db.execute(
+        "SELECT (SELECT count(*) FROM slots) - (SELECT count(*) FROM items)"
+        " - (SELECT count(*) FROM free_slots)"
+        " OR (SELECT count(*) FROM state WHERE typeof(wipes) = 'integer') != 1"
+    ).fetchone()
+    if lost or index_keys != set(db.execute("SELECT * FROM index_keys")):
+        raise slots.DamagedError
+    return checksummed
 
 
 def _stored(key: Key) -> tuple[bytes, bytes]:

@@ -17,6 +17,7 @@ from memcroft.runtime import deadline
 from memcroft.runtime.process import PerProcess, no_fork
 from memcroft.table.schema import FORMAT_VERSION
 from memcroft.table.sqlite.connections import Pool
+from memcroft.table.sqlite.slots import DamagedError
 
 T = TypeVar("T")
 
@@ -68,8 +69,8 @@ class SqliteFile:
                         raise self._explain(error) from error
                     if not deadline.back_off(attempt, first=0.002, longest=0.02):
                         raise self._busy() from error
-                except (json.JSONDecodeError, UnicodeDecodeError, struct.error):
-                    raise self._damaged() from None
+                except (DamagedError, json.JSONDecodeError, UnicodeDecodeError, struct.error):
+                    raise self.damaged() from None
                 attempt += 1
 
     def write(self, work: Callable[[sqlite3.Connection], T]) -> T:
@@ -79,21 +80,10 @@ class SqliteFile:
             db.execute("COMMIT")
             return result
 
-        return self._as_only_writer(transaction)
+        return self.alone(transaction)
 
-    def empty_log(self) -> None:
-        """Move the write-ahead log into the file, and cut it to nothing."""
-
-        def checkpoint(db: sqlite3.Connection) -> None:
-            if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-                raise sqlite3.OperationalError("database is locked")
-
-        self._as_only_writer(checkpoint)
-
-    def close(self) -> None:
-        self._pool.close()
-
-    def _as_only_writer(self, work: Callable[[sqlite3.Connection], T]) -> T:
+    def alone(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        """`run`, while no other thread writes."""
         # SQLite's own lock is polled; threads that queue here are woken at once.
         writing = self._writing.value
         if not writing.acquire(timeout=max(0.0, min(deadline.remaining(), LOCK_WAIT_SECONDS))):
@@ -102,6 +92,9 @@ class SqliteFile:
             return self.run(work)
         finally:
             writing.release()
+
+    def close(self) -> None:
+        self._pool.close()
 
     def _touch(self) -> None:
         try:
@@ -167,13 +160,16 @@ class SqliteFile:
             return self._unwritable(reason)
         if "disk is full" in reason or "disk I/O" in reason:
             return UnavailableError(f"Cannot use {self.path} ({reason}). Check the disk and its free space.")
-        return self._damaged()
+        return self.damaged()
 
     def _foreign(self) -> MemcroftError:
         return ConfigurationError(f"{self.path} is not a Memcroft file, and was left alone. Name another.")
 
-    def _damaged(self) -> MemcroftError:
-        return ConfigurationError(f"{self.path} is damaged. Restore it from a backup, or name another file.")
+    def damaged(self, *, surely: bool = True) -> MemcroftError:
+        doubt = "" if surely else ", unless the error that caused this one is a bug in Memcroft"
+        return ConfigurationError(
+            f"{self.path} is damaged{doubt}. Restore it from a backup, or name another file."
+        )
 
     def _unwritable(self, reason: str) -> MemcroftError:
         return ConfigurationError(f"Cannot write {self.path} ({reason}). Name a path that you may write to.")

@@ -11,15 +11,24 @@ import hashlib
 import json
 import sqlite3
 import struct
+import zlib
 from array import array
 
 from memcroft.table.port import Item
 from memcroft.table.rules import VECTOR_ATTRIBUTES, float32
 
 _HEADER = struct.Struct("<I")
+# A slot ends with a checksum and this mark. Release 1.0 writes neither, and reads both as padding.
+_MARK = b"\xfeMCFT\x00c1"
+_CHECKSUM = struct.Struct("<I")
+_TRAILER = _CHECKSUM.size + len(_MARK)
 _SMALLEST = 64
 _to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 _from_json = json.JSONDecoder().raw_decode
+
+
+class DamagedError(Exception):
+    """The file holds something that was never written."""
 
 
 def digest(partition: str) -> bytes:
@@ -28,7 +37,7 @@ def digest(partition: str) -> bytes:
 
 
 def pack(item: Item) -> bytes:
-    """A length, JSON of the plain values and the binary ones' sizes, those values, and padding."""
+    """A length, JSON of the plain values and the binary ones' sizes, those values, padding and a checksum."""
     plain, binary = {}, {}
     for name, value in item.items():
         if name in VECTOR_ATTRIBUTES:
@@ -41,11 +50,20 @@ def pack(item: Item) -> bytes:
     body = b"".join([_HEADER.pack(len(head)), head, *binary.values()])
     # Eight sizes to each doubling: at most an eighth is wasted, and a freed slot soon fits another item.
     step = max(_SMALLEST, 1 << max(len(body).bit_length() - 4, 0))
-    return body + bytes(-len(body) % step)
+    body += bytes(-(len(body) + _TRAILER) % step)
+    return body + _CHECKSUM.pack(zlib.crc32(body)) + _MARK
+
+
+def has_checksum(body: bytes) -> bool:
+    return body.endswith(_MARK)
 
 
 def unpack_raw(body: bytes) -> Item:
     """The item with its vectors left as float32 bytes. Empty for a wiped slot."""
+    if not isinstance(body, bytes) or (
+        has_checksum(body) and not body.startswith(_CHECKSUM.pack(zlib.crc32(body[:-_TRAILER])), -_TRAILER)
+    ):
+        raise DamagedError
     end = _HEADER.size + _HEADER.unpack_from(body)[0]
     if end == _HEADER.size:
         return {}
