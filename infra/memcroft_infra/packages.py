@@ -75,6 +75,8 @@ def _install(command: list[str], names: tuple[str, ...], local_model: bool) -> b
 
 
 def _prune(target: Path) -> None:
+    # It imports more than 30 languages, which every cold start would pay for.
+    (target / "snowballstemmer/__init__.py").write_text("")
     models = (path for path in (target / "botocore/data").iterdir() if path.is_dir())
     unused = [path for path in models if path.name not in _SERVICES]
     for path in unused + [path for pattern in _UNUSED for path in target.glob(pattern)]:

@@ -1,13 +1,19 @@
-"""Reduces a word to a form that its inflections share."""
+"""Reduces a word to a form that its inflections share.
+
+Stems are stored, so they must not depend on the version of snowballstemmer. For our five languages, the
+versions that pyproject.toml allows differ in two English rules, both added in 3.1: "inter" is a prefix that
+no suffix rule may reach into, and "skis" is "ski". This module keeps both cases from the library, and gives
+the stems of 3.1 and later. Compare a new version's tables before allowing it.
+"""
 
 from __future__ import annotations
 
-import sys
 from functools import cache, lru_cache
 from importlib import import_module
-from importlib.machinery import ModuleSpec
-from importlib.util import find_spec, module_from_spec
 from typing import Any
+
+# Loads every language, so that no thread is importing one at a fork. Lambda's bundle loads each on demand.
+import snowballstemmer
 
 _IRREGULAR = """
     become:became begin:began,begun break:broke,broken bring:brought build:built buy:bought catch:caught
@@ -25,19 +31,7 @@ _BASE_FORMS = {
     form: base for base, forms in (row.split(":") for row in _IRREGULAR.split()) for form in forms.split(",")
 }
 _LONGEST_STEMMED = 40
-
-
-@cache
-def _stemmer_class(language: str) -> Any:
-    # The package's __init__ imports all of its 30 and more languages, which a cold start would pay for.
-    alias = f"{__name__}_snowball"
-    installed = find_spec("snowballstemmer")
-    if installed is None:
-        raise ModuleNotFoundError("Memcroft needs snowballstemmer: pip install snowballstemmer")
-    spec = ModuleSpec(alias, None, is_package=True)
-    spec.submodule_search_locations = installed.submodule_search_locations
-    sys.modules.setdefault(alias, module_from_spec(spec))
-    return getattr(import_module(f"{alias}.{language}_stemmer"), f"{language.title()}Stemmer")
+_PREFIX = "inter"
 
 
 def _language(letter: str) -> str | None:
@@ -60,6 +54,14 @@ def stem(word: str) -> str:
     return _stem(word) if len(word) <= _LONGEST_STEMMED else word
 
 
+def earlier_stem(word: str) -> str:
+    """The stem that release 1.0 gave the word beside snowballstemmer 3.0."""
+    if word.startswith(_PREFIX) and len(word) <= _LONGEST_STEMMED:
+        # No version has a rule for "unter".
+        return _stem_as("unter", word)
+    return word if word == "skis" else stem(word)
+
+
 def initial(word: str) -> str:
     """The first letter of an English word's stem, without the cost of stemming it."""
     return _BASE_FORMS.get(word, word)[0]
@@ -67,8 +69,28 @@ def initial(word: str) -> str:
 
 @lru_cache(maxsize=50_000)
 def _stem(word: str) -> str:
+    if word.startswith(_PREFIX):
+        # Every version treats "later" as such a prefix.
+        return _stem_as("later", word)
+    if word == "skis":
+        return "ski"
     language = _language(word[0])
-    if language is None:
-        return word
+    return (_snowball(language, _BASE_FORMS.get(word, word)) or word) if language else word
+
+
+def _stem_as(stand_in: str, word: str) -> str:
+    """The stem of a word that starts with the prefix, by the rules for the same word with another."""
+    stemmed = _snowball("english", stand_in + word[len(_PREFIX) :])
+    return _PREFIX[: len(stemmed)] + stemmed[len(_PREFIX) :]
+
+
+def _snowball(language: str, word: str) -> str:
     # A stemmer keeps its word as state, so threads cannot share one.
-    return str(_stemmer_class(language)().stemWord(_BASE_FORMS.get(word, word))) or word
+    return str(_stemmer_class(language)().stemWord(word))
+
+
+@cache
+def _stemmer_class(language: str) -> Any:
+    # By module, because snowballstemmer.stemmer() prefers PyStemmer, which has versions of its own.
+    module = import_module(f"{snowballstemmer.__name__}.{language}_stemmer")
+    return getattr(module, f"{language.title()}Stemmer")

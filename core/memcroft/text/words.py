@@ -8,8 +8,9 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from hashlib import blake2b
+from itertools import groupby
 
-from memcroft.text.stems import stem
+from memcroft.text.stems import earlier_stem, stem
 from memcroft.text.stop_words import STOP_CHARACTERS, STOP_PAIRS, STOP_WORDS
 
 WORD_DIMENSIONS = 256
@@ -27,6 +28,8 @@ _RUN = re.compile(
     f"|([^ {_HAN}{_HIRAGANA}{_HANGUL}{_OTHER_UNSPACED}]+)"
 )
 _OPTIONAL_MARKS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\ufe00-\ufe0f]")
+# Covers every character that decomposes to combining marks alone. Two of those count as letters.
+_MARK_RUN = re.compile(r"(?:[^\w\x00-\x7f]|[\uff9e\uff9f]){32,}")
 
 _SLOTS_PER_TERM = 8
 _BALLAST_SLOTS = 16
@@ -93,16 +96,32 @@ def word_vector(text: str) -> list[float] | None:
     ballast in slots that no query uses. It differs from text to text, because a direction that all vectors
     shared would make hubs of the short ones in an approximate index.
     """
-    distinct = sorted(set(terms(text)))
+    return _vector_of(set(terms(text)))
+
+
+def earlier_word_vectors(text: str) -> list[list[float]]:
+    """The other vectors that release 1.0 may have stored for this text. Nearly all texts have none."""
+    current, earlier = _both_stems(text)
+    vector = _vector_of(earlier) if earlier != current else None
+    return [vector] if vector else []
+
+
+def word_query(text: str) -> list[float] | None:
+    """A unit vector whose cosine to a `word_vector`, or an earlier one, grows with the terms they share."""
+    return _unit(_hashed(set.union(*_both_stems(text))) + [0.0] * _BALLAST_SLOTS)
+
+
+def _both_stems(text: str) -> tuple[set[str], set[str]]:
+    content = set(words(text)) - STOP_WORDS
+    return set(map(stem, content)), set(map(earlier_stem, content))
+
+
+def _vector_of(stems: set[str]) -> list[float] | None:
+    distinct = sorted(stems)
     if not distinct:
         return None
     signs = blake2b(" ".join(distinct).encode(), digest_size=_BALLAST_SLOTS).digest()
     return _unit(_hashed(distinct) + [_BALLAST if sign & 1 else -_BALLAST for sign in signs])
-
-
-def word_query(text: str) -> list[float] | None:
-    """A unit vector whose cosine to a `word_vector` grows with the terms that their texts share."""
-    return _unit(_hashed(set(terms(text))) + [0.0] * _BALLAST_SLOTS)
 
 
 def _hashed(distinct: Iterable[str]) -> list[float]:
@@ -119,12 +138,23 @@ def _unit(vector: list[float]) -> list[float] | None:
     return [round(value / length, 4) if value else 0.0 for value in vector] if length else None
 
 
+def _normalised(text: str) -> str:
+    """NFKC. Python puts combining marks in order in quadratic time, so long runs are sorted beforehand."""
+    return text if text.isascii() else unicodedata.normalize("NFKC", _MARK_RUN.sub(_in_order, text))
+
+
+def _in_order(run: re.Match[str]) -> str:
+    decomposed = "".join(unicodedata.normalize("NFKD", run[0][n : n + 16]) for n in range(0, len(run[0]), 16))
+    stretches = groupby(decomposed, key=lambda character: unicodedata.combining(character) > 0)
+    return "".join("".join(sorted(stretch, key=unicodedata.combining)) for _, stretch in stretches)
+
+
 def _folded(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold()
+    return _normalised(text).casefold()
 
 
 def _plain_text(text: str) -> str:
-    text = unicodedata.normalize("NFKC", text)
+    text = _normalised(text)
     others = text.encode(errors="surrogatepass").translate(None, _ASCII).decode(errors="surrogatepass")
     if len(others) > _FEW:
         return "".join(map(_plain, text))

@@ -3,6 +3,7 @@ import json
 import math
 import subprocess
 import sys
+import unicodedata
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -10,7 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memcroft.table.schema import WORD_DIMENSIONS
-from memcroft.text.words import identifiers, terms, word_query, word_vector
+from memcroft.text.stems import earlier_stem, stem
+from memcroft.text.words import _normalised, earlier_word_vectors, identifiers, terms, word_query, word_vector
 
 
 @pytest.mark.parametrize(
@@ -81,13 +83,64 @@ def test_the_stored_format_does_not_change():
     assert hashlib.sha256(vector.encode()).hexdigest()[:16] == "8ef12a42ab820d16"
 
 
-def test_only_the_stemmer_in_use_is_imported():
-    script = "import sys, memcroft.text.words as w; w.terms('cats'); print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
-    assert [name.split(".")[-1] for name in loaded.split() if name.endswith("_stemmer")] == [
-        "english_stemmer"
+# A word, its stem, and the stem that 1.0 gave it beside snowballstemmer 3.0 if that differs.
+STEMS = """
+    international:internat:intern internal:internal:intern interval:interval:interv intern:intern
+    interested:interest interfered:interfer:interf internet:internet skis:ski:skis skiing:ski skies:sky
+    generously:generous universities:universiti organization:organiz pasted:paste laterally:lateral
+    evening:evening biologist:biolog emergency:emergenc hoping:hope hopping:hop added:add dying:die
+    bought:buy книгами:книг красивая:красив ανθρωποι:ανθρωπ μιλησετε:μιλ المكتبات:مكتب लड़कियों:लड़क
+"""
+
+
+@pytest.mark.parametrize("row", STEMS.split())
+def test_stems_do_not_change(row):
+    word, current, *earlier = row.split(":")
+    assert (stem(word), earlier_stem(word)) == (current, *(earlier or [current]))
+    assert len(earlier_word_vectors(word)) == len(earlier)
+
+
+MADE_UP = (
+    (
+        "inter intern interv later gener commun past organ univers hop tr sk agre cr nation",
+        "s es is ies ed eed ing ingly y ly al ally ational "
+        "ization ator ive iveness ful ness ement ence ogist e ll",
+    ),
+    ("книг говор красив", "а ами ого ившись ость ейший ться ешь ующая ь"),
+    ("ανθρωπ μιλ αγαπ", "οι ων ησετε ηστε ουσαμε ιζω ματα οτερο ακια"),
+    ("كتب المكتب وبالعلم سيعمل", "ات ة ى ون ها كم ي ت ن"),
+    ("लड़क कर", "ा ियों ता ेंगे ना"),
+)
+
+
+def test_stems_of_many_made_up_words_do_not_change():
+    found = [
+        stem(root + ending)
+        for roots, endings in MADE_UP
+        for root in roots.split()
+        for ending in endings.split()
     ]
-    assert "numpy" not in loaded.split()
+    assert hashlib.sha256(" ".join(found).encode()).hexdigest()[:16] == "55625f62069e7083"
+
+
+@settings(derandomize=True, max_examples=100, deadline=None)
+@given(st.text("\u0301\u0316\u0344\u0f73\uff9e\u093c\u094d\u0bc6\u0bbe\u2122\U0001f600", min_size=32))
+def test_long_runs_of_marks_give_the_words_of_their_normal_form(marks):
+    for base in "a\u1e69\uff76\u0915":
+        normal = unicodedata.normalize("NFKC", base + marks)
+        assert _normalised(base + marks) == normal
+
+
+def test_half_a_megabyte_of_marks_is_read():
+    """Normalising these as they stand takes minutes, in C code that only a process's end can stop."""
+    script = (
+        "from memcroft.text.words import identifiers, terms\n"
+        "for high, low in ('\\u0301\\u0316', '\\u0344\\uff9e', '\\u0f73\\u0f73'):\n"
+        "    text = 'a' + high * 120_000 + low * 120_000 + ' cats zx-48213'\n"
+        "    assert 'cat' in terms(text)\n"
+        "assert identifiers(text) == ['zx48213']"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=60)
 
 
 def test_threads_do_not_mix_their_words():
