@@ -1,5 +1,4 @@
 import json
-import time
 from copy import deepcopy
 from datetime import datetime, timedelta, timezone
 
@@ -12,6 +11,7 @@ from memcroft.storage import keys
 from memcroft.storage.reads import SpaceStore
 from memcroft.transport.steps import blocking
 from tests.support.extraction import extractor
+from tests.support.faults import Time
 
 OSLO, ROME = "I live in Oslo.", "I moved to Rome."
 
@@ -142,16 +142,16 @@ def test_extracted_facts_come_along_and_nothing_is_extracted_again(open_store, m
     assert seen(bo) == seen(ann) and {one.kind for one in models.requests} == {"embed"}
 
 
-def test_what_has_expired_is_left_out_and_its_successor_takes_its_place(local_store):
+def test_what_has_expired_is_left_out_and_its_successor_takes_its_place(local_store, monkeypatch):
     ann, bo = local_store.client.space("ann"), local_store.client.space("bo")
-    ends = soon(seconds=1.5)
+    clock, ends = Time(monkeypatch), soon(hours=1)
     ann.remember("first", id="a")
     ann.remember("fleeting", id="b", supersedes="a", expires_at=ends)
     ann.remember("third", id="c", supersedes="b")
     turn = ann.persist([said("fleeting")], expires_at=ends).receipts[0].turn
     ann.remember("fleeting fact", sources=[turn])
     entries = list(ann.export())
-    time.sleep(max(0, ends.timestamp() - time.time()))
+    clock.skip(3600)
     assert "fleeting" not in json.dumps(list(ann.export()))
     assert bo.restore(entries).expired == 3 and bo.get("a").superseded_by == "c"
 

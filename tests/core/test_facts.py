@@ -5,7 +5,11 @@ from datetime import datetime, timedelta, timezone
 import pytest
 
 from memcroft import InvalidRequestError, UnavailableError, create_store
+from memcroft.engine.dispatch import Engine
+from memcroft.storage import keys
+from memcroft.worker.runner import Worker
 from tests.support.extraction import extractor, fact
+from tests.support.faults import Time
 from tests.support.models import CutOff
 from tests.support.stores import HOSTILE
 from tests.support.talk import assistant, contents, texts, user
@@ -244,15 +248,17 @@ def test_a_callers_own_facts_have_the_same_guarantees(open_store):
     assert facts(ann) == ["Lives in Rome"]
 
 
-def test_what_expires_is_invisible_at_once_and_purged_later(store, ann):
-    soon = datetime.now(timezone.utc) + timedelta(seconds=1.5)
+def test_what_expires_is_invisible_at_once_and_purged_later(store, ann, monkeypatch):
+    clock, soon = Time(monkeypatch), datetime.now(timezone.utc) + timedelta(hours=1)
     said = [user("zanzibar said"), {"role": "tool", "content": "zanzibar found"}]
     turn = ann.persist(said, expires_at=soon, extract=False).receipts[0].turn
     assert ann.remember("zanzibar derived", sources=[turn], scope="/z").expires_at == soon
     ann.persist([user("kept")], extract=False)
-    time.sleep(max(0, (soon - datetime.now(timezone.utc)).total_seconds()))
+    clock.skip(3600)
     assert not ann.recall("zanzibar").hits and ann.get(turn) is None and contents(ann.history()) == ["kept"]
     assert ann.count() == 1 and [(one.scope, one.count) for one in ann.scopes()] == [("/", 1)]
+    # A sleeping worker does not notice the skip.
+    Worker(Engine(store.table)).finish(keys.space("default", "ann"))
     ann.wait()
     assert "zanzibar" not in store.raw() and ann.jobs() == []
 

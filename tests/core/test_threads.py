@@ -13,13 +13,13 @@ start = threading.Barrier(8)
 
 def use(kind):
     start.wait()
-    return validated(kind, {"role": "user", "content": "x"}).extra
+    return validated(kind, {"role": "user", "content": "x"}).added
 
 with ThreadPoolExecutor(8) as pool:
     for _ in range(40):
-        unbuilt = create_model("Unbuilt", __base__=NewMessage, extra=(int, 1))
+        unbuilt = create_model("Unbuilt", __base__=NewMessage, added=(int, 1))
         assert list(pool.map(use, [unbuilt] * 8)) == [1] * 8 and type(unbuilt(role="user")) is unbuilt
-        assert validated(unbuilt, {"role": "user", "extra": 2}).extra == 2
+        assert validated(unbuilt, {"role": "user", "added": 2}).added == 2
 """
 
 

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import math
-import operator
 import struct
-import sys
 from collections.abc import Sequence
-from importlib import import_module
+
+_LARGEST = 32767
 
 
 def compact(vector: Sequence[float]) -> bytes:
-    scale = 32767 / (max(map(abs, vector)) or 1.0)
+    scale = _LARGEST / (max(map(abs, vector)) or 1.0)
     return struct.pack(f"<{len(vector)}h", *[round(value * scale) for value in vector])
 
 
@@ -25,23 +24,16 @@ class Cosines:
 
     def __init__(self, query: Sequence[float]) -> None:
         norm = math.hypot(*query) or 1.0
-        self._unit = [value / norm for value in query]
-        # Importing numpy would cost a Lambda's cold start more than it could save.
-        # Where another thread has only begun to, import_module waits for it.
-        self._numpy = import_module("numpy") if "numpy" in sys.modules else None
-        self._array = self._numpy.array(self._unit) if self._numpy else None
+        # About as long as the stored vectors, so that the subtraction in `to` loses no precision.
+        self._query = tuple(value / norm * _LARGEST for value in query)
+        self._norm = math.hypot(*self._query)
 
     def to(self, data: bytes) -> float:
-        if self._numpy and len(data) == 2 * len(self._unit):
-            array = self._numpy.frombuffer(data, "<i2").astype(float)
-            dot, norm = float(array.dot(self._array)), math.sqrt(array.dot(array))
-        else:
-            vector = expand(data)
-            dot, norm = _dot(vector, self._unit), math.hypot(*vector)
-        return max(-1.0, min(1.0, dot / norm)) if norm else 0.0
-
-
-def _dot(left: Sequence[float], right: Sequence[float]) -> float:
-    if sys.version_info >= (3, 12) and len(left) == len(right):
-        return math.sumprod(left, right)
-    return float(sum(map(operator.mul, left, right)))
+        vector, query = expand(data), self._query
+        if gap := len(query) - len(vector):
+            vector, query = (*vector, *[0] * gap), (*query, *[0] * -gap)
+        if not ((norm := math.hypot(*vector)) and self._norm):
+            return 0.0
+        # The law of cosines: math.dist runs in C, where a dot product would need numpy or Python 3.12.
+        cosine = (norm**2 + self._norm**2 - math.dist(vector, query) ** 2) / (2 * norm * self._norm)
+        return max(-1.0, min(1.0, round(cosine, 12)))

@@ -60,7 +60,7 @@ def relay(emulator, models, monkeypatch):
     ):
         relay.scripts, relay.upstream = {}, upstream
         threading.Thread(target=relay.serve_forever, args=(0.02,), daemon=True).start()
-        monkeypatch.setattr(time, "sleep", lambda seconds, real=time.sleep: real(seconds / 100))
+        monkeypatch.setattr("memcroft.runtime.clock.sleep", lambda seconds: time.sleep(seconds / 100))
         yield name, f"http://127.0.0.1:{relay.server_port}", relay.scripts
         relay.shutdown()
 

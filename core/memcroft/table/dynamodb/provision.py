@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
 from memcroft.errors import ConfigurationError, DeadlineError, InvalidRequestError, UnavailableError
-from memcroft.runtime import deadline
+from memcroft.runtime import clock, deadline
 from memcroft.table import rules
 from memcroft.table.dynamodb.driver import DynamoTable
 from memcroft.table.dynamodb.errors import DeniedError, InUseError, MissingTableError
@@ -66,7 +65,7 @@ def _wait_for(done: Callable[[], bool], name: str) -> None:
                 return
         if deadline.remaining() <= pause:
             raise DeadlineError(f"Table '{name}' is not ready yet. Run `memcroft init` again to finish it.")
-        time.sleep(pause)
+        clock.sleep(pause)
         pause = min(pause * 2, _POLL_SECONDS)
 
 
