@@ -19,7 +19,7 @@ class QuotingModel(StubModel):
         super().__init__(ModelType.STUB)
 
     def _run(self, messages, response_format=None, tools=None):
-        memories = [line for line in messages[0]["content"].splitlines() if line.startswith("- [")]
+        memories = [line for line in messages[-1]["content"].splitlines() if line.startswith("- [")]
         reply = super()._run(messages)
         reply.choices[0].message.content = f"I remember {memories[0][2:]}" if memories else "Noted."
         return reply
@@ -31,7 +31,7 @@ def main():
         ("monday", "I always want an aisle seat when I fly."),
         ("friday", "Which seat do I want when I fly?"),
     ]:
-        memory = MemcroftMemory(user_id=user, session_id=session)
+        memory = MemcroftMemory(user_id=user, session_id=session, recall_in="user")
         agent = ChatAgent("You book travel.", model=QuotingModel(), memory=memory)
         print(f"{session}> {message}")
         print(agent.step(message).msg.content)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Set
+from collections.abc import Sequence, Set
 from typing import Any, TypedDict, cast
 
 from typing_extensions import Self, Unpack
@@ -33,6 +33,8 @@ class Connect(TypedDict, total=False):
     client: Memcroft | AsyncMemcroft | None
     scope: str | None
     timeout: float | None
+    also: Sequence[str] | None
+    min_similarity: float | None
     base_url: str | None
     project: str | None
     project_id: str | None
@@ -48,6 +50,7 @@ class Binding:
         scope = checked_name("scope", _one_of(options, "scope", "project", "project_id", default="/"))
         self.scope = "/" + "/".join(filter(None, scope.split("/")))
         self.timeout: float = _one_of(options, "timeout", default=DEFAULT_TIMEOUT)
+        self.recall_options = recall_options(options.get("also"), options.get("min_similarity"))
         self.client = clients.connect(
             _one_of(options, "url", "base_url"), options.get("api_key"), options.get("client")
         )
@@ -66,18 +69,23 @@ class Binding:
         return Binding.restore, (self.dump(),)
 
     def dump(self) -> dict[str, Any]:
-        names = ("surface", "handle", "user_id", "scope", "timeout")
+        names = ("surface", "handle", "user_id", "scope", "timeout", "recall_options")
         return {"url": self.client.url, **{name: getattr(self, name) for name in names}}
 
     @staticmethod
     def restore(dumped: dict[str, Any]) -> Binding:
         client = clients.reconnect(dumped["url"], dumped["handle"])
-        user_id, scope, timeout = dumped["user_id"], dumped["scope"], dumped["timeout"]
-        return Binding(dumped["surface"], client=client, user_id=user_id, scope=scope, timeout=timeout)
+        return Binding(dumped["surface"], client=client, **Binding.dumped_options(dumped))
+
+    @staticmethod
+    def dumped_options(dumped: dict[str, Any]) -> dict[str, Any]:
+        """All but those that choose the client. Release 1.0 dumped no recall options."""
+        options = {name: dumped[name] for name in ("user_id", "scope", "timeout")}
+        return {**options, **dumped.get("recall_options", {})}
 
     def options(self) -> Connect:
         """What makes another object of the same user, on the same client."""
-        return {"user_id": self.user_id, "client": self.client, "scope": self.scope, "timeout": self.timeout}
+        return cast(Connect, {"client": self.client, **self.dumped_options(self.dump())})
 
     def with_client_limits(self) -> Self:
         """Leave the timeout and the retries to the client, where no turn is waiting."""
@@ -148,6 +156,25 @@ def _one_of(options: Connect, *names: str, default: object = None) -> Any:
     if any(value != chosen for value in list(given.values())[1:]):
         raise InvalidRequestError(f"{' and '.join(given)} are names for one option. Give one of them.")
     return chosen
+
+
+def recall_options(also: Sequence[str] | None, min_similarity: float | None) -> dict[str, Any]:
+    """Those that were given, checked, as keywords of `recall`."""
+    options: dict[str, Any] = {}
+    if also:
+        if not isinstance(also, list | tuple) or len(also) > Limits.ALSO_SPACES:
+            raise InvalidRequestError(
+                f"also must be a list of at most {Limits.ALSO_SPACES} spaces, such as ['handbook'].",
+                field="also",
+            )
+        options["also"] = [checked_name("also", name) for name in also]
+    if min_similarity is not None:
+        if not isinstance(min_similarity, int | float) or not -1 <= min_similarity <= 1:
+            raise InvalidRequestError(
+                "min_similarity must be a cosine, from -1 to 1.", field="min_similarity"
+            )
+        options["min_similarity"] = min_similarity
+    return options
 
 
 def checked_name(option: str, value: object) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -25,6 +25,7 @@ _SESSIONS_CACHED = 256
 # Bounds how long a turn that never ends can go on showing what another process has deleted.
 _CACHE_SECONDS = 120
 _MOST_SPARE_HITS = 30
+_OLD_STACK_SECONDS = 600
 
 
 @dataclass(frozen=True)
@@ -34,11 +35,13 @@ class Ask:
     # What the model sees anyway: the session from this message on, and these texts.
     window_start: int | None = None
     window_texts: Collection[str] = ()
+    # The role and the words of each message before the question.
+    earlier: Sequence[tuple[str, str]] = ()
 
 
 @dataclass(frozen=True)
 class Found:
-    # For the prompt: the memories, or a sentence that says why there are none.
+    # For the prompt: the memories, a sentence that says why there are none, or nothing for small talk.
     text: str
     has_memories: bool = False
 
@@ -73,11 +76,10 @@ class Search:
         await clients.warm_up(self.binding.client)
         ends = time.monotonic() + self.timeout
         replies: list[Recalled] = []
-        shown: set[str] = set()
+        shown: set[tuple[str | None, str]] = set()
         lines: list[str] = []
         if ask.question.strip() and self.mode != "profile":
-            space = self.binding.space(self.timeout, retries=0)
-            replies.append(await space.recall(readable(ask.question), budget=self.budget, **options))
+            replies.append(await self._recall(ask, ends, options))
             lines = self._new_lines(replies[-1], ask, shown)
         if not replies or self.mode == "full":
             room = max(0, self.budget - sum(len(line) + 1 for line in lines))
@@ -87,18 +89,36 @@ class Search:
             lines += [line for line in self._new_lines(replies[-1], ask, shown) if line not in lines]
         if any(line.startswith(LINE_START) for line in lines):
             return Found("\n".join(lines), has_memories=True)
+        if not replies[0].hits and not replies[0].context:
+            return Found("")
         return Found(NOTHING_KNOWN if all(reply.complete for reply in replies) else INCOMPLETE)
 
-    def _new_lines(self, reply: Recalled, ask: Ask, shown: set[str]) -> list[str]:
+    async def _recall(self, ask: Ask, ends: float, options: dict[str, Any]) -> Recalled:
+        """With the conversation, unless the stack has lately refused one."""
+        state, query = clients.states[self.binding.client], readable(ask.question)
+        options = {**options, **self.binding.recall_options, "budget": self.budget}
+        spoken = [(role, text) for role, text in ask.earlier if text.strip()][-Limits.CONVERSATION_MESSAGES :]
+        if spoken and time.monotonic() - state.refused_conversation_at >= _OLD_STACK_SECONDS:
+            conversation = [{"role": role, "content": readable(text)} for role, text in spoken]
+            try:
+                space = self.binding.space(_time_left(ends), retries=0)
+                return await space.recall(query, conversation=conversation, **options)
+            except InvalidRequestError as error:
+                if error.details.get("field") != "conversation":
+                    raise
+                state.refused_conversation_at = time.monotonic()
+        return await self.binding.space(_time_left(ends), retries=0).recall(query, **options)
+
+    def _new_lines(self, reply: Recalled, ask: Ask, shown: set[tuple[str | None, str]]) -> list[str]:
         """The reply's context, less the lines that the model sees anyway and those past the limit."""
         new = [
-            hit.memory.id
+            (hit.space, hit.memory.id)
             for hit in reply.hits
-            if hit.memory.id not in shown
+            if (hit.space, hit.memory.id) not in shown
             and not (hit.memory.kind == "turn" and hit.memory.text in ask.window_texts)
         ][: self.limit]
         shown.update(new)
-        left_out = {hit.line for hit in reply.hits if hit.memory.id not in new}
+        left_out = {hit.line for hit in reply.hits if (hit.space, hit.memory.id) not in new}
         return [line for line in reply.context.split("\n") if new and line not in left_out]
 
 

@@ -92,6 +92,21 @@ def paired(talk: list[MemoryRecord]) -> list[MemoryRecord]:
     return kept
 
 
+def beside_question(talk: list[MemoryRecord], place: int | None, recalled: str) -> list[MemoryRecord]:
+    """`recalled` at the start of the question at `place`, or first if that has left the window."""
+    if not recalled:
+        return talk
+    block = f"<memory>\n{recalled}\n</memory>"
+    if place is None:
+        message, timestamp = BaseMessage.make_user_message("user", block), talk[0].timestamp if talk else 0.0
+        return [
+            MemoryRecord(message=message, role_at_backend=OpenAIBackendRole.USER, timestamp=timestamp),
+            *talk,
+        ]
+    talk[place].message = replace(talk[place].message, content=f"{block}\n{talk[place].message.content}")
+    return talk
+
+
 def one_prompt(prompts: list[MemoryRecord], recalled: str) -> list[MemoryRecord]:
     """CAMEL's Anthropic backend keeps only the last system message, so there must be just one."""
     parts = dict.fromkeys([*(record.message.content for record in prompts), recalled])

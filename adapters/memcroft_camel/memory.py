@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import copy
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Literal
 
 from camel.memories import AgentMemory, BaseContextCreator, ContextRecord, MemoryRecord
 from camel.messages import OpenAIMessage
 from camel.types import OpenAIBackendRole
 from typing_extensions import Unpack
 
+from memcroft import InvalidRequestError, Limits
 from memcroft_agents.binding import Binding, Connect, checked_count
 from memcroft_agents.blocking import blocking
 from memcroft_agents.entries import Entry
@@ -26,7 +29,13 @@ _SESSION_STEM_CHARS = 100
 
 
 class MemcroftMemory(AgentMemory):
-    """Building an agent on it resumes `session_id`. `clear()` and `agent.reset()` only empty the window."""
+    """Building an agent on it resumes `session_id`. `clear()` and `agent.reset()` only empty the window.
+
+    `recall_in="user"` puts recall beside the user's message, so that the system prompt can be cached.
+    """
+
+    # Also what a pickle from release 1.0 gets.
+    _recall_in = "system"
 
     def __init__(
         self,
@@ -36,6 +45,7 @@ class MemcroftMemory(AgentMemory):
         recall_timeout: float = 1.2,
         min_query_chars: int = 8,
         budget_chars: int = 4000,
+        recall_in: Literal["system", "user"] = "system",
         window_size: int | None = None,
         context_creator: BaseContextCreator | None = None,
         extraction: bool = True,
@@ -44,6 +54,9 @@ class MemcroftMemory(AgentMemory):
         on_error: OnError | None = None,
         **connect: Unpack[Connect],
     ) -> None:
+        if recall_in not in ("system", "user"):
+            raise InvalidRequestError("recall_in is 'system' or 'user'.", field="recall_in")
+        self._recall_in = recall_in
         binding, report = Binding(SURFACE, **connect), Reporter(on_error)
         self._search = Search(binding, "query", checked_count("top_k", top_k), budget_chars, recall_timeout)
         self._session = Session(binding, session_id, report, index=extraction, batch_tools=batch_tool_calls)
@@ -94,8 +107,14 @@ class MemcroftMemory(AgentMemory):
         if recalled != self._counted_recall and hasattr(self._context_creator, "clear_cache"):
             self._context_creator.clear_cache()
         self._counted_recall = recalled
+        messages = context.paired([record for _, record in talk])
+        if self._recall_in == "user":
+            place = max(
+                (n for n, record in enumerate(messages) if _question(record) is not None), default=None
+            )
+            messages, recalled = context.beside_question(messages, place, recalled), ""
         prompt = context.one_prompt([record for _, record in prompts], recalled)
-        return self._context_creator.create_context(_ranked(prompt + context.paired([r for _, r in talk])))
+        return self._context_creator.create_context(_ranked(prompt + messages))
 
     def clear(self) -> None:
         agent = callers.building_agent()
@@ -182,18 +201,31 @@ class MemcroftMemory(AgentMemory):
 
     def _recall(self, talk: list[Pair]) -> str:
         # The question may have slid out of a small window during tool rounds.
-        asked = (
-            records.to_record(e) for e in reversed(self._session.conversation.known()) if e.role == "user"
-        )
-        questions = (speech.question(one.message.content, one.message.role_name) for one in asked if one)
-        question = next((one for one in questions if one is not None), "").strip()
+        newest_first = filter(None, map(records.to_record, reversed(self._session.conversation.known())))
+        question = next(
+            (asked for record in newest_first if (asked := _question(record)) is not None), ""
+        ).strip()
         if not self._search.limit or len(question) < max(1, self._min_query_chars):
             return ""
         start = min((entry.seq for entry, _ in talk if entry.seq), default=None)
         unwritten = {entry.said for entry, _ in talk if entry.seq is None}
-        ask = Ask(question, self.session_id, start, unwritten)
+        earlier = list(islice(_spoken(newest_first), Limits.CONVERSATION_MESSAGES))[::-1]
+        ask = Ask(question, self.session_id, start, unwritten, earlier)
         found = blocking(self._recaller.recall(self._search, ask, question))
-        return found.text if found.has_memories else ""
+        # In the system prompt, a sentence that comes and goes would cost its cache and add no memory.
+        return found.text if found.has_memories or self._recall_in == "user" else ""
+
+
+def _question(record: MemoryRecord) -> str | None:
+    is_user = record.role_at_backend == OpenAIBackendRole.USER
+    return speech.question(record.message.content, record.message.role_name) if is_user else None
+
+
+def _spoken(talk: Iterator[MemoryRecord]) -> Iterator[tuple[str, str]]:
+    for record in talk:
+        role, message = record.role_at_backend.value, record.message
+        if said := speech.words(role, message.content, message.role_name, bool(context.call_ids(record))):
+            yield role, said
 
 
 def _opens_turn(record: MemoryRecord) -> bool:

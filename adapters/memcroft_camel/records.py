@@ -77,12 +77,8 @@ def uuid_of(entry: Entry) -> str | None:
 
 
 def _entry(role: str, content: object, role_name: object, calls: bool, payload: bytes) -> Entry:
-    text, said = content if isinstance(content, str) else "", ""
-    if role == "user":
-        said = speech.user_words(text, str(role_name))
-    elif role == "assistant" and not calls:
-        said = speech.assistant_words(text)
-    return Entry.new(role, text, payload, said)
+    text = content if isinstance(content, str) else ""
+    return Entry.new(role, text, payload, speech.words(role, text, str(role_name), calls))
 
 
 def _shown(result: Any) -> str | None:

@@ -16,14 +16,12 @@ _TASK = re.compile(r"content of the task[^\n]*\n=+\n(.*?)\n=+\n", re.DOTALL)
 _OPENING_CHARS = 60
 
 
-def user_words(text: str, role_name: str) -> str:
-    if is_filler(text, role_name) or is_workforce_prompt(text):
-        return ""
-    return _FORMAT_REQUEST.split(text, maxsplit=1)[0]
-
-
-def assistant_words(text: str) -> str:
-    return "" if text.startswith(_SUMMARY) else without_thinking(text)
+def words(role: str, text: str, role_name: str, calls_tools: bool) -> str:
+    if role == "user" and not is_filler(text, role_name) and not is_workforce_prompt(text):
+        return _FORMAT_REQUEST.split(text, maxsplit=1)[0]
+    if role == "assistant" and not calls_tools and not text.startswith(_SUMMARY):
+        return without_thinking(text)
+    return ""
 
 
 def question(text: str, role_name: str) -> str | None:

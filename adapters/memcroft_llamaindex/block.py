@@ -109,8 +109,11 @@ class MemcroftMemoryBlock(BaseMemoryBlock[str]):
             block_kwargs.get("session_id") or self.session_id,
             min(seqs, default=None),
             texts - {""},
+            [(role_of(message), said(message)) for message in messages[: max(0, place)]],
         )
         found = await self._recaller.recall(self._search(), ask, place, answered=answered)
+        if not found.text:
+            return ""
         return "\n".join(filter(None, [self.instructions, self.template.replace(_PLACEHOLDER, found.text)]))
 
     def _search(self) -> Search:

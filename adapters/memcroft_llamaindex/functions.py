@@ -19,7 +19,7 @@ from memcroft_llamaindex.messages import SURFACE, as_message, said
 def get_memory_context(
     prompt: str, *, k: int = 10, mode: Mode = "query", budget_chars: int = 4000, **connect: Unpack[Connect]
 ) -> str:
-    """Lines for a prompt, each with its source and date, or a sentence that says nothing is known."""
+    """Lines for a prompt, a sentence that says nothing is known, or an empty string for small talk."""
     binding = Binding(SURFACE, **connect)
     search = Search(binding, mode, k, budget_chars, binding.timeout)
     return blocking(search.run(Ask(said(as_message("user", prompt))))).text

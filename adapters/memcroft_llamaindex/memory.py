@@ -189,7 +189,7 @@ class MemcroftMemory(Memory):
             )
         saved = data["connection"]
         if kwargs.keys() & {"client", "url", "api_key"}:
-            connect = {name: saved[name] for name in ("user_id", "scope", "timeout")}
+            connect = Binding.dumped_options(saved)
             connect.update({} if "client" in kwargs else {"url": saved["url"]})
         else:
             connect = dict(Binding.restore(saved).options())

@@ -64,7 +64,7 @@ class MemcroftRetriever(BaseRetriever):
 
 
 async def search(binding: Binding, query: str, limit: int, filters: Mapping[str, Any]) -> list[Hit]:
-    found = await binding.space().recall(readable(query), limit=limit, **filters)
+    found = await binding.space().recall(readable(query), limit=limit, **filters, **binding.recall_options)
     if not found.complete:
         log.warning("The memory search was incomplete, so something relevant may be missing.")
     return found.hits
@@ -85,6 +85,7 @@ def describe(hit: Hit) -> dict[str, Any]:
     memory = hit.memory
     return {
         "id": memory.id,
+        "space": hit.space,
         "kind": memory.kind,
         "date": memory.at.date().isoformat(),
         "role": memory.source.role,

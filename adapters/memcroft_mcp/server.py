@@ -1,6 +1,7 @@
 """The memory tools, served over MCP."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 from mcp.server.fastmcp import FastMCP
@@ -47,9 +48,24 @@ DIALECT = Dialect(
 )
 
 
-def create_server(client: Memcroft | AsyncMemcroft, space: str, *, read_only: bool = False) -> FastMCP:
-    """A server bound to `space`. With `read_only`, the tools that write are not offered."""
-    return _Server(Binding("mcp", client=client, space=space).with_client_limits(), read_only)
+def create_server(
+    client: Memcroft | AsyncMemcroft,
+    space: str,
+    *,
+    read_only: bool = False,
+    also: Sequence[str] | None = None,
+    min_similarity: float | None = None,
+) -> FastMCP:
+    """A server whose tools use `client`, and are bound to `space`.
+
+    With `read_only`, the tools that write are not offered. `also` names shared spaces that the recall tool
+    searches too, and `min_similarity` is the lowest cosine that it returns. Raises InvalidRequestError for a
+    bad name or cosine.
+
+        create_server(Memcroft(), "ann", also=["handbook"]).run()
+    """
+    binding = Binding("mcp", client=client, space=space, also=also, min_similarity=min_similarity)
+    return _Server(binding.with_client_limits(), read_only)
 
 
 class _Server(FastMCP):

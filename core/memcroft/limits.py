@@ -47,8 +47,12 @@ class Limits:
     - `NAME_BYTES`: the longest name of a space or a session, in bytes of UTF-8.
     - `HITS`: the largest `limit` of a recall.
     - `IDS`: the most ids in a filter, and the most messages that one `remove_messages` takes.
+    - `ALSO_SPACES`: the most spaces in a recall's `also`.
+    - `CONVERSATION_MESSAGES`: how many messages of its `conversation` a recall uses.
     """
 
     NAME_BYTES = NAME_BYTES
     HITS = HITS
     IDS = PAGE
+    ALSO_SPACES = ALSO_SPACES
+    CONVERSATION_MESSAGES = CONVERSATION_MESSAGES

@@ -4,6 +4,7 @@ import memcroft_camel
 import memcroft_llamaindex
 from memcroft import InvalidRequestError
 from memcroft_llamaindex import MemcroftMemory, get_memory_context, save_turn
+from memcroft_mcp import create_server
 from tests.support.agents import texts
 from tests.support.llamaindex_llm import assistant, contents, user
 
@@ -36,3 +37,34 @@ def test_project_is_a_scope_and_arguments_go_by_position(local_store, ann):
     assert "bees" in get_memory_context(user("bees"), project_id="hives", **options)
     assert "bees" not in get_memory_context("bees", project_id="shop", **options)
     assert contents(MemcroftMemory.from_defaults("farm", **options).get_all()) == ["I keep bees", "Noted."]
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [
+        {"also": "handbook"},
+        {"also": [" "]},
+        {"also": list("abcde")},
+        {"min_similarity": 2},
+        {"min_similarity": "1"},
+    ],
+)
+def test_bad_shared_spaces_or_similarity_are_refused_at_once(ann, bad):
+    with pytest.raises(InvalidRequestError, match=next(iter(bad))):
+        MemcroftMemory(**ann.options, **bad)
+
+
+async def test_shared_space_reaches_retriever_tools_mcp_and_a_restored_memory(ann, local_store):
+    local_store.client.space("handbook").remember("Refunds take ten days.")
+    options, query = {**ann.options, "also": ["handbook"]}, "Refunds take how many days?"
+    restored = MemcroftMemory.from_dict({**MemcroftMemory(**options).to_dict(), "ticket": "gone"})
+    for found in (
+        memcroft_llamaindex.MemcroftRetriever(**options).retrieve(query),
+        memcroft_llamaindex.memcroft_tools(**options)[1](query=query).content,
+        await create_server(local_store.client, "ann", also=["handbook"]).call_tool(
+            "recall", {"query": query}
+        ),
+        await restored.aget(query),
+    ):
+        assert "ten days" in str(found)
+        assert "handbook" in str(found)

@@ -325,3 +325,19 @@ def test_streamed_step_is_stored_and_recalls(ann):
     model = StreamingModel()
     list(ChatAgent("Be brief.", model=model, memory=MemcroftMemory(**ann.options)).step(QUESTION))
     assert (FACT in model.seen[0], texts(ann)) == (True, [FACT, QUESTION, "Noted."])
+
+
+@pytest.mark.parametrize("window_size", [None, 2])
+def test_recall_beside_the_question_leaves_the_system_prompt_and_history_alone(ann, window_size):
+    ann.remember_many([{"text": FACT}, {"text": "My bicycle is painted green."}])
+    memory = MemcroftMemory(**ann.options, recall_in="user", window_size=window_size, top_k=1)
+    agent, model = agent_on(memory, "Noted.", call(city="Oslo"))
+    agent.step(QUESTION)
+    agent.step("How is my bicycle painted?")
+    assert {prompt[0]["content"] for prompt in model.prompts} == {"Be brief."}
+    assert [("Kiwi" in str(p), "green" in str(p)) for p in model.prompts] == [
+        (True, False),
+        *[(False, True)] * 2,
+    ]
+    with pytest.raises(InvalidRequestError, match="recall_in"):
+        MemcroftMemory(**ann.options, recall_in="assistant")
