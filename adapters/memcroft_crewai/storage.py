@@ -6,6 +6,7 @@ import asyncio
 import copy
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from datetime import datetime
 from functools import partial
 from itertools import islice
@@ -24,6 +25,7 @@ from memcroft import (
     Space,
     VectorLengthError,
 )
+from memcroft_agents.binding import recall_options
 from memcroft_crewai import scopes, surfaces
 from memcroft_crewai.checks import check_counts, check_lengths, possible_ids
 from memcroft_crewai.embedder import embedder_config
@@ -47,6 +49,8 @@ class MemcroftStorage:
     `share=False` keeps Memcroft's embedder away from what the crew saves, so other surfaces do not recall
     it. `store_embedder=True` searches with that embedder, which reaches what they stored: give `embedder`
     to the crew as well. `viewer` leaves the private records of every other source out of searches.
+    `also` names shared spaces to search too, and needs `store_embedder`. `min_similarity` is the lowest
+    cosine that a search returns.
     """
 
     def __init__(
@@ -59,6 +63,8 @@ class MemcroftStorage:
         share: bool = True,
         store_embedder: bool = False,
         viewer: str | None = None,
+        also: Sequence[str] | None = None,
+        min_similarity: float | None = None,
         table_name: str | None = None,
         dimensions: int | None = None,
         region_name: str | None = None,
@@ -68,12 +74,20 @@ class MemcroftStorage:
     ) -> None:
         if not (callable(space) or (isinstance(space, str) and space.strip())):
             raise ConfigurationError("space must be a name, such as 'support', or a function that gives one.")
+        if isinstance(getattr(space, "__self__", None), ContextVar):
+            log.warning(
+                "CrewAI memory: a ContextVar keeps the last user's space on a pooled thread unless it is "
+                "reset. Use space=current_space, with use_space."
+            )
         if dimensions is not None and (type(dimensions) is not int or dimensions < 1):
             raise ConfigurationError("dimensions must be the length of the crew's embeddings, or None.")
         if store_embedder and (not share or dimensions):
             raise ConfigurationError("With store_embedder=True, leave out share and dimensions.")
         self.space, self.share, self.viewer, self.dimensions = space, share, viewer, dimensions
-        self.store_embedder = store_embedder
+        if also and not store_embedder:
+            raise ConfigurationError("also needs store_embedder=True, to search what others stored.")
+        self.store_embedder, self.min_similarity = store_embedder, min_similarity
+        self.also: list[str] = recall_options(also, min_similarity).get("also", [])
         self._place: dict[str, Any] = {"region_name": region_name, "endpoint_url": endpoint_url}
         self._has_credentials = any(one is not None for one in (api_key, boto_session, client))
         self._auth, self._owns_client = auth, client is None
@@ -112,7 +126,7 @@ class MemcroftStorage:
                 "This storage holds a credential, so it cannot be pickled. Take the credential from the "
                 "environment (MEMCROFT_API_KEY, or AWS's), or use storage_factory."
             )
-        names = ("space", "share", "store_embedder", "viewer", "dimensions")
+        names = ("space", "share", "store_embedder", "viewer", "dimensions", "also", "min_similarity")
         options = {name: getattr(self, name) for name in names}
         return partial(type(self), self.client.url, auth=self._auth, **options, **self._place), ()
 
@@ -170,9 +184,11 @@ class MemcroftStorage:
             # CrewAI's deep recall takes an empty list as no filter, and its shallow recall must agree.
             "categories": categories or None,
             "metadata": metadata_filter,
-            "budget": 0,
         }
+        floor = -1.0 if self.min_similarity is None else self.min_similarity
         hits = space.recall(
+            budget=0,
+            min_similarity=self.min_similarity,
             scope=scope,
             surface=SURFACE,
             limit=asked,
@@ -182,10 +198,10 @@ class MemcroftStorage:
         ).hits
         found = [(to_record(hit.memory), hit.similarity or 0.0) for hit in hits]
         if self.store_embedder and asked:
-            found += surfaces.nearest(
-                space, scope, asked, found[-1][1] if len(found) == asked else -1.0, **query
-            )
-            found = sorted(found, key=lambda pair: -pair[1])[:asked]
+            for other in (space, *self._shared(space)):
+                floor = found[-1][1] if len(found) == asked else floor
+                found += surfaces.nearest(other, scope, asked, floor, shared=other is not space, **query)
+                found = sorted(found, key=lambda pair: -pair[1])[:asked]
         if len(found) == asked < limit:
             log.warning("CrewAI memory: a search gives at most %d records, not %d.", asked, limit)
         return [(record, max(0.0, cosine)) for record, cosine in found if max(0.0, cosine) >= min_score]
@@ -218,10 +234,13 @@ class MemcroftStorage:
         for tries_left in reversed(range(_UPDATE_TRIES)):
             stored = self._stored(space, record.id)
             if stored is None:
+                originals = (self._stored(other, record.id) for other in self._shared(space))
+                if original := next(filter(None, originals), None):
+                    surfaces.keep_revision(space, original, record, shared=True)
                 return
             if not is_crews(stored):
                 if self.store_embedder:
-                    surfaces.keep_revision(space, stored, record)
+                    surfaces.keep_revision(space, stored, record, shared=False)
                 return
             try:
                 with naming([record.id]):
@@ -273,7 +292,9 @@ class MemcroftStorage:
         """The scopes directly under `parent`, which are those that a deep recall searches."""
         space, path = self._space(), scopes.normal(parent)
         own = scopes.children(path, (summary.scope for summary in space.scopes(path, surface=SURFACE)))
-        return sorted([*own, *surfaces.child_scopes(space, path, own)]) if self.store_embedder else own
+        for other in (space, *self._shared(space)) if self.store_embedder else ():
+            own = sorted([*own, *surfaces.child_scopes(other, path, own)])
+        return own
 
     @logged
     def list_categories(self, scope_prefix: str | None = None) -> dict[str, int]:
@@ -332,6 +353,9 @@ class MemcroftStorage:
         except LookupError:
             raise ConfigurationError(NO_SPACE) from None
         return self.client.space(name, surface=SURFACE)
+
+    def _shared(self, own: Space) -> list[Space]:
+        return [self.client.space(name, surface=SURFACE) for name in self.also if name != own.name]
 
     def _check_space(self) -> None:
         """The key must reach the space, and `dimensions` must be what the space holds."""

@@ -116,9 +116,10 @@ async def test_space_reaches_async_tasks_and_saves_that_outlast_the_block(local_
     assert stored == ["The Acme invoice is due in March.", "Bob pays in May."]
 
 
-def test_call_with_no_end_user_set_is_refused(local_store):
+def test_call_with_no_end_user_set_is_refused(local_store, caplog):
     with pytest.raises(ConfigurationError, match="No space is set"):
         serve(local_store, space=ContextVar("user").get).storage.count()
+    assert "pooled thread" in caplog.text
 
 
 def test_factory_gives_crews_agents_and_flows_one_backend_that_survives_close(local_store):
