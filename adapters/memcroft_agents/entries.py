@@ -33,6 +33,8 @@ class Entry:
     indexed: bool = False
     # The framework's own id for the message, once it has been looked up in the payload.
     uuid: str | None = None
+    # A key covers the time too, so a message that may come again under a framework's id sends none.
+    sends_time: bool = True
 
     @classmethod
     def new(cls, role: str, text: str, payload: bytes | None, said: str = "") -> Entry:
@@ -69,7 +71,7 @@ class Entry:
             "index": self.indexed,
             "index_text": self.said if self.indexed and self.said != self.text else None,
             "metadata": self.metadata,
-            "at": self.at,
+            "at": self.at if self.sends_time else None,
             "key": self.key,
         }
 
