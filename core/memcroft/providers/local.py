@@ -23,7 +23,8 @@ REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
 
 _lock = PerProcess(threading.Lock)
-_loaded: dict[str, OnnxModel] = {}
+# A model has threads, so a forked child loads its own.
+_loaded: PerProcess[dict[str, OnnxModel]] = PerProcess(dict)
 _announced: set[str] = set()
 
 
@@ -41,12 +42,12 @@ class LocalEmbedder:
 
 
 def _model() -> OnnxModel:
-    folder = os.environ.get("MEMCROFT_MODEL_DIR", "")
-    if folder not in _loaded:
+    folder, loaded = os.environ.get("MEMCROFT_MODEL_DIR", ""), _loaded.value
+    if folder not in loaded:
         with _lock.value:
-            if folder not in _loaded:
-                _loaded[folder] = _load()
-    return _loaded[folder]
+            if folder not in loaded:
+                loaded[folder] = _load()
+    return loaded[folder]
 
 
 def model_files() -> list[Path]:
@@ -60,12 +61,16 @@ def model_files() -> list[Path]:
 
 
 def _load() -> OnnxModel:
+    # Read when onnxruntime is imported. Its uploader's thread would also keep a forked child from exiting.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     try:
         with no_fork:
             from memcroft.providers.onnx_model import OnnxModel
     except ImportError as error:
         raise MissingExtraError.naming("local", "The local embedder") from error
-    return OnnxModel(*model_files())
+    files = model_files()
+    with no_fork:
+        return OnnxModel(*files)
 
 
 def _files_in(folder: Path) -> list[Path]:

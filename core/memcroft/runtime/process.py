@@ -40,6 +40,10 @@ class PerProcess(Generic[T]):
 
 
 def _prepare() -> None:
+    import ctypes
+
+    # Keeps the list even through the child's exit, where freeing a model would wait for its missing threads.
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(_inherited))
     for action in before_fork:
         action(False)
     no_fork.acquire()

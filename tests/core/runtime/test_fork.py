@@ -137,6 +137,16 @@ forked.set()
 ann.wait()
 """
 
+WITH_THE_LOCAL_MODEL = """
+ann.remember("loads the model")
+faulthandler.cancel_dump_traceback_later()
+if not (child := os.fork()):
+    signal.alarm(30)
+    client.space("bob").remember("my cat")
+    sys.exit(not client.space("bob").recall("a kitten").hits)
+assert os.waitpid(child, 0)[1] == 0
+"""
+
 
 def run(program, store, mode=""):
     command = [sys.executable, "-W", "ignore", "-c", PRELUDE + program, store.url, mode]
@@ -159,3 +169,7 @@ def test_children_work_when_forked_while_threads_open_write_and_search(open_stor
 
 def test_a_child_forked_during_a_job_has_a_worker_of_its_own_and_can_exit(local_store):
     run(DURING_A_JOB, local_store)
+
+
+def test_a_child_embeds_with_the_local_model_and_can_exit(open_store):
+    run(WITH_THE_LOCAL_MODEL, open_store("sqlite", embedder="local"))
