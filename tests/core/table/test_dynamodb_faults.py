@@ -147,7 +147,7 @@ def test_a_transaction_that_fails_for_a_while_is_applied_once(relayed, reply):
 def test_a_write_outwaits_a_partition_that_has_used_up_its_second(relay, monkeypatch, reply):
     name, endpoint, scripts = relay
     waits = []
-    monkeypatch.setattr(time, "sleep", waits.append)
+    monkeypatch.setattr("memcroft.runtime.clock.sleep", waits.append)
     scripts["TransactWriteItems"] = lambda body, forward: reply if sum(waits) < 1 else forward(body)
     table, keys = DynamoTable(name, endpoint_url=endpoint), [Key("p", "a"), Key("p", "b")]
     table.transact([Put(key._asdict()) for key in keys])
