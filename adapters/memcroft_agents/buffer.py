@@ -91,13 +91,15 @@ class Buffer:
             for missed in self._reads.values():
                 missed.append(write)
 
-    async def read(self, binding: Binding, *, archived: bool = False) -> list[Entry]:
+    async def read(self, binding: Binding, *, archived: bool = False, after: int = 0) -> list[Entry]:
+        """Refresh the window, or only its messages with a number above `after`."""
         missed: list[Write] = []
         with _under_way(self._reads, missed):
-            transcript = await binding.space().transcript(self.session, active=not archived)
+            transcript = await binding.space().transcript(self.session, active=not archived, after=after)
             entries = [Entry.stored(message) for message in transcript.messages]
             with lock:
-                self.stored = [entry for entry in entries if not entry.archived]
+                unread = [entry for entry in self.stored if entry.seq and entry.seq <= after]
+                self.stored = unread + [entry for entry in entries if not entry.archived]
                 self.version = transcript.session.version
                 for write in missed:
                     self.stored = write.applied(self.stored)

@@ -25,6 +25,7 @@ class Conversation:
         self._buffer = buffers.of(binding, session)
         # The binding's edit count when the window was read, or None if that was before this turn.
         self._read_at: int | None = None
+        self._read_after = 0
         self._failed: dict[Stage, MemcroftError] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -33,15 +34,17 @@ class Conversation:
     def begin_turn(self) -> None:
         self._read_at, self._failed = None, {}
 
-    async def window(self, *, refresh: bool = True) -> list[Entry]:
-        """The active messages in the store's order, then those that are still to be written."""
-        if (refresh or not self.was_read) and self._read_at != (edits := self.binding.edits):
+    async def window(self, *, refresh: bool = True, after: int = 0) -> list[Entry]:
+        """The active messages with a number above `after`, then those that are still to be written."""
+        edits = self.binding.edits
+        needs_more = after < self._read_after and "history" not in self._failed
+        if (refresh or not self.was_read) and (self._read_at != edits or needs_more):
             # A store that has just let a write time out would only make the turn wait again.
             if not isinstance(self._failed.get("persist"), DeadlineError):
                 with self._reporting("history"):
-                    await self._buffer.read(self.binding)
-            self._read_at = edits
-        return self.known()
+                    await self._buffer.read(self.binding, after=after)
+            self._read_at, self._read_after = edits, after
+        return [entry for entry in self.known() if entry.seq is None or entry.seq > after]
 
     @property
     def was_read(self) -> bool:

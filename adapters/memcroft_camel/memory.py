@@ -19,6 +19,7 @@ from memcroft_agents.blocking import blocking
 from memcroft_agents.entries import Entry
 from memcroft_agents.recall import Ask, Recaller, Search
 from memcroft_agents.reporting import OnError, Reporter
+from memcroft_agents.state import Lru
 from memcroft_camel import callers, context, records, speech
 from memcroft_camel.session import SURFACE, Session
 
@@ -26,6 +27,11 @@ Pair = tuple[Entry, MemoryRecord]
 
 _KEEP_RATE = 0.9
 _SESSION_STEM_CHARS = 100
+# The question, and the exchanges before it that recall is given.
+_QUESTIONS_NEEDED = 1 + Limits.CONVERSATION_MESSAGES // 2
+
+# For each session with a `window_size`, the number of the last message that a prompt no longer needs.
+_read_after: Lru[tuple[str, ...], int] = Lru(10_000)
 
 
 class MemcroftMemory(AgentMemory):
@@ -184,11 +190,25 @@ class MemcroftMemory(AgentMemory):
             self._recaller.end_turn(self.user_id, self.session_id)
         self._session.add(entries, opens_turn=opens, ends_turn=ends)
 
-    def _pairs(self) -> list[Pair]:
-        return [(entry, record) for entry in self._session.window() if (record := records.to_record(entry))]
+    def _pairs(self, after: int = 0) -> list[Pair]:
+        return [
+            (entry, record) for entry in self._session.window(after) if (record := records.to_record(entry))
+        ]
+
+    def _recent_pairs(self) -> list[Pair]:
+        """Enough for a prompt. Only a process's first read of a long session has to take it whole."""
+        if self.window_size is None:
+            return self._pairs()
+        key = (self._search.binding.handle, self.user_id, self.session_id)
+        pairs = self._pairs(after := _read_after.entries.get(key, 0))
+        first = _first_needed(pairs, self.window_size)
+        if after and first is None:
+            first = _first_needed(pairs := self._pairs(), self.window_size)
+        _read_after.put(key, first - 1 if first else 0)
+        return pairs
 
     def _windowed(self) -> tuple[list[Pair], list[Pair]]:
-        pairs = self._pairs()
+        pairs = self._recent_pairs()
         talk = [pair for pair in pairs if not context.is_prompt(pair[1])]
         start = context.window_start([record for _, record in talk], self.window_size)
         return [pair for pair in pairs if context.is_prompt(pair[1])], talk[start:]
@@ -214,6 +234,17 @@ class MemcroftMemory(AgentMemory):
         found = blocking(self._recaller.recall(self._search, ask, question))
         # In the system prompt, a sentence that comes and goes would cost its cache and add no memory.
         return found.text if found.has_memories or self._recall_in == "user" else ""
+
+
+def _first_needed(pairs: list[Pair], window_size: int) -> int | None:
+    """The number of the oldest message that a prompt needs, or None if these are too few to tell."""
+    stored = [(entry.seq, record) for entry, record in pairs if entry.seq]
+    prompts = [seq for seq, record in stored if context.is_prompt(record)]
+    talk = [seq for seq, record in stored if not context.is_prompt(record)]
+    questions = [seq for seq, record in stored if _question(record) is not None]
+    if len(talk) < window_size or len(questions) < _QUESTIONS_NEEDED:
+        return None
+    return min(*prompts, talk[-max(1, window_size)], questions[-_QUESTIONS_NEEDED])
 
 
 def _question(record: MemoryRecord) -> str | None:

@@ -30,11 +30,11 @@ class Session:
         # The window before the last `clear()`, in case it is written back.
         self._cleared: list[Entry] = []
 
-    def window(self) -> list[Entry]:
+    def window(self, after: int = 0) -> list[Entry]:
         """The prompt, then the messages. During a turn, the store is read only once."""
         if not self._in_turn:
             self.conversation.begin_turn()
-        return [*filter(None, [self.prompt]), *blocking(self.conversation.window())]
+        return [*filter(None, [self.prompt]), *blocking(self.conversation.window(after=after))]
 
     def add(self, entries: Sequence[Entry], *, opens_turn: bool, ends_turn: bool) -> None:
         if any(entry.role == "system" for entry in entries) and callers.is_writing_prompt():

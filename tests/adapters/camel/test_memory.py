@@ -1,4 +1,5 @@
 import copy
+import json
 import pickle
 
 import pytest
@@ -341,3 +342,43 @@ def test_recall_beside_the_question_leaves_the_system_prompt_and_history_alone(a
     ]
     with pytest.raises(InvalidRequestError, match="recall_in"):
         MemcroftMemory(**ann.options, recall_in="assistant")
+
+
+def long_session(api, *opening):
+    """Options for 60 exchanges behind a small window, and the sizes of the history reads that follow."""
+    options, sizes = {**api.options(), "window_size": 4, "top_k": 0}, []
+    talk = [{"role": role, "content": f"{role} {n}"} for n in range(60) for role in ("user", "assistant")]
+    MemcroftMemory(**options).write_records(list(opening))
+    api.ann.persist(talk)
+    MemcroftMemory(**options).retrieve()
+
+    def count(reply):
+        if reply.url.path.endswith("/history"):
+            sizes.append(len(json.loads(reply.read())["messages"]))
+
+    api.upstream.event_hooks["response"] = [count]
+    return options, sizes
+
+
+def test_turn_reads_only_the_end_of_a_long_session_when_the_window_is_small(api):
+    options, sizes = long_session(api)
+    for question in ("One", "Two"):
+        agent, model = agent_on(MemcroftMemory(**options))
+        agent.step(question)
+    assert model.seen == ["Be brief.", "assistant 59", "One", "Noted.", "Two"]
+    assert sizes == [9, 9]
+    assert len(agent.memory.pop_records(100)) == 100
+
+
+def test_small_window_refills_when_its_messages_are_removed_elsewhere(api):
+    options, _ = long_session(api)
+    api.ann.remove_messages("default", list(range(114, 121)))
+    assert contents(MemcroftMemory(**options)) == ["assistant 54", "user 55", "assistant 55", "user 56"]
+
+
+def test_small_window_keeps_an_early_system_record(api):
+    rule = MemoryRecord(
+        message=BaseMessage.make_system_message("Rule"), role_at_backend=OpenAIBackendRole.SYSTEM
+    )
+    options, _ = long_session(api, rule)
+    assert contents(MemcroftMemory(**options))[:2] == ["Rule", "user 58"]
