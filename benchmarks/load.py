@@ -12,8 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 from memcroft import Memcroft, UnavailableError, create_store
-from memcroft.engine import verify
 from memcroft.engine.opening import Address
+from memcroft.engine.upkeep import verify
 from tests.support.command import free_port, serving
 from tests.support.models import ModelServer
 from tests.support.talk import assistant, user

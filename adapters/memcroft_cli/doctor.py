@@ -12,10 +12,11 @@ from typing import Annotated, Literal
 import typer
 
 from memcroft import InvalidRequestError, Memcroft, MemcroftError, Space, StoreInfo, UnavailableError
-from memcroft.engine import verify as integrity
 from memcroft.engine.dispatch import Engine
+from memcroft.engine.upkeep import verify as integrity
 from memcroft.storage import keys
 from memcroft.table import schema
+from memcroft.worker import upkeep
 from memcroft_cli import target, terminal
 from memcroft_cli.target import AnySpace, JsonOption, Target
 
@@ -212,11 +213,12 @@ def _verifier(engine: Engine, tenant: str, name: str, repair: bool) -> Callable[
         if not found.faults:
             return "ok", f"{summary}."
         if not repair:
-            return "failed", f"{summary}. Mend them with --repair."
-        integrity.repair(store, found)
-        left = integrity.verify(store).faults
+            return "failed", f"{summary}. Repair them with --repair."
+        left = upkeep.repair(engine, store, found).faults
         return (
-            ("failed", f"{summary}, of which {left:,} remain.") if left else ("ok", f"{summary}, all mended.")
+            ("failed", f"{summary}, of which {left:,} remain.")
+            if left
+            else ("ok", f"{summary}, all repaired.")
         )
 
     return check

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice
 from typing import Annotated, Any
 
 import typer
 
-from memcroft import InvalidRequestError, Located, NotFoundError
+from memcroft import InvalidRequestError, Located, NotFoundError, Space
 from memcroft_cli import target, terminal
 from memcroft_cli.target import AnySpace, JsonOption, SpaceOption, YesOption
 from memcroft_cli.transfer import source
@@ -177,7 +179,7 @@ def forget(
     as_json: JsonOption = False,
 ) -> None:
     """Forget memories by id or by filter, with their messages and the facts that rest on them."""
-    with target.of(context).space(space) as memory:
+    with _existing(context, space) as memory:
         _report(memory.forget(ids=ids or None, **_filters(context)), as_json)
 
 
@@ -185,7 +187,7 @@ def erase(
     context: typer.Context, space: SpaceOption, yes: YesOption = False, as_json: JsonOption = False
 ) -> None:
     """Forget a whole space."""
-    with target.of(context).space(space) as memory:
+    with _existing(context, space) as memory:
         terminal.confirm(f"Erase {space!r} and its {memory.count():,} memories for good?", yes=yes)
         _report(memory.erase(), as_json)
 
@@ -198,6 +200,20 @@ def spaces(context: typer.Context, as_json: JsonOption = False) -> None:
         terminal.say_json(names)
     for name in [] if as_json else names:
         terminal.say(terminal.plain(name, most=600))
+
+
+@contextmanager
+def _existing(context: typer.Context, name: str) -> Iterator[Space]:
+    """The space, with a warning if it is empty: "Forgot 0 memories" must not pass for a job done."""
+    with target.of(context).client() as client:
+        space = client.space(name, surface="cli")
+        if not (space.count(include_superseded=True) or space.sessions()):
+            terminal.tell(
+                f"The tenant {client.info().tenant!r} has no space {name!r}, or it is empty. Check the name. "
+                "For another tenant, add ?tenant=NAME to the URL, or use that tenant's key.",
+                "yellow",
+            )
+        yield space
 
 
 def _report(count: int, as_json: bool) -> None:

@@ -5,15 +5,11 @@ from __future__ import annotations
 import errno
 import signal
 import socket
-import time
 from typing import Annotated, Any
 
 import typer
 
 from memcroft import ConfigurationError, UnavailableError, create_store
-from memcroft.engine import reembed
-from memcroft.storage import keys
-from memcroft.storage.reads import walk
 from memcroft_cli import target, terminal
 from memcroft_cli.target import AnySpace, JsonOption
 
@@ -92,19 +88,11 @@ def work(
 
     with target.of(context).engine() as engine:
         worker = Worker(engine)
-        if once:
-            tally = worker.run([key for _, key in sorted(worker.upcoming())])
-            while (more := worker.sweep()).done:
-                tally.done += more.done
-            terminal.say(f"Jobs done: {tally.done}. Failed: {tally.failed}. Parked: {more.parked}.")
-            raise typer.Exit(1 if tally.failed else 0)
-        while True:
-            try:
-                busy = worker.sweep().done
-            except UnavailableError as error:
-                terminal.tell(error, "yellow")
-                busy = 0
-            time.sleep(0 if busy else interval)
+        if not once:
+            worker.serve(interval)
+        tally = worker.drain()
+    terminal.say(f"Jobs done: {tally.done}. Failed: {tally.failed}. Parked: {tally.parked}.")
+    raise typer.Exit(1 if tally.failed else 0)
 
 
 def change_embedder(
@@ -115,25 +103,20 @@ def change_embedder(
     ] = None,
 ) -> None:
     """Move a store to another embedding model while it stays in use. Run it again to resume."""
-    from memcroft.worker.runner import Worker
+    from memcroft.worker import upkeep
 
-    where, left = target.of(context), 0
+    def report(space: str, count: int) -> None:
+        terminal.tell(f"Embedding {count:,} memories of {space!r} again.")
+
+    where = target.of(context)
     with where.engine() as engine:
-        deployment, worker = engine.context, Worker(engine)
-        reembed.switch(deployment, to)
-        for name in tenant or [where.address.tenant]:
-            for listed in walk(engine.table, keys.listed_space(name)):
-                store = deployment.space(name, listed["name"])
-                if count := reembed.begin(deployment, store):
-                    terminal.tell(f"Embedding {count:,} memories of {listed['name']!r} again.")
-                    worker.finish(store.space)
-                    left += reembed.behind(deployment, store.head())
+        left = upkeep.change_embedder(engine, to, tenant or [where.address.tenant], report)
     if left:
         raise UnavailableError(
             f"{left:,} memories are still to be done, and are recalled through the old model until then. "
             "See `memcroft jobs`, and run this again."
         )
-    terminal.say(f"Every memory is embedded by {deployment.settings.embedders[-1]}.")
+    terminal.say(f"Every memory is embedded by {engine.context.settings.embedders[-1]}.")
 
 
 @jobs.callback(invoke_without_command=True)

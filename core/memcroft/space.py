@@ -71,7 +71,7 @@ class Space:
     ) -> Steps[Persisted]:
         """Add messages to a session. What the user and the assistant said can be recalled at once."""
         shared = {"session": session, "scope": scope, "extract": extract, "expires_at": expires_at}
-        parts: list[Persisted] = []
+        parts: list[requests.PersistReply] = []
         for group, writing in self._writes(checked(NewMessage, "messages", messages), key, lasting_keys):
             batch = _persist_batch(group, mode, if_version, parts)
             parts.append((yield from self._call(ops.PERSIST, **batch, **writing, **shared)))
@@ -347,13 +347,14 @@ class Space:
 
 
 def _persist_batch(
-    messages: list[NewMessage], mode: str, if_version: int | None, earlier: Sequence[Persisted]
+    messages: list[NewMessage], mode: str, if_version: int | None, earlier: Sequence[requests.PersistReply]
 ) -> dict[str, Any]:
     """The fields that differ among one persist's requests. `earlier` has the replies so far."""
     if mode == "replace":
         messages = [message.model_copy(update={"key": None}) for message in messages]
     if earlier:
-        return {"messages": messages}
+        # A 1.0 stack gives no continuation, and would refuse one.
+        return given(messages=messages, continuation=earlier[-1].continuation)
     return {"messages": messages, "mode": mode, "if_version": if_version}
 
 

@@ -14,8 +14,8 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from memcroft.engine import verify
 from memcroft.engine.dispatch import Engine
+from memcroft.engine.upkeep import verify
 from memcroft.table.sqlite.driver import SqliteTable
 from tests.support import faults
 from tests.support.stores import EMBEDDER

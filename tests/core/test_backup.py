@@ -6,9 +6,6 @@ import pytest
 
 from memcroft import AsyncMemcroft, ConflictError, InvalidRequestError, VectorLengthError, limits
 from memcroft.api import operations as ops
-from memcroft.engine.verify import verify
-from memcroft.storage import keys
-from memcroft.storage.reads import SpaceStore
 from memcroft.transport.steps import blocking
 from tests.support.extraction import extractor
 from tests.support.faults import Time
@@ -39,7 +36,8 @@ def fill(space):
     space.update(turns[1], categories=["home"], at="2020-01-02T00:00:00Z")
     space.remember("Lives in Oslo", id="oslo", sources=[turns[1]])
     space.remember("Lives in Rome", id="rome", sources=[turns[4]], supersedes="oslo")
-    space.remember("Speaks Italian", id="italian", sources=["rome"], at="1999-01-01T00:00:00Z")
+    space.remember("Is in Lazio", id="lazio", sources=["rome"], at="1999-01-01T00:00:00Z")
+    space.remember("Speaks Italian", sources=["rome"])
     space.remember("Speaks Italian", sources=[space.remember("Parla italiano", id="later").id])
     space.remember("Own", id="own", vector=[0.1, -2.5e-9, 3e8], embed="never", owner="bo", private=True)
     space.update("own", importance=0.9)
@@ -53,10 +51,6 @@ def seen(space):
     return sorted(memories, key=lambda one: one.id), sessions, space.scopes(), space.count()
 
 
-def faults(store, name):
-    return verify(SpaceStore(store.table, "default", keys.space("default", name))).faults
-
-
 @pytest.fixture
 def original(open_store):
     space = open_store("sqlite", embedder="openai:bag@32").client.space("original", surface="camel")
@@ -66,16 +60,17 @@ def original(open_store):
 
 def test_a_round_trip_under_another_embedder_keeps_everything(original, store, ann):
     entries = json.loads(json.dumps(list(original.export())))
-    assert ann.restore(entries).stored == 10
-    assert seen(ann) == seen(original) and faults(store, "ann") == 0
+    assert ann.restore(entries).stored == 11
+    assert seen(ann) == seen(original) and store.faults("ann") == 0
     assert list(ann.export()) == entries
     assert ann.recall("lives in Rome", kinds=["fact"]).hits[0].memory.id == "rome"
-    assert dict(ann.restore(entries)) == {"stored": 0, "present": 10, "forgotten": 0, "expired": 0}
+    assert dict(ann.restore(entries)) == {"stored": 0, "present": 11, "forgotten": 0, "expired": 0}
 
     assert ann.forget(ids=[original.turns[4]]) == 3
+    assert "Speaks Italian" in [fact.text for fact in ann.memories()]
     assert ann.get("oslo").superseded_by is None and not ann.get(original.turns[1]).outdated
     assert ann.restore(entries).forgotten == 3 and ann.get("rome") is None
-    assert ann.persist([said("next")], "trip").receipts[0].seq == 6 and faults(store, "ann") == 0
+    assert ann.persist([said("next")], "trip").receipts[0].seq == 6 and store.faults("ann") == 0
 
 
 @pytest.mark.parametrize("store", ["dynamodb", "http"], indirect=True)
@@ -97,7 +92,7 @@ def test_a_space_of_many_pages_is_exported_once_and_in_order(local_store):
 @pytest.mark.parametrize("stop", [1, 3, 12])
 def test_an_interrupted_restore_is_completed_by_running_it_again(original, local_store, stop):
     ann, entries = local_store.client.space("ann"), list(original.export())
-    assert ann.restore(entries[:stop]).stored + ann.restore(entries).stored == 10
+    assert ann.restore(entries[:stop]).stored + ann.restore(entries).stored == 11
     assert seen(ann) == seen(original)
 
 
@@ -120,14 +115,14 @@ def test_a_name_that_is_taken_refuses_the_restore_before_any_write(original, loc
         space.restore(list(original.export()))
     assert local_store.raw() == before
     space.forget(session="trip") if taken == "session" else space.forget(ids=["own"])
-    assert space.restore(list(original.export())).stored == 10
+    assert space.restore(list(original.export())).stored == 11
 
 
 def test_a_session_renamed_in_the_file_keeps_its_turns_when_the_old_name_is_used(original, local_store):
     space = local_store.client.space("original")
     space.restore(json.loads(json.dumps(list(original.export())).replace('"trip"', '"old trip"')))
     space.persist([said("new")], "trip")
-    assert space.get(original.turns[1]).text == OSLO and faults(local_store, "original") == 0
+    assert space.get(original.turns[1]).text == OSLO and local_store.faults("original") == 0
 
 
 def test_extracted_facts_come_along_and_nothing_is_extracted_again(open_store, models):
@@ -208,5 +203,5 @@ def test_the_operation_itself_trusts_no_entry(original, open_store):
 
 async def test_the_async_client_exports_and_restores(original, local_store):
     client = AsyncMemcroft(local_store.client)
-    assert (await client.space("ann").restore(original.export())).stored == 10
+    assert (await client.space("ann").restore(original.export())).stored == 11
     assert [entry async for entry in client.space("ann").export()] == list(original.export())

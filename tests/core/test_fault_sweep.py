@@ -8,13 +8,14 @@ from datetime import datetime, timedelta, timezone
 import pytest
 
 from memcroft import MemcroftError, create_store
-from memcroft.engine import verify
+from memcroft.api.operations import OPERATIONS
 from memcroft.engine.dispatch import Engine
+from memcroft.engine.upkeep import verify
 from memcroft.table.sqlite.driver import SqliteTable
 from memcroft.worker.runner import Worker
 from tests.support import faults
 from tests.support.extraction import extractor
-from tests.support.faults import FAULTS, READS, WRITES, FaultyTable, Killed, drain, space_of
+from tests.support.faults import FAULTS, READS, WRITES, FaultyTable, Killed, drain, send, space_of
 from tests.support.stores import EMBEDDER
 from tests.support.tables import LaggingTable, dump
 from tests.support.talk import assistant, texts, user
@@ -30,7 +31,16 @@ SCRIPT = {
 }
 LARGE = [user("I live in Lima"), *(user(text) for text in SCRIPT if "keep" in text)]
 
-OPERATIONS = {
+RESTORED = {
+    "type": "note",
+    "id": "r",
+    "text": "r",
+    "at": "2020-01-01",
+    "updated_at": "2020-01-01",
+    "surface": "api",
+}
+
+CALLS = {
     "persist": lambda ann: [
         one.seq for one in ann.persist([user("I live in Lima"), assistant("ok")], "b").receipts
     ],
@@ -49,6 +59,17 @@ OPERATIONS = {
     "recall": lambda ann: texts(ann.recall("prefers email", scope="/contact")),
     "profile": lambda ann: sorted(texts(ann.profile())),
     "reads": lambda ann: (texts(ann.memories()), ann.count(owner="x"), ann.scopes(), len(ann.history("b"))),
+    "more reads": lambda ann: (texts(ann.versions("note")), len(ann.sessions()), ann.get("note").text),
+    "export": lambda ann: [entry["type"] for entry in ann.export()],
+    "restore": lambda ann: sum(dict(ann.restore(iter([RESTORED]))).values()),
+    "make private": lambda ann: ann.update(ann.history("b")[0].turn, private=True).private,
+    "jobs": lambda ann: (ann.retry_jobs(), ann.jobs()),
+    "tenant": lambda ann: [
+        len(repr(send(ann, "spaces"))),
+        len(send(ann, "locate", id="note").found),
+        send(ann, "embed", texts=["x"]).vectors,
+        send(ann, "info").tenant,
+    ],
 }
 FORGETTING = {"replace", "remove messages", "forget", "erase"}
 
@@ -150,10 +171,23 @@ def plain(fault):
     return strike
 
 
-@pytest.mark.parametrize("name", OPERATIONS)
+def test_every_operation_is_swept(bench):
+    called = set()
+
+    class Recording(Engine):
+        def call(self, operation, request, caller):
+            called.add(operation.name)
+            return super().call(operation, request, caller)
+
+    for call in CALLS.values():
+        bench(lambda table, call=call: call(space_of(Recording(table))))
+    assert called == set(OPERATIONS)
+
+
+@pytest.mark.parametrize("name", CALLS)
 def test_an_operation_that_is_retried_ends_as_if_nothing_had_failed(bench, models, name):
     def act(table, sound=None):
-        return OPERATIONS[name](space_of(Engine(table)))
+        return CALLS[name](space_of(Engine(table)))
 
     expected = bench(act)
     assert expected[2] == (name not in FORGETTING)

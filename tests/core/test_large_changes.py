@@ -4,11 +4,9 @@ import pytest
 
 from memcroft import UnavailableError
 from memcroft.api import operations
-from memcroft.engine import verify
 from memcroft.engine.access import Caller
 from memcroft.engine.dispatch import Engine
 from memcroft.storage import keys
-from memcroft.storage.reads import SpaceStore
 from memcroft.worker.runner import Worker
 from tests.support.stores import HOSTILE
 from tests.support.tables import WrappedTable
@@ -18,10 +16,6 @@ from tests.support.talk import texts, user
 def long(word):
     """Forty passages, and a row for each of twenty identifiers."""
     return " ".join(f"{word}-{n}x77" for n in range(25)) + f" {word} says so." * 2600
-
-
-def faults(store):
-    return verify.verify(SpaceStore(store.table, "default", keys.space("default", "ann"))).faults
 
 
 @pytest.fixture
@@ -36,14 +30,14 @@ def test_a_long_note_can_supersede_a_long_note_and_be_forgotten(store, ann):
     assert ann.forget(ids=[new.id]) == 1
     assert "birch" not in store.raw() and ann.get(old.id).superseded_by is None
     newer = ann.remember(long("cedar"), supersedes=old.id)
-    assert [one.id for one in ann.memories()] == [newer.id] and not faults(store) and not ann.jobs()
+    assert [one.id for one in ann.memories()] == [newer.id] and not store.faults() and not ann.jobs()
 
 
 def test_a_turn_with_the_most_facts_can_be_reworded(store, ann):
     turn = ann.persist([user("zanzibar")]).receipts[0].turn
     ann.remember_many({"text": f"zanzibar fact {n}", "sources": [turn]} for n in range(32))
     ann.update(turn, text="nothing")
-    assert texts(ann.memories()) == ["nothing"] and "zanzibar fact" not in store.raw() and not faults(store)
+    assert texts(ann.memories()) == ["nothing"] and "zanzibar fact" not in store.raw() and not store.faults()
 
 
 def test_a_turn_that_made_many_facts_current_again_can_be_forgotten(local_store):
@@ -58,7 +52,7 @@ def test_a_turn_that_made_many_facts_current_again_can_be_forgotten(local_store)
     assert set(texts(ann.memories(kinds=["fact"]))) == {f"old {n}" for n in range(32)}
     assert ann.forget(ids=[again]) == 1
     assert set(texts(ann.memories(kinds=["fact"]))) == {f"new {n}" for n in range(32)}
-    assert not faults(local_store)
+    assert not local_store.faults()
 
 
 def test_a_job_finishes_a_large_change_whose_caller_died(local_store):
@@ -82,4 +76,4 @@ def test_a_job_finishes_a_large_change_whose_caller_died(local_store):
         Engine(DiesAfterOneWrite(local_store.table)).call(operations.UPDATE, request, Caller("default"))
     assert "cedar" not in ann.recall("cedar").context
     Worker(Engine(local_store.table)).finish(keys.space("default", "ann"))
-    assert "cedar" not in local_store.raw() and not faults(local_store) and not ann.jobs()
+    assert "cedar" not in local_store.raw() and not local_store.faults() and not ann.jobs()

@@ -8,6 +8,7 @@ import pytest
 
 from memcroft import Memcroft
 from memcroft.engine.opening import Address
+from memcroft.engine.upkeep.verify import verify
 from memcroft.storage.reads import walk
 from memcroft.table.schema import WORDS
 from memcroft.text.words import earlier_word_vectors, word_query, word_vector
@@ -24,6 +25,7 @@ def test_words_stored_under_either_stemmer_are_found_and_accounted_for(version, 
     with closing(engine.table) as table, Memcroft(url) as client:
         partition = engine.context.space("default", "ann").head().partition
         stored = {item["sk"]: item[WORDS.attribute] for item in walk(table, partition.passages())}
+        assert not verify(engine.context.space("default", "ann")).faults
         for word, text in NOTES.items():
             assert client.space("ann").recall(word).hits[0].memory.text == text
             (match,) = table.search(WORDS, partition.pk, word_query(word), {}, 1)

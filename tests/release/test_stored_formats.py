@@ -8,9 +8,9 @@ import httpx
 import pytest
 
 from memcroft import Memcroft
-from memcroft.engine import verify
 from memcroft.engine.access import Keys
 from memcroft.engine.opening import Address
+from memcroft.engine.upkeep import verify
 from tests.support.command import memcroft
 from tests.support.talk import contents, texts, user
 

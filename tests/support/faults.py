@@ -4,9 +4,11 @@ import threading
 import time
 
 from memcroft import Space, ThrottledError, UnavailableError
+from memcroft.api.operations import OPERATIONS
 from memcroft.engine.access import Caller
 from memcroft.table.port import ContendedError, Page
 from memcroft.transport.connection import Connection
+from memcroft.transport.steps import blocking
 from memcroft.worker.runner import Worker
 from tests.support.tables import WrappedTable
 
@@ -101,6 +103,11 @@ class _Direct:
 
 def space_of(engine, name="ann"):
     return Space(Connection(_Direct(engine)), name, "api")
+
+
+def send(space, operation, **fields):
+    """Call any operation on the space's connection, with the client's retries."""
+    return blocking(Connection.call)(space._connection, OPERATIONS[operation], fields)
 
 
 class Time:

@@ -10,6 +10,9 @@ from memcroft import Memcroft, create_store
 from memcroft.engine.access import Keys
 from memcroft.engine.dispatch import Engine
 from memcroft.engine.opening import Address
+from memcroft.engine.upkeep.verify import verify
+from memcroft.storage import keys
+from memcroft.storage.reads import SpaceStore
 from memcroft.worker.thread import Background
 from tests.support.server import Server
 from tests.support.tables import ConflictingTable, LaggingTable, dump
@@ -33,6 +36,10 @@ class Store:
         """Let lagging indexes show what has been written so far."""
         if hasattr(self.table, "catch_up"):
             self.table.catch_up()
+
+    def faults(self, space="ann"):
+        """How many things `doctor --verify` would find."""
+        return verify(SpaceStore(self.table, "default", keys.space("default", space))).faults
 
     def raw(self):
         """Everything that the table holds, as text."""

@@ -102,3 +102,30 @@ def dump(table):
         if "LastEvaluatedKey" not in page:
             return sorted(items, key=Key.of)
         start = {"ExclusiveStartKey": page["LastEvaluatedKey"]}
+
+
+class InterruptedTable(WrappedTable):
+    """Lets another client act once, just after the first `method` call whose result or writes fit `when`."""
+
+    def __init__(self, inner, method, interruption, when=lambda seen: True):
+        super().__init__(inner)
+        self.interruption = interruption
+
+        def call(*arguments, **options):
+            result = getattr(inner, method)(*arguments, **options)
+            if self.interruption and when(repr(arguments if result is None else result)):
+                now, self.interruption = self.interruption, None
+                now()
+            return result
+
+        setattr(self, method, call)
+
+
+class CountingTable(WrappedTable):
+    def __init__(self, inner):
+        super().__init__(inner)
+        self.requests = 0
+
+    def __getattr__(self, name):
+        self.requests += name in ("get", "query", "transact")
+        return getattr(self.inner, name)

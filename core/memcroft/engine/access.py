@@ -7,7 +7,7 @@ import hmac
 import re
 import secrets
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from pydantic import BaseModel
@@ -18,10 +18,10 @@ from memcroft.api.operations import validated
 from memcroft.errors import AccessDeniedError, AuthenticationError, InvalidRequestError
 from memcroft.runtime import clock
 from memcroft.storage import keys
-from memcroft.storage.codec import pack, unpack
+from memcroft.storage.codec import from_item, to_item
 from memcroft.storage.commits import write_alone
 from memcroft.storage.reads import walk
-from memcroft.table.port import Key, Put, Table
+from memcroft.table.port import Item, Key, Put, Table
 
 DEFAULT_TENANT = "default"
 
@@ -52,6 +52,7 @@ class ApiKey:
     space: str | None = None
     read_only: bool = False
     expires: int | None = None
+    unknown: Item | None = field(default=None, compare=False, repr=False)
 
 
 class _NewKey(Input):
@@ -81,14 +82,12 @@ class Keys:
             secrets.token_hex(6), tenant, clock.now(), space, read_only, clock.to_micros(new.expires_at)
         )
         token = f"mck_{key.id}_{secrets.token_hex(24)}"
-        write_alone(
-            self._table, Put({"pk": keys.API_KEYS, "sk": key.id, "hash": _hash(token), "data": pack(key)})
-        )
+        write_alone(self._table, Put({**to_item(Key(keys.API_KEYS, key.id), key), "hash": _hash(token)}))
         return token
 
     def list(self, tenant: str = DEFAULT_TENANT) -> list[ApiKey]:
         items = walk(self._table, Key(keys.API_KEYS, ""))
-        found = (unpack(ApiKey, item["data"]) for item in items if "data" in item)
+        found = (from_item(ApiKey, item) for item in items if "data" in item)
         return sorted((key for key in found if key.tenant == tenant), key=lambda key: key.created)
 
     def revoke(self, id_or_key: str) -> bool:
@@ -134,7 +133,7 @@ class Keys:
             return None
         if len(self._known) > 10_000:
             self._known.clear()
-        key = unpack(ApiKey, item["data"])
+        key = from_item(ApiKey, item)
         self._known[hashed] = asked_at + limits.KEY_CACHE_SECONDS, key
         return key
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import islice
+from typing import NamedTuple, get_args
 
 from memcroft.api.ids import hashed
 from memcroft.api.requests import CountReply, ForgetRequest, Keyed
@@ -15,36 +16,65 @@ from memcroft.runtime import clock, deadline
 from memcroft.storage import keys, memories
 from memcroft.storage.change import Change
 from memcroft.storage.commits import apply
-from memcroft.storage.job import StoredJob
+from memcroft.storage.job import JobKind, StoredJob
 from memcroft.storage.reads import Head, SpaceStore, walk
 from memcroft.storage.receipts import Event
-from memcroft.storage.sessions import StoredMessage
+from memcroft.storage.sessions import SessionHead, StoredMessage
 from memcroft.table.port import ContendedError, Key
 
-_CURSOR = rf"{keys.POSITION}|t#[0-9a-f]{{32}}#\d{{13}}"
+# Where the forget began (1.0 gave none), then a row, a logged move or a message.
+_CURSOR = rf"(\d{{1,12}}-\d{{1,12}}-\d{{1,12}}:)?({keys.POSITION}|\d{{1,12}}|t#[0-9a-f]{{32}}#\d{{13}})"
 _SCAN = 1000
 # Expiries that follow each other closely are purged together.
 _EXPIRY_PAUSE = 2 * clock.SECOND
 
 
+class _Start(NamedTuple):
+    """The space when a forget began. What is written later is not part of it."""
+
+    seq: int
+    serial: int
+    # The last message of a session that is forgotten whole, or else past every message.
+    message: int = 10**12 - 1
+
+
 def forget(store: SpaceStore, request: ForgetRequest) -> CountReply:
+    began, _, after = (keys.from_cursor(request.cursor, _CURSOR) if request.cursor else "").rpartition(":")
     head, selection = store.head(), Selection(request, clock.now())
-    after = keys.from_cursor(request.cursor, _CURSOR) if request.cursor else None
-    singled_out = request.ids is not None or "turn" not in (request.kinds or ["turn"])
-    remove = partial(cascade.remove_all, store, condemns=selection.matches, singled_out=singled_out)
+    if began:
+        start = _Start(*map(int, began.split("-")))
+    elif request.session is not None and request.given() == {"session"}:
+        head, start = apply(store, partial(_void_persists, request.session))
+    else:
+        start = _Start(head.seq, head.serial)
+    remove = partial(
+        cascade.remove_all,
+        store,
+        matches=lambda record: record.serial <= start.serial and selection.matches(record),
+        singled_out=request.ids is not None or "turn" not in (request.kinds or ["turn"]),
+    )
     removed, cursor = 0, None
     group: list[Key] = []
-    for scanned, (place, target) in enumerate(_condemned(store, head, request, selection, after), 1):
-        group += [target] if target else []
-        if len(group) == cascade.GROUP or scanned % _SCAN == 0:
+    for scanned, (place, targets) in enumerate(_targets(store, head, request, selection, start, after), 1):
+        group += targets
+        if len(group) >= cascade.GROUP or scanned % _SCAN == 0:
             removed += remove(group)
             group = []
             if deadline.running_out():
-                cursor = keys.to_cursor(place)
+                cursor = keys.to_cursor(f"{'-'.join(map(str, start))}:{place}")
                 break
     removed += remove(group)
     store.table.scrub()
     return CountReply(count=removed, cursor=cursor)
+
+
+def _void_persists(name: str, change: Change) -> tuple[Head, _Start]:
+    """Mark the session, so that a persist to it that is under way stores nothing more."""
+    session = SessionHead.read(change, hashed(name))
+    session.forgotten = change.head.seq
+    session.write(change)
+    change.stay_unlisted()
+    return change.head, _Start(change.head.seq, change.head.serial, session.last)
 
 
 def erase(store: SpaceStore, request: Keyed) -> CountReply:
@@ -71,8 +101,9 @@ def purge(store: SpaceStore, job: StoredJob) -> bool:
         if deadline.running_out():
             return False
     jobs = map(StoredJob.of, walk(store.table, keys.job(store.space, "")))
-    # A purge that was parked still has text to delete. Any other job of an erased generation is void.
-    for void in [one for one in jobs if one.generation < job.generation and one.kind != "purge"]:
+    # A purge that was parked still has text to delete, and so may a job of a kind that is not known here.
+    void_kinds = set(get_args(JobKind)) - {"purge"}
+    for void in [other for other in jobs if other.generation < job.generation and other.kind in void_kinds]:
         # The new generation may have owed a job of the same name since.
         with suppress(ContendedError):
             store.table.transact([void.finishing()])
@@ -101,17 +132,21 @@ def expire(store: SpaceStore, job: StoredJob) -> bool:
     return True
 
 
-def _condemned(
-    store: SpaceStore, head: Head, request: ForgetRequest, selection: Selection, after: str | None
-) -> Iterator[tuple[str, Key | None]]:
-    """Each place looked at, with the key to remove if there is one: memories first, then bare messages."""
-    messages = head.partition.messages()
-    if not (after and after.startswith(messages.sk)):
-        for row in selection.rows(store, head, after=after):
-            yield row.position, head.partition.memory(row.ref) if selection.admits(row.tokens) else None
-        after = None
+def _targets(
+    store: SpaceStore, head: Head, request: ForgetRequest, selection: Selection, start: _Start, after: str
+) -> Iterator[tuple[str, list[Key]]]:
+    """Each place looked at, with the keys to delete: rows, memories that moved meanwhile, then messages."""
+    partition = head.partition
+    in_messages = after.startswith(partition.messages().sk)
+    if not (in_messages or after.isdigit()):
+        for row in selection.rows(store, head, after=after or None):
+            yield row.position, [partition.memory(row.ref)] if selection.admits(row.tokens) else []
+    if not in_messages:
+        for seq, refs in memories.moved_after(store, head, int(after) if after.isdigit() else start.seq):
+            yield str(seq), list(map(partition.memory, refs))
     if request.given() <= {"session", "surface"}:
-        prefix = head.partition.messages(hashed(request.session)) if request.session else messages
-        for item in walk(store.table, prefix, after=after and after.removeprefix(prefix.sk)):
-            goes = request.surface in (None, StoredMessage.of(item).surface)
-            yield item["sk"], Key.of(item) if goes else None
+        prefix = partition.messages(hashed(request.session) if request.session else "")
+        for item in walk(store.table, prefix, after=after.removeprefix(prefix.sk) if in_messages else None):
+            message = StoredMessage.of(item)
+            matches = request.surface in (None, message.surface) and message.seq <= start.message
+            yield item["sk"], [Key.of(item)] if matches else []

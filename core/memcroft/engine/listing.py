@@ -25,8 +25,8 @@ from memcroft.errors import ThrottledError
 from memcroft.model import Memory, MemoryPage, ScopeSummary
 from memcroft.runtime import clock
 from memcroft.storage import keys, layout
-from memcroft.storage.codec import unpack
-from memcroft.storage.memories import Summary
+from memcroft.storage.codec import from_item
+from memcroft.storage.memories import Summary, last_touches
 from memcroft.storage.reads import Head, SpaceStore, walk
 from memcroft.storage.record import Record
 
@@ -41,20 +41,28 @@ def get(store: SpaceStore, request: GetRequest) -> MemoryReply:
         return MemoryReply(memory=None)
     record, memory = found[0], found[0].public()
     if request.detailed:
-        row, own = layout.row_keys(head.partition, record)[0], head.partition.own_vector(record.ref)
-        items = store.table.get([row, own] if record.own else [row])
-        times = [time for time in (record.read, items.get(row, {}).get("read")) if time is not None]
-        memory.read_at = clock.to_datetime(max(times, default=None))
-        memory.vector = layout.own_vector(record, items[own]) if own in items else None
+        memory.read_at = clock.to_datetime(last_touches(store, head, found)[record.ref])
+        own = store.item(head.partition.own_vector(record.ref)) if record.own else None
+        memory.vector = layout.own_vector(record, own) if own else None
     return MemoryReply(memory=memory)
 
 
 def touch(store: SpaceStore, request: TouchRequest) -> CountReply:
     """One conditional update of a small item each, which can neither undo an edit nor revive a memory."""
     head, now = store.head(), clock.now()
-    rows = [layout.row_keys(head.partition, record)[0] for record in _alive(store, head, request.ids)]
-    store.overlap([partial(store.table.stamp, row, "read", now) for row in rows])
-    return CountReply(count=len(rows))
+    records = _alive(store, head, request.ids)
+    touched = len(records)
+    for _ in range(_REREADS):
+        rows = [layout.row_keys(head.partition, record)[0] for record in records]
+        store.overlap([partial(store.table.stamp, row, "read", now) for row in rows])
+        seen, head = head, store.head()
+        if head.seq == seen.seq:
+            break
+        # A change in between may have moved a row, or been in the way of its stamp.
+        records = _alive(store, head, [record.id for record in records])
+        times = last_touches(store, head, records)
+        records = [record for record in records if (times[record.ref] or 0) < now]
+    return CountReply(count=touched)
 
 
 def versions(store: SpaceStore, request: MemoryRequest) -> VersionsReply:
@@ -165,7 +173,7 @@ def _alive(store: SpaceStore, head: Head, ids: list[str]) -> list[Record]:
 def _summaries(store: SpaceStore, head: Head, scope: str, after: str | None) -> Iterator[tuple[str, Summary]]:
     prefix = head.partition.summaries(scope)
     for item in walk(store.table, prefix, after=after):
-        yield item["sk"].removeprefix(prefix.sk), unpack(Summary, item["data"])
+        yield item["sk"].removeprefix(prefix.sk), from_item(Summary, item)
 
 
 def _expired(store: SpaceStore, head: Head) -> list[Record]:

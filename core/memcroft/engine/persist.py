@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from memcroft import limits
 from memcroft.api import speech
 from memcroft.api.fields import storable
 from memcroft.api.ids import hashed, turn_id
-from memcroft.api.requests import PersistRequest
+from memcroft.api.requests import PersistReply, PersistRequest
 from memcroft.engine import embedding
 from memcroft.engine.context import EngineContext
 from memcroft.engine.facts import extraction_queue, trimming
+from memcroft.errors import ConflictError
 from memcroft.inputs import NewMessage
-from memcroft.model import Persisted, Receipt
+from memcroft.model import Receipt
 from memcroft.runtime import clock
-from memcroft.storage import memories, receipts, sessions
+from memcroft.storage import keys, memories, receipts, sessions
 from memcroft.storage.change import Change
 from memcroft.storage.commits import apply, apply_in_groups
 from memcroft.storage.job import StoredJob
@@ -35,9 +37,20 @@ class _IncomingMessage:
     staged: StoredJob | None = None
 
 
-def persist(context: EngineContext, store: SpaceStore, request: PersistRequest) -> Persisted:
+class _Start(NamedTuple):
+    """Where a list of messages began. It may take several transactions, requests and tries."""
+
+    generation: int
+    seq: int
+    # Whether the caller gave `if_version`, and so wants to hear of losing to another writer.
+    guarded: int
+    # The number of the first message that was stored, once one has been.
+    first: int = 0
+
+
+def persist(context: EngineContext, store: SpaceStore, request: PersistRequest) -> PersistReply:
     start = Change(store)
-    call = _Call(context, request, start.head.generation)
+    call = _Call(context, request, start)
     incoming = [call.prepare(index, start.now) for index in range(len(request.messages))]
     start.prefetch(key for one in incoming for key in call.reads(start, one))
     fresh = [one for one in incoming if not (one.event and one.event.receipt(start))]
@@ -52,14 +65,23 @@ def persist(context: EngineContext, store: SpaceStore, request: PersistRequest) 
         apply(store, call.open, start)
     if request.mode == "replace":
         trimming.trim(store, call.session_ref)
-    return Persisted(session=call.outcome.public(request.session), receipts=results, warnings=warnings)
+    session = call.outcome.public(request.session)
+    return PersistReply(session=session, receipts=results, warnings=warnings, continuation=call.continuation)
 
 
 class _Call:
-    def __init__(self, context: EngineContext, request: PersistRequest, generation: int) -> None:
+    def __init__(self, context: EngineContext, request: PersistRequest, change: Change) -> None:
         self._settings = context.settings
         self._request = request
-        self._generation = generation
+        if request.continuation:
+            place = keys.from_cursor(request.continuation, r"\d{1,12}(-\d{1,12}){3}")
+            self._start = _Start(*map(int, place.split("-")))
+        else:
+            self._start = _Start(
+                change.head.generation, change.head.seq - 1, int(request.if_version is not None)
+            )
+        # The number of each message stored, by its index. A transaction that is tried again corrects it.
+        self._stored: dict[int, int] = {}
         self.session_ref = hashed(request.session)
         self._last: Change
 
@@ -67,6 +89,11 @@ class _Call:
     def outcome(self) -> SessionHead:
         """The session as this call left it, whatever others have done since."""
         return SessionHead.read(self._last, self.session_ref)
+
+    @property
+    def continuation(self) -> str:
+        start = self._start._replace(first=self._first(len(self._request.messages)))
+        return keys.to_cursor("-".join(map(str, start)))
 
     def prepare(self, index: int, now: int) -> _IncomingMessage:
         request, new = self._request, self._request.messages[index]
@@ -96,7 +123,7 @@ class _Call:
         if request.mode == "append" and request.if_version is None:
             return
         event = Event(("open", request.session, request.key)) if request.key else None
-        if (event and event.receipt(change)) or change.head.generation != self._generation:
+        if (event and event.receipt(change)) or change.head.generation != self._start.generation:
             return
         session = SessionHead.read(change, self.session_ref)
         session.check(request.if_version)
@@ -114,11 +141,19 @@ class _Call:
 
     def add(self, change: Change, one: _IncomingMessage) -> Receipt:
         self._last = change
+        self._stored.pop(one.index, None)
         if one.event and (receipt := one.event.receipt(change)):
+            if receipt.began is not None and self._opens_list(one):
+                self._start = _Start(receipt.generation, receipt.began, self._start.guarded, receipt.number)
             return self._replay(change, one, receipt)
-        if change.head.generation != self._generation:
+        if change.head.generation != self._start.generation:
             if one.event:
                 one.event.record_erased(change)
+            return Receipt(status="forgotten", seq=None, turn=None)
+        if self._overtaken(SessionHead.read(change, self.session_ref), one.index):
+            if one.event:
+                change.stay_unlisted()
+                one.event.record(change)
             return Receipt(status="forgotten", seq=None, turn=None)
         if one.index == 0:
             self.open(change)
@@ -142,9 +177,31 @@ class _Call:
             sessions.adopt(change, message, one.staged)
         message.save(change)
         session.save(change)
+        self._stored[one.index] = message.seq
         if one.event:
-            one.event.record(change, message.seq)
+            one.event.record(change, message.seq, began=self._start.seq if self._opens_list(one) else None)
         return Receipt(status="stored", seq=message.seq, turn=message.turn)
+
+    def _opens_list(self, one: _IncomingMessage) -> bool:
+        """Whether its receipt stands for the whole list, unlike that of a message with its own key."""
+        request = self._request
+        own_key = request.messages[0].key and request.mode != "replace"
+        return one.index == 0 and not (own_key or request.continuation)
+
+    def _first(self, before: int) -> int:
+        return self._start.first or min(
+            (seq for index, seq in self._stored.items() if index < before), default=0
+        )
+
+    def _overtaken(self, session: SessionHead, index: int) -> bool:
+        """Whether the session was forgotten since the list began, or replaced since it was partly stored."""
+        replaced = 0 < self._first(index) <= session.floor
+        if replaced and self._start.guarded:
+            raise ConflictError(
+                "Another call replaced the session while this one was writing. Read it again, then retry.",
+                version=session.version,
+            )
+        return replaced or session.forgotten > self._start.seq
 
     def _replay(self, change: Change, one: _IncomingMessage, receipt: receipts.StoredReceipt) -> Receipt:
         kept = receipt.generation == change.head.generation

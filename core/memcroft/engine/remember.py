@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 import secrets
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from memcroft.api.ids import hashed, is_turn_id
@@ -12,7 +13,8 @@ from memcroft.api.requests import MemoryReply, RememberReply, RememberRequest, U
 from memcroft.engine import embedding
 from memcroft.engine.context import EngineContext
 from memcroft.engine.embedding import check_length
-from memcroft.engine.facts import cascade, extraction_queue, provenance, supersession
+from memcroft.engine.facts import cascade, extraction_queue, inheritance, provenance, supersession
+from memcroft.engine.facts.inheritance import Limits
 from memcroft.engine.settings import Settings
 from memcroft.errors import ConflictError, InvalidRequestError, NotFoundError
 from memcroft.inputs import NewNote
@@ -27,6 +29,9 @@ from memcroft.storage.receipts import Event
 from memcroft.storage.record import Record
 from memcroft.table.port import Key
 
+_MADE_UP_ID = re.compile("fact-[0-9a-f]{24}")
+_GIVEN = ("categories", "metadata", "importance", "expires", "surface", "embed")
+
 
 @dataclass
 class _IncomingNote:
@@ -34,6 +39,8 @@ class _IncomingNote:
     note: NewNote
     event: Event | None
     record: Record
+    # Whether it replaces a memory that facts depend on.
+    has_dependents: bool = False
 
 
 def remember(context: EngineContext, store: SpaceStore, request: RememberRequest) -> RememberReply:
@@ -43,6 +50,7 @@ def remember(context: EngineContext, store: SpaceStore, request: RememberRequest
     fresh = [one.record for one in incoming if not (one.event and one.event.receipt(start))]
     warnings = embedding.embed_if_possible(context, fresh) if request.embed == "now" else []
     saved = apply_in_groups(store, incoming, partial(_save, settings, start.head.generation), _reads, start)
+    inheritance.finish(store, [one.record.ref for one in incoming if one.has_dependents])
     if any(one.memory and one.memory.version > 1 for one in saved):
         store.table.scrub()
     return RememberReply(saved=saved, warnings=warnings)
@@ -77,6 +85,7 @@ def update(context: EngineContext, store: SpaceStore, request: UpdateRequest) ->
         return existing(change, record.id, even_expired=True)
 
     record = apply(store, plan, start)
+    inheritance.finish(store, [record.ref] if record.dependents else [])
     store.table.scrub()
     return MemoryReply(memory=record.public(), warnings=warnings)
 
@@ -143,29 +152,51 @@ def _save(settings: Settings, generation: int, change: Change, one: _IncomingNot
         raise InvalidRequestError(
             "A turn is what was said, and cannot be superseded. Supersede a fact or a note."
         )
+    replaced = change.record(record.id)
     _take_over(change, record, rechain=note.supersedes is not None)
     sources = [existing(change, source_id) for source_id in dict.fromkeys(note.sources)]
-    if record.dependents and set(note.sources) & set(cascade.dependents_first(change, record)):
+    if record.dependents and set(note.sources) & set(provenance.dependents_first(change, record)):
         raise InvalidRequestError(
             f"'notes[{one.index}]' cites a fact that rests on it. Cite what was said instead."
         )
     if sources and note.at is None:
         record.at = max(source.at for source in sources)
-    twin = provenance.twin(change, record) if sources and note.id is None else None
-    if twin and twin.id != note.supersedes:
-        provenance.repeat(change, twin.id, sources)
+    if twin := _merged(change, note, record, sources):
         record = twin
     else:
         if sources:
             provenance.derive(change, record, sources)
         memories.save(change, record, note.vector)
-        provenance.pass_on_expiry(change, record)
+        if replaced:
+            inheritance.pass_on(change, record, Limits.of(replaced))
+        one.has_dependents = bool(record.dependents)
         supersession.settle(change, record.id)
     if note.supersedes:
         supersession.supersede(change, record.id, note.supersedes)
     if one.event:
         one.event.record(change, record.serial, record.ref)
     return Saved(status="stored", memory=existing(change, record.id, even_expired=True).public())
+
+
+def _merged(change: Change, note: NewNote, fact: Record, sources: list[Record]) -> Record | None:
+    """The fact that this one only repeats, once it has the new sources. Any difference makes a new fact."""
+    if not sources or note.id or note.vector or note.at or note.read_at:
+        return None
+    own, new = Limits.of(fact), replace(fact)
+    inheritance.restrict(new, own, sources)
+    for twin in provenance.twins(change, new):
+        alike = all(getattr(twin, name) == getattr(new, name) for name in _GIVEN) and not twin.own
+        # A fact with an id of the caller's is that caller's to replace.
+        alike = alike and _MADE_UP_ID.fullmatch(twin.id) is not None
+        twins_own = Limits.own(twin, inheritance.expiry_of(change.records(twin.basis)))
+        if (
+            alike
+            and twins_own == own
+            and twin.id != note.supersedes
+            and provenance.add_basis(change, twin, sources)
+        ):
+            return twin
+    return None
 
 
 def _take_over(change: Change, record: Record, *, rechain: bool) -> None:
@@ -195,6 +226,7 @@ def _replay(change: Change, one: _IncomingNote, receipt: receipts.StoredReceipt)
     record = change.record_by_ref(kept) if kept else None
     if record is None or record.serial != receipt.number or record.expired(change.now):
         return Saved(status="forgotten")
+    one.has_dependents = bool(record.dependents)
     if record.receipt == one.record.receipt and record.digest != one.record.digest:
         raise receipts.reused(f"notes[{one.index}]")
     return Saved(status="replayed", memory=record.public())
@@ -213,23 +245,27 @@ def _reword(change: Change, record: Record, reworded: Record, settings: Settings
 
 def _edit(change: Change, record: Record, request: UpdateRequest, settings: Settings) -> None:
     check_length(settings, change.head, request.vector, f"record {record.id!r}")
-    for name in ("scope", "categories", "metadata", "importance", "private"):
+    for name in ("scope", "categories", "metadata", "importance"):
         if (value := getattr(request, name)) is not None:
             setattr(record, name, value)
+    basis, before = change.records(record.basis), Limits.of(record)
+    own = Limits.own(record, inheritance.expiry_of(basis))
+    if request.private is not None:
+        own = own._replace(private=request.private)
     if "owner" in request.model_fields_set:
-        record.owner = request.owner
+        own = own._replace(owner=request.owner)
     if "expires_at" in request.model_fields_set:
         if record.kind == "turn":
             raise InvalidRequestError(
                 "A turn expires with its message. Give expires_at to persist, or forget it."
             )
-        asked = settings.expiry(clock.to_micros(request.expires_at), change.now)
-        record.expires = clock.earliest(asked, *(one.expires for one in change.records(record.basis)))
+        own = own._replace(expires=settings.expiry(clock.to_micros(request.expires_at), change.now))
+    inheritance.restrict(record, own, basis, map(change.records, record.other_bases))
     record.at = record.at if request.at is None else clock.to_micros(request.at)
     record.read = record.read if request.read_at is None else clock.to_micros(request.read_at)
     record.version, record.updated = record.version + 1, change.now
     memories.save(change, record, request.vector)
-    provenance.pass_on_expiry(change, record)
+    inheritance.pass_on(change, record, before)
     supersession.settle(change, record.id)
 
 

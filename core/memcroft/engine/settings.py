@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from memcroft import limits, providers
 from memcroft.errors import ConfigurationError, UnavailableError
 from memcroft.runtime import clock, deadline
 from memcroft.storage import keys
-from memcroft.storage.codec import pack, unpack
+from memcroft.storage.codec import from_item, to_item
 from memcroft.table import schema
-from memcroft.table.port import ContendedError, Expect, Put, Table
+from memcroft.table.port import ContendedError, Expect, Item, Put, Table
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class Settings:
     index_lag_seconds: float = limits.INDEX_LAG_SECONDS
     # A deployed worker serves the table, so clients start none of their own.
     stack: bool = False
+    unknown: Item | None = field(default=None, compare=False, repr=False)
 
     @property
     def model(self) -> int:
@@ -96,9 +97,9 @@ def amend(table: Table, edit: Callable[[Settings | None], Settings]) -> Settings
         wanted = edit(current)
         if wanted == current:
             return wanted
-        item = {"format": schema.FORMAT_VERSION, "revision": (revision or 0) + 1, "data": pack(wanted)}
+        item = {"format": schema.FORMAT_VERSION, "revision": (revision or 0) + 1}
         try:
-            table.transact([Put({**keys.SETTINGS._asdict(), **item}, Expect("revision", revision))])
+            table.transact([Put({**to_item(keys.SETTINGS, wanted), **item}, Expect("revision", revision))])
         except ContendedError:
             deadline.back_off(attempt)
         else:
@@ -135,4 +136,4 @@ def _read(table: Table) -> tuple[Settings | None, int | None]:
             f"This store has format version {item['format']}, and this Memcroft reads up to "
             f"{schema.FORMAT_VERSION}. Upgrade Memcroft."
         )
-    return unpack(Settings, item["data"]), item["revision"]
+    return from_item(Settings, item), item["revision"]

@@ -38,6 +38,11 @@ def to_datetime(micros: int | None) -> datetime | None:
     return None if micros is None else _EPOCH + timedelta(microseconds=micros)
 
 
+def latest(*times: int | None) -> int | None:
+    """The last of the times that are set."""
+    return max((time for time in times if time is not None), default=None)
+
+
 def earliest(*times: int | None) -> int | None:
     """The first of the times that are set."""
     return min((time for time in times if time is not None), default=None)

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 from memcroft.errors import TooLargeError
 from memcroft.runtime import clock
 from memcroft.storage import keys
-from memcroft.storage.codec import pack
+from memcroft.storage.codec import to_item
 from memcroft.storage.job import JobKind, StoredJob
 from memcroft.storage.keys import Partition
 from memcroft.storage.reads import Head, SpaceStore
@@ -46,6 +46,7 @@ class Change:
         self.head.seq += 1
         self._read: dict[Key, Item | None] = earlier._read if earlier and earlier._base == self._base else {}
         self._writes: dict[Key, Write] = {}
+        self._conditions: dict[Key, Expect] = {}
         # Whether `take` had to leave some things for another transaction.
         self.full = False
         self._head_alone = False
@@ -105,6 +106,14 @@ class Change:
     def write(self, write: Write) -> None:
         self._writes[Key.of(write.item) if isinstance(write, Put) else write.key] = write
 
+    def require(self, key: Key, expect: Expect) -> None:
+        """Put a condition on this change's write to an item that can change without the head."""
+        self._conditions[key] = expect
+
+    def is_stale(self) -> bool:
+        """Whether another change has committed since this one began, so that its reads may disagree."""
+        return self.store.head().seq != self._base
+
     def owe(
         self, kind: JobKind, name: str, targets: Sequence[str] = (), *, due: int = 0, scheduled: bool = False
     ) -> StoredJob:
@@ -156,8 +165,12 @@ class Change:
             self.put(
                 {**keys.listed_space(self.store.tenant, self.store.space)._asdict(), "name": self.store.name}
             )
-        head = {**keys.head(self.store.space)._asdict(), "seq": self.head.seq, "data": pack(self.head)}
-        self.store.table.transact([Put(head, Expect("seq", self._base or None)), *self._writes.values()])
+        head = {**to_item(keys.head(self.store.space), self.head), "seq": self.head.seq}
+        writes = [
+            replace(write, expect=self._conditions[key]) if key in self._conditions else write
+            for key, write in self._writes.items()
+        ]
+        self.store.table.transact([Put(head, Expect("seq", self._base or None)), *writes])
         for key in self._writes:
             if (item := self.written(key)) and "due_shard" in item:
                 self.store.on_job(key, StoredJob.of(item).due)

@@ -7,10 +7,10 @@ import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from typing import TypeVar
 
-from memcroft.errors import DeadlineError, ThrottledError
+from memcroft.errors import DeadlineError, ThrottledError, UnavailableError
 from memcroft.runtime import deadline
 from memcroft.runtime.process import PerProcess
 from memcroft.storage import keys, layout
@@ -24,47 +24,50 @@ T = TypeVar("T")
 Thing = TypeVar("Thing")
 
 _LONGEST_WAIT = 60
+_DOUBTED_ERRORS = 3
 
 
 def apply(store: SpaceStore, plan: Callable[[Change], T], earlier: Change | None = None) -> T:
     """Run the plan and commit it, starting over whenever another writer got there first."""
     change, result = _committed(store, plan, earlier)
     if change.put_off:
-        mend(store, change.put_off)
+        write_derived(store, change.put_off)
     return result
 
 
-def mend(store: SpaceStore, job: StoredJob) -> None:
-    """Make the job's passages and rows what their memories now call for, and finish it."""
+def write_derived(store: SpaceStore, job: StoredJob) -> None:
+    """Write the passages and rows that a change had no room for, and finish its job."""
     partition = Partition.of(store.space, job.generation)
+    reconcile(store, [Key(partition.pk, sk) for sk in job.targets])
+    write_alone(store.table, Delete(job.key))
 
-    def plan(sks: Sequence[str], change: Change) -> int:
-        rightful: dict[str, dict[str, Item]] = {}
 
-        def step(sk: str) -> None:
-            ref = keys.ref_of(sk) if sk.startswith(partition.passages().sk) else keys.ref_in_position(sk)
-            if ref not in rightful:
-                record = change.record_by_ref(ref) if change.partition == partition else None
-                items = layout.small_items(partition, record) if record else []
-                items += layout.passage_items(partition, record) if record else []
-                rightful[ref] = {item["sk"]: item for item in items}
-            change.write(Put(rightful[ref][sk]) if sk in rightful[ref] else Delete(Key(partition.pk, sk)))
+def reconcile(store: SpaceStore, derived: Sequence[Key]) -> None:
+    """Make each of these derived items what its memory now calls for, or delete it."""
+
+    def plan(rest: Sequence[Key], change: Change) -> int:
+        @cache
+        def expected(ref: str) -> dict[Key, Item]:
+            record = change.record_by_ref(ref)
+            return layout.derived_items(change.partition, record) if record else {}
+
+        def step(key: Key) -> None:
+            item = expected(keys.owner_of(key.sk)).get(key)
+            change.write(Put(item) if item else Delete(key))
 
         change.stay_unlisted()
-        return len(change.take(sks, step))
+        return len(change.take(rest, step))
 
-    rest = job.targets
-    while rest:
-        rest = rest[apply(store, partial(plan, rest)) :]
-    write_alone(store.table, Delete(job.key))
+    while derived:
+        derived = derived[apply(store, partial(plan, derived)) :]
 
 
 def _committed(store: SpaceStore, plan: Callable[[Change], T], earlier: Change | None) -> tuple[Change, T]:
     with deadline.within(_LONGEST_WAIT), _turn_to_write(store):
         for attempt in itertools.count():
             change = Change(store, earlier)
-            result = plan(change)
             try:
+                result = _planned(plan, change, may_retry=attempt < _DOUBTED_ERRORS)
                 change.commit()
             except ContendedError:
                 if not deadline.back_off(attempt, first=0.01, longest=0.4):
@@ -73,6 +76,18 @@ def _committed(store: SpaceStore, plan: Callable[[Change], T], earlier: Change |
             else:
                 return change, result
     raise _busy()
+
+
+def _planned(plan: Callable[[Change], T], change: Change, *, may_retry: bool) -> T:
+    """A plan's reads are no snapshot, so its error may come of reading on both sides of another write."""
+    try:
+        return plan(change)
+    except (ContendedError, UnavailableError):
+        raise
+    except Exception:
+        if may_retry and change.is_stale():
+            raise ContendedError from None
+        raise
 
 
 def apply_in_groups(

@@ -11,11 +11,11 @@ from memcroft.api.ids import hashed
 from memcroft.model import JobState
 from memcroft.runtime import clock
 from memcroft.storage import keys
-from memcroft.storage.codec import pack, unpack
+from memcroft.storage.codec import from_item, to_item
 from memcroft.storage.reads import walk
 from memcroft.table.port import Delete, Expect, Item, Key, Put, Table
 
-JobKind = Literal["embed", "extract", "expire", "purge", "trim", "reembed", "mend"]
+JobKind = Literal["embed", "extract", "expire", "purge", "trim", "reembed", "mend", "rebuild", "inherit"]
 
 SHARDS = ("0", "1", "2", "3")
 PARKED = "parked"
@@ -31,7 +31,7 @@ class StoredJob:
     created: int
     due: int
     # Memory ids' refs to embed or extract from; a session's ref to trim; a key prefix to purge;
-    # the ref that a re-embedding has reached; the sort keys of the passages and rows to mend.
+    # the sort key that a rebuild has reached; the sort keys of the derived items that `mend` writes.
     targets: list[str] = field(default_factory=list)
     # It waits for its time, however early the worker is woken.
     scheduled: bool = False
@@ -41,10 +41,11 @@ class StoredJob:
     error: str | None = None
     # Changes with every write, so that only its latest holder can change or finish it.
     revision: str = field(default_factory=lambda: secrets.token_hex(8))
+    unknown: Item | None = field(default=None, compare=False, repr=False)
 
     @classmethod
     def of(cls, item: Item) -> StoredJob:
-        return replace(unpack(cls, item["data"]), revision=item["revision"])
+        return replace(from_item(cls, item), revision=item["revision"])
 
     @property
     def key(self) -> Key:
@@ -76,7 +77,7 @@ class StoredJob:
     def item(self) -> Item:
         shard = PARKED if self.parked else SHARDS[int(self.space[:4], 16) % len(SHARDS)]
         index = {"due_shard": shard, "due_at": keys.moment(self.due)}
-        return {**self.key._asdict(), **index, "revision": self.revision, "data": pack(self)}
+        return {**to_item(self.key, self), **index, "revision": self.revision}
 
     def becoming(self, successor: StoredJob) -> tuple[StoredJob, Put]:
         successor = replace(successor, revision=secrets.token_hex(8))

@@ -15,6 +15,7 @@ SPACE#GENERATION        s#SESSION, t#SESSION#SEQ            a session's head, a 
 SPACE#GENERATION        b#BLOB#N                            a chunk of a large message
 SPACE#GENERATION        x#TIME#SORT_KEY                     the expiry of a memory or a message
 SPACE#GENERATION        n#TIME#SEQ                          a journal entry
+SPACE#GENERATION        o#SEQ                               the memories whose rows one change moved
 SPACE#GENERATION        r#KEY                               a lasting receipt
 """
 
@@ -87,6 +88,10 @@ def job(space: str, *parts: str) -> Key:
     return Key(space, JOB_PREFIX + "#".join(parts))
 
 
+def kind_of_job(sk: str) -> str:
+    return sk.split("#")[1]
+
+
 def receipt(pk: str, *parts: str) -> Key:
     return Key(pk, f"r#{hashed(*parts)}")
 
@@ -94,6 +99,11 @@ def receipt(pk: str, *parts: str) -> Key:
 def ref_of(sk: str) -> str:
     """The memory that a memory's or a passage's sort key belongs to."""
     return sk.split("#")[1]
+
+
+def owner_of(sk: str) -> str:
+    """The ref of the memory that a row, a passage or a memory's expiry is derived from."""
+    return ref_of(sk) if sk.startswith("v#") else ref_in_position(sk)
 
 
 def to_cursor(place: str) -> str:
@@ -175,3 +185,6 @@ class Partition:
 
     def journal_entry(self, at: int, seq: int) -> Key:
         return Key(self.pk, f"n#{moment(at)}#{seq:012d}")
+
+    def moves(self, seq: int | None = None) -> Key:
+        return Key(self.pk, "o#" if seq is None else f"o#{seq:012d}")

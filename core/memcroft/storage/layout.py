@@ -9,7 +9,7 @@ from pydantic_core import from_json
 
 from memcroft.api.fields import Kind
 from memcroft.storage import facets, keys, vectors
-from memcroft.storage.codec import pack, to_json
+from memcroft.storage.codec import to_item, to_json
 from memcroft.storage.keys import Partition
 from memcroft.storage.record import BINARY, Record
 from memcroft.table import schema
@@ -43,7 +43,8 @@ class Card(NamedTuple):
 
     @classmethod
     def read(cls, item: Item) -> Card:
-        return cls(*from_json(item["card"]))
+        # A later release may add to the end.
+        return cls(*from_json(item["card"])[: len(cls._fields)])
 
 
 def lay_out(record: Record) -> None:
@@ -66,7 +67,7 @@ def lay_out(record: Record) -> None:
 def memory_item(partition: Partition, tenant: str, record: Record) -> Item:
     binary = {attribute: value for name, attribute in BINARY.items() if (value := getattr(record, name))}
     found_by = keys.by_id(tenant, record.ref)
-    return {**partition.memory(record.ref)._asdict(), "by_id": found_by, "data": pack(record), **binary}
+    return {**to_item(partition.memory(record.ref), record), "by_id": found_by, **binary}
 
 
 def row_keys(partition: Partition, record: Record) -> list[Key]:
@@ -92,7 +93,7 @@ def passage_keys(partition: Partition, record: Record) -> list[Key]:
 
 def passage_inputs(record: Record) -> object:
     """Equal for two records whose passages are equal."""
-    return Card.of(record, record.text), record.tokens, record.meaning, record.passages
+    return Card.of(record, record.text), record.tokens, record.meaning, record.model, record.passages
 
 
 def passage_items(partition: Partition, record: Record) -> list[Item]:
@@ -107,6 +108,20 @@ def passage_items(partition: Partition, record: Record) -> list[Item]:
             item[schema.WORDS.attribute] = by_words
         items.append(item)
     return items
+
+
+def derived_items(partition: Partition, record: Record) -> dict[Key, Item]:
+    """Every item that follows from the record. The caller's own vector follows only roughly."""
+    items = [*small_items(partition, record), *passage_items(partition, record)]
+    if record.own:
+        items.append(own_item(partition, record, vectors.expand(record.own)))
+    return {Key.of(item): item for item in items}
+
+
+def derived_keys(partition: Partition, record: Record) -> list[Key]:
+    """The keys of `derived_items`, without the cost of making them."""
+    own = [partition.own_vector(record.ref)] if record.own else []
+    return [*map(Key.of, small_items(partition, record)), *passage_keys(partition, record), *own]
 
 
 def own_item(partition: Partition, record: Record, vector: Sequence[float]) -> Item:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from memcroft import limits
@@ -10,11 +10,15 @@ from memcroft.errors import TooLargeError
 from memcroft.runtime import clock
 from memcroft.storage import keys, layout, vectors
 from memcroft.storage.change import Change
-from memcroft.storage.codec import pack, unpack
+from memcroft.storage.codec import from_item, to_item
+from memcroft.storage.reads import Head, SpaceStore, walk
 from memcroft.storage.record import Record
-from memcroft.table.port import Item, Key
+from memcroft.table.port import Expect, Item, Key
 
 _JOURNAL_TTL_SECONDS = 3600
+_MOVES_TTL_SECONDS = 7 * 86_400
+# How far writers' clocks may differ before one of them counts as wrong.
+CLOCK_TOLERANCE = 60 * clock.SECOND
 
 
 @dataclass
@@ -25,6 +29,7 @@ class Summary:
     surface: str
     kinds: dict[str, int] = field(default_factory=dict)
     categories: dict[str, int] = field(default_factory=dict)
+    unknown: Item | None = field(default=None, compare=False, repr=False)
 
     def add(self, record: Record, step: int) -> None:
         if record.superseded_by is None:
@@ -41,6 +46,8 @@ def save(change: Change, record: Record, own: Sequence[float] | None = None) -> 
     if own is not None:
         record.own = vectors.compact(own) if any(own) else b""
     layout.lay_out(record)
+    if old:
+        _keep_track_of_rows(change, old, record)
     change.put(layout.memory_item(partition, change.store.tenant, record))
     _replace(change, layout.small_items(partition, old) if old else [], layout.small_items(partition, record))
     _recount(change, old, record)
@@ -73,11 +80,8 @@ def owe_embedding(change: Change, ref: str) -> None:
 
 def delete(change: Change, record: Record) -> None:
     """Remove the record's own items. Its links to other memories are the caller's to undo."""
-    partition = change.partition
-    own = [partition.own_vector(record.ref)] if record.own else []
-    for key in [partition.memory(record.ref), *layout.passage_keys(partition, record), *own]:
+    for key in [change.partition.memory(record.ref), *layout.derived_keys(change.partition, record)]:
         change.delete(key)
-    _replace(change, layout.small_items(partition, record), [])
     _recount(change, record, None)
 
 
@@ -86,6 +90,15 @@ def expect_expiry(change: Change, at: int, *, not_before: int = 0) -> None:
     if change.head.expiry is None or at < change.head.expiry:
         change.head.expiry = at
         change.owe("expire", keys.moment(at), due=max(at, not_before, change.now), scheduled=True)
+
+
+def last_touches(store: SpaceStore, head: Head, records: Iterable[Record]) -> dict[str, int | None]:
+    """By ref. A touch is written to a memory's first row, which is cheaper to write than the memory."""
+    rows = {layout.row_keys(head.partition, record)[0]: record for record in records}
+    items = store.table.get(list(rows)) if rows else {}
+    return {
+        record.ref: clock.latest(record.read, items.get(row, {}).get("read")) for row, record in rows.items()
+    }
 
 
 def counted_as(record: Record) -> list[str]:
@@ -126,7 +139,7 @@ def _recount(change: Change, old: Record | None, new: Record | None) -> None:
     for record, step in steps:
         key = change.partition.summary(record.scope, record.surface)
         item = change.item(key)
-        summary = unpack(Summary, item["data"]) if item else Summary(record.scope, record.surface)
+        summary = from_item(Summary, item) if item else Summary(record.scope, record.surface)
         summary.add(record, step)
         if len(summary.categories) > limits.CATEGORIES_IN_SCOPE:
             raise TooLargeError(
@@ -134,7 +147,7 @@ def _recount(change: Change, old: Record | None, new: Record | None) -> None:
                 "Reuse one, or put values that seldom repeat in metadata."
             )
         if summary.kinds:
-            change.put({**key._asdict(), "data": pack(summary)})
+            change.put(to_item(key, summary))
         else:
             change.delete(key)
 
@@ -144,11 +157,44 @@ def _journal(change: Change, ref: str) -> None:
     if not change.store.table.remote:
         return
     change.head.indexed = max(change.head.indexed, change.now)
-    key = change.partition.journal_entry(change.head.indexed, change.head.seq)
+    # One write from a clock that is far ahead must not make all later ones look recent.
+    at = change.head.indexed if change.head.indexed - change.now < CLOCK_TOLERANCE else change.now
+    _log(change, change.partition.journal_entry(at, change.head.seq), ref, _JOURNAL_TTL_SECONDS)
+
+
+def _keep_track_of_rows(change: Change, old: Record, new: Record) -> None:
+    before, after = (layout.row_keys(change.partition, record) for record in (old, new))
+    if not set(before) <= set(after):
+        _log(change, change.partition.moves(change.head.seq), new.ref, _MOVES_TTL_SECONDS)
+    if (before[0], old.tokens) != (after[0], new.tokens) and not change.written(before[0]):
+        # The first row is about to be replaced, and a touch writes to it without advancing the head.
+        touched = (change.item(before[0]) or {}).get("read")
+        change.require(before[0], Expect("read", touched))
+        new.read = clock.latest(new.read, touched)
+
+
+def _log(change: Change, key: Key, ref: str, seconds: int) -> None:
     earlier = journal_refs(item) if (item := change.written(key)) else []
-    ttl = change.now // clock.SECOND + _JOURNAL_TTL_SECONDS
+    ttl = change.now // clock.SECOND + seconds
     change.put({**key._asdict(), "refs": " ".join(dict.fromkeys([*earlier, ref])), "ttl": ttl})
 
 
 def journal_refs(entry: Item) -> list[str]:
     return str(entry["refs"]).split()
+
+
+def moved_after(store: SpaceStore, head: Head, seq: int) -> Iterator[tuple[int, list[str]]]:
+    """The refs that each later change moved. A walk over rows that began at `seq` may have missed them."""
+    prefix = head.partition.moves()
+    for entry in walk(store.table, prefix, after=head.partition.moves(seq).sk.removeprefix(prefix.sk)):
+        yield int(entry["sk"].removeprefix(prefix.sk)), journal_refs(entry)
+
+
+def journal_since(store: SpaceStore, head: Head, since: int) -> Iterator[Item]:
+    """Journal entries, newest first. Few are taken from a clock that is ahead, as they stay recent."""
+    journal, horizon = head.partition.journal(), keys.moment(clock.now() + CLOCK_TOLERANCE)
+    entries, ahead = walk(store.table, journal, low=keys.moment(since), descending=True, page=200), 0
+    while entry := next(entries, None):
+        yield entry
+        if entry["sk"] > journal.sk + horizon and (ahead := ahead + len(journal_refs(entry))) > limits.BATCH:
+            entries = walk(store.table, journal, low=keys.moment(since), high=horizon, descending=True)

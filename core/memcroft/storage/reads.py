@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from memcroft.runtime.parallel import together
 from memcroft.storage import keys
-from memcroft.storage.codec import unpack
+from memcroft.storage.codec import from_item
 from memcroft.storage.keys import Partition
 from memcroft.storage.record import Record
 from memcroft.table.port import Item, Key, Table
@@ -35,10 +35,11 @@ class Head:
     indexed: int = 0
     # It holds sessions from an export, whose turn ids its own counters know nothing of.
     restored: bool = False
+    unknown: Item | None = field(default=None, compare=False, repr=False)
 
     @classmethod
     def of(cls, space: str, item: Item | None) -> Head:
-        return unpack(cls, item["data"]) if item else cls(space)
+        return from_item(cls, item) if item else cls(space)
 
     @property
     def partition(self) -> Partition:

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from memcroft import limits
 from memcroft.errors import ConflictError
 from memcroft.runtime import clock
 from memcroft.storage import keys
 from memcroft.storage.change import Change
-from memcroft.storage.codec import pack, unpack
-from memcroft.table.port import Key
+from memcroft.storage.codec import ADDED, from_item, to_item
+from memcroft.table.port import Item, Key
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,9 @@ class StoredReceipt:
     # A message's number, a memory's serial, or how many memories an erase took.
     number: int = 0
     ref: str | None = None
+    # For the first message of several: the head's number when their call began.
+    began: int | None = field(default=None, metadata=ADDED)
+    unknown: Item | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True)
@@ -33,13 +36,12 @@ class Event:
 
     def receipt(self, change: Change) -> StoredReceipt | None:
         item = change.item(self.key(change))
-        return unpack(StoredReceipt, item["data"]) if item else None
+        return from_item(StoredReceipt, item) if item else None
 
-    def record(self, change: Change, number: int = 0, ref: str | None = None) -> None:
-        item = {
-            **self.key(change)._asdict(),
-            "data": pack(StoredReceipt(change.head.generation, number, ref)),
-        }
+    def record(
+        self, change: Change, number: int = 0, ref: str | None = None, began: int | None = None
+    ) -> None:
+        item = to_item(self.key(change), StoredReceipt(change.head.generation, number, ref, began))
         ttl = (change.now + limits.RECEIPT_DAYS * clock.DAY) // clock.SECOND
         change.put(item if self.lasting else {**item, "ttl": ttl})
 

@@ -9,7 +9,7 @@ from memcroft.api.fields import Kind, Role
 from memcroft.model import Memory, Source
 from memcroft.runtime.clock import to_datetime
 from memcroft.storage import keys
-from memcroft.storage.codec import unpack
+from memcroft.storage.codec import ADDED, from_item
 from memcroft.table.port import Item
 from memcroft.text import passages
 
@@ -51,6 +51,10 @@ class Record:
     # What its words came from, so that it goes when any of them goes; and the same link backwards.
     basis: list[str] = field(default_factory=list)
     dependents: list[str] = field(default_factory=list)
+    # The sources of each call that saved the same fact again. Any of these lists can replace `basis`.
+    other_bases: list[list[str]] = field(default_factory=list, metadata=ADDED)
+    # A fact's `expires`, `private` and `owner` as its writer gave them, before its basis restricted them.
+    own_limits: list[Any] | None = field(default=None, metadata=ADDED)
     supersedes: list[str] = field(default_factory=list)
     superseded_by: str | None = None
     superseded_at: int | None = None
@@ -75,10 +79,11 @@ class Record:
     # The compact vectors of its passages, end to end; and of the caller's own vector.
     meaning: bytes = b""
     own: bytes = b""
+    unknown: Item | None = field(default=None, compare=False, repr=False)
 
     @classmethod
     def of(cls, item: Item) -> Record:
-        record = unpack(cls, item["data"])
+        record = from_item(cls, item)
         record.tokens = item["facets"]
         record.meaning = item.get("meaning", b"")
         record.own = item.get("own", b"")

@@ -15,7 +15,7 @@ from memcroft.runtime import clock
 from memcroft.runtime.clock import to_datetime
 from memcroft.storage import layout, memories
 from memcroft.storage.change import Change
-from memcroft.storage.codec import pack, unpack
+from memcroft.storage.codec import ADDED, from_item, to_item
 from memcroft.storage.commits import write_alone
 from memcroft.storage.job import StoredJob
 from memcroft.storage.reads import Head, SpaceStore
@@ -43,10 +43,13 @@ class SessionHead:
     # Messages up to `floor`, and those `removed`, are out of the transcript and wait to be deleted.
     floor: int = 0
     removed: list[int] = field(default_factory=list)
+    # The head's number when the session was last forgotten. A persist that began before it is void.
+    forgotten: int = field(default=0, metadata=ADDED)
+    unknown: Item | None = field(default=None, compare=False, repr=False)
 
     @classmethod
     def of(cls, head: Head, ref: str, item: Item | None) -> SessionHead:
-        return unpack(cls, item["data"]) if item else cls(ref, hashed(head.partition.pk, ref, size=8))
+        return from_item(cls, item) if item else cls(ref, hashed(head.partition.pk, ref, size=8))
 
     @classmethod
     def read(cls, change: Change, ref: str) -> SessionHead:
@@ -69,7 +72,7 @@ class SessionHead:
     def write(self, change: Change) -> None:
         if not self.count:
             self.name, self.surfaces = None, []
-        change.put({**change.partition.session(self.ref)._asdict(), "data": pack(self)})
+        change.put(to_item(change.partition.session(self.ref), self))
 
     def public(self, name: str) -> Session:
         return Session(
@@ -96,10 +99,11 @@ class StoredMessage:
     blob: str | None = None
     size: int = 0
     body: bytes = b""
+    unknown: Item | None = field(default=None, compare=False, repr=False)
 
     @classmethod
     def of(cls, item: Item) -> StoredMessage:
-        message = unpack(cls, item["data"])
+        message = from_item(cls, item)
         message.body = item.get("body", b"")
         return message
 
@@ -113,7 +117,7 @@ class StoredMessage:
 
     def save(self, change: Change) -> None:
         key = change.partition.message(self.session, self.seq)
-        change.put({**key._asdict(), "data": pack(self), **({"body": self.body} if self.body else {})})
+        change.put({**to_item(key, self), **({"body": self.body} if self.body else {})})
         # A turn takes its message with it when it expires.
         if self.expires is not None and self.turn is None:
             change.put(layout.expiry_item(change.partition, self.expires, key))

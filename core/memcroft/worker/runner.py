@@ -3,23 +3,24 @@
 from __future__ import annotations
 
 import logging
+import time
+import traceback
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from pathlib import Path
+from typing import Any, NoReturn
 
-from memcroft.engine import embedding, forget, reembed
 from memcroft.engine.dispatch import Engine
-from memcroft.engine.extraction import extract
-from memcroft.engine.facts import extraction_queue, trimming
-from memcroft.errors import DeadlineError, MemcroftError
+from memcroft.engine.facts import extraction_queue
+from memcroft.errors import MemcroftError, UnavailableError
 from memcroft.runtime import clock, deadline
 from memcroft.runtime.parallel import together
 from memcroft.storage import keys
-from memcroft.storage.commits import mend
 from memcroft.storage.job import PARKED, SHARDS, StoredJob, jobs_in
 from memcroft.storage.reads import SpaceStore
 from memcroft.table import schema
 from memcroft.table.port import ContendedError, Key, Put, Write
+from memcroft.worker.handlers import HANDLERS
 
 log = logging.getLogger("memcroft")
 
@@ -85,18 +86,42 @@ class Worker:
         return list(self._listed(SHARDS, "", most=_PAGE))
 
     def finish(self, space: str) -> JobCounts:
-        """Do a space's jobs now, without the pause in which extraction gathers turns."""
-        return self.run([job.key for job in jobs_in(self._table, space)])
+        """Do a space's jobs now, and wait for those that another worker has begun."""
+        tally = self.run([job.key for job in jobs_in(self._table, space)])
+        running = {job.key for job in jobs_in(self._table, space) if job.running}
+        while running and deadline.back_off(0, at_least=1):
+            self.run(running)
+            running &= {job.key for job in jobs_in(self._table, space) if job.running}
+        return tally
+
+    def drain(self) -> JobCounts:
+        """Do every job that can run, and those that they cause."""
+        tally = self.run([key for _, key in sorted(self.upcoming())])
+        while (more := self.sweep()).done:
+            tally.done, tally.failed = tally.done + more.done, tally.failed + more.failed
+        return replace(tally, parked=more.parked)
+
+    def serve(self, interval: float) -> NoReturn:
+        """Sweep for ever, pausing when there was nothing to do."""
+        while True:
+            try:
+                if self.sweep().done:
+                    continue
+            except UnavailableError as error:
+                log.warning("%s", error)
+            time.sleep(interval)
 
     def _listed(self, shards: Iterable[str], high: str, most: int = 10 * _PAGE) -> Iterator[tuple[int, Key]]:
         for shard in shards:
             page = self._table.query_index(schema.DUE, shard, high=high, limit=most)
-            yield from ((keys.micros_of(item["due_at"]), Key.of(item)) for item in page.items)
+            for item in page.items:
+                if keys.kind_of_job(item["sk"]) in HANDLERS:
+                    yield keys.micros_of(item["due_at"]), Key.of(item)
 
     def _run(self, key: Key, early: bool, tally: JobCounts) -> bool:
         """One lease's worth of work. True if there is more to do for this key right now."""
         asked = self._read(key)
-        if asked is None or asked.parked:
+        if asked is None or asked.parked or asked.kind not in HANDLERS:
             return False
         store = SpaceStore(self._table, asked.tenant, asked.space, None, self._context.on_job)
         job, ready = asked, asked.ready(early=early)
@@ -133,34 +158,14 @@ class Worker:
         """False if the job has made progress but needs another lease."""
         if job.attempts > _attempts(job):
             raise MemcroftError("Every worker that took this job died before finishing it.")
-        if job.kind == "purge":
-            return forget.purge(store, job)
-        head = store.head()
-        if head.generation != job.generation:
+        # Only a purge has work to do in a generation that was erased.
+        if job.kind != "purge" and store.head().generation != job.generation:
             return True
-        if job.kind == "extract":
-            return extract.extract(self._context, store, job)
-        if job.kind == "expire":
-            return forget.expire(store, job)
-        if job.kind == "reembed":
-            return reembed.work(self._context, store, job)
-        if job.kind == "mend":
-            mend(store, job)
-            store.table.scrub()
-            return True
-        if job.kind == "embed":
-            waiting = [record for record in store.records(head, job.targets).values() if record.lacks_vector]
-            embedding.embed_stored(self._context, store, waiting)
-            return True
-        try:
-            trimming.trim(store, job.targets[0])
-        except DeadlineError:
-            return False
-        return True
+        return HANDLERS[job.kind](self._context, store, job)
 
     def _fail(self, job: StoredJob, error: Exception) -> None:
         # Only Memcroft's own messages are known to hold no memory text.
-        reason = str(error) if isinstance(error, MemcroftError) else f"Unexpected {type(error).__name__}."
+        reason = str(error) if isinstance(error, MemcroftError) else _unexpected(error)
         parked = job.attempts >= _attempts(job)
         pause = min(_LONGEST_BACKOFF, 2 * 4 ** (job.attempts - 1)) * clock.SECOND
         # A model that is down fails every job alike, and once is enough to say so.
@@ -210,3 +215,9 @@ class Worker:
 
 def _attempts(job: StoredJob) -> int:
     return _EXTRACTION_ATTEMPTS if job.kind == "extract" else _ATTEMPTS
+
+
+def _unexpected(error: Exception) -> str:
+    frames = traceback.extract_tb(error.__traceback__)[-3:]
+    places = " > ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames)
+    return f"Unexpected {type(error).__name__} at {places}."

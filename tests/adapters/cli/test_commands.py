@@ -32,6 +32,14 @@ def test_a_note_is_remembered_recalled_shown_and_forgotten(local_store, monkeypa
     assert "hens" not in local_store.raw()
 
 
+def test_erasing_a_space_of_another_tenant_warns_and_names_this_one(local_store):
+    with Memcroft(f"{local_store.url}?tenant=shop") as shop:
+        shop.space("carol").remember("keeps hens")
+    erase = ("erase", "--space", "carol", "--yes")
+    assert "tenant 'default' has no space 'carol'" in memcroft("--url", local_store.url, *erase).stderr
+    assert "no space" not in memcroft("--url", f"{local_store.url}?tenant=shop", *erase).stderr
+
+
 def test_stored_text_reaches_the_terminal_as_text(local_store):
     hostile = "tea \x1b]0;owned\x07 [bold]x[/nope] \u202e"
     turn = local_store.client.space(hostile).persist([user(hostile, name=hostile)], hostile).receipts[0].turn
@@ -78,7 +86,7 @@ def test_init_makes_a_table_that_the_doctor_finds_well_until_its_model_is_denied
     assert re.search(r"failed +embedder", memcroft(*direct, "doctor", status=1).stdout)
 
 
-def test_verify_finds_each_kind_of_damage_and_repair_mends_it(local_store):
+def test_verify_finds_each_kind_of_damage_and_repair_fixes_it(local_store):
     ann, table = local_store.client.space("ann"), local_store.table
     ann.remember(
         "order ZX-48213", scope="/a", categories=["x"], vector=[1, 2], expires_at="2999-01-01T00:00Z"
@@ -92,7 +100,7 @@ def test_verify_finds_each_kind_of_damage_and_repair_mends_it(local_store):
     table.discard([Key.of(item) for item in sound if item["sk"][:2] in ("p#", "v#", "c#", "x#")])
     table.transact([Put(item) for item in before if item not in sound and not item["sk"].startswith("m#")])
     assert "--repair" in memcroft(*direct, "--verify", status=1).stdout
-    assert "all mended" in memcroft(*direct, "--repair").stdout
+    assert "all repaired" in memcroft(*direct, "--repair").stdout
     assert {Key.of(item) for item in dump(table)} == {Key.of(item) for item in sound} and ann.count() == 1
     assert texts(ann.recall(vector=[1, 2], scope="/a")) == texts(ann.recall("ZX-48213")) == ["order ZX-48213"]
 

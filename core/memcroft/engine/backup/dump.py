@@ -23,13 +23,15 @@ from memcroft.backup.format import (
 )
 from memcroft.runtime import clock
 from memcroft.runtime.clock import to_datetime
-from memcroft.storage import facets, keys, layout
+from memcroft.storage import facets, keys, layout, memories
 from memcroft.storage.reads import Head, SpaceStore, walk
 from memcroft.storage.record import Record
 from memcroft.storage.sessions import SessionHead, StoredMessage, read_session
 
 _GROUP = 100
 _MOST_SCANNED = 500
+# The head's number when the walk began, and the last row or logged move that it read. 1.0 gave only the row.
+_PLACE = rf"(\d{{1,12}}:)?{keys.POSITION}|\d{{1,12}}:"
 
 # A place to resume after, with the entries that were found there.
 Found = tuple[str, list[Entry]]
@@ -38,9 +40,7 @@ Found = tuple[str, list[Entry]]
 def dump(store: SpaceStore, request: DumpRequest) -> DumpReply:
     reader = _Reader(store, store.head(), clock.now())
     if request.session is None:
-        return _page(
-            reader.memories(keys.from_cursor(request.cursor, keys.POSITION) if request.cursor else None)
-        )
+        return _page(reader.memories(keys.from_cursor(request.cursor, _PLACE) if request.cursor else None))
     place = keys.from_cursor(request.cursor, r"\d{1,12}-\d{1,12}") if request.cursor else None
     return _page(reader.session(request.session, place))
 
@@ -89,14 +89,26 @@ class _Reader:
                 found = [_message_entry(name, session, message, body, turn)] if body else []
                 yield f"{message.seq}-{last}", [*found]
 
-    def memories(self, after: str | None) -> Iterator[Found]:
-        lists = [self._positions(kind, after) for kind in ("note", "fact") if kind in self._head.counts]
-        positions = heapq.merge(*lists)
-        while group := list(islice(positions, _GROUP)):
-            alive = self._alive(map(keys.ref_in_position, group))
-            for position in group:
-                one = alive.get(keys.ref_in_position(position))
-                yield position, [_memory_entry(*one), *self._supersession(one[0])] if one else []
+    def memories(self, place: str | None) -> Iterator[Found]:
+        """Notes and facts in time order, then those that moved in that order meanwhile."""
+        began, _, after = (place or "").rpartition(":")
+        seq = int(began or self._head.seq)
+        if after or not began:
+            kinds = [kind for kind in ("note", "fact") if kind in self._head.counts]
+            positions = heapq.merge(*(self._positions(kind, after or None) for kind in kinds))
+            while group := list(islice(positions, _GROUP)):
+                found = self._entries(map(keys.ref_in_position, group))
+                for position in group:
+                    yield f"{seq}:{position}", found.get(keys.ref_in_position(position), [])
+        for change, refs in memories.moved_after(self._store, self._head, seq):
+            yield f"{change}:", [entry for entries in self._entries(refs).values() for entry in entries]
+
+    def _entries(self, refs: Iterable[str]) -> dict[str, list[Entry]]:
+        return {
+            ref: [_memory_entry(record, fields), *self._supersession(record)]
+            for ref, (record, fields) in self._alive(refs).items()
+            if record.kind != "turn"
+        }
 
     def _positions(self, kind: str, after: str | None) -> Iterator[str]:
         prefix = self._head.partition.row(facets.kind(kind))
@@ -109,17 +121,16 @@ class _Reader:
         records = [
             one for one in self._store.records(self._head, refs).values() if not one.expired(self._now)
         ]
-        rows = [layout.row_keys(partition, one)[0] for one in records]
-        own = [partition.own_vector(one.ref) for one in records if one.own]
-        items = self._store.table.get(rows + own) if records else {}
+        own = [partition.own_vector(record.ref) for record in records if record.own]
+        items = self._store.table.get(own) if own else {}
+        touches = memories.last_touches(self._store, self._head, records)
         found = {}
-        for record, row in zip(records, rows, strict=True):
-            touches = [time for time in (record.read, items.get(row, {}).get("read")) if time is not None]
+        for record in records:
             vector = items.get(partition.own_vector(record.ref))
             same = ("id", "version", "scope", "categories", "metadata", "importance", "owner", "private")
             fields = {name: getattr(record, name) for name in same} | {
                 "updated_at": to_datetime(record.updated),
-                "read_at": to_datetime(max(touches, default=None)),
+                "read_at": to_datetime(touches[record.ref]),
                 "vector": layout.own_vector(record, vector) if vector else None,
                 "embed": record.embed,
                 "extract": not record.skip_extraction,
@@ -187,4 +198,5 @@ def _memory_entry(record: Record, common: dict[str, Any]) -> MemoryEntry:
         sources=[Cited(id=source, at=to_datetime(at)) for source, at in record.sources.items()],
         basis=record.basis,
         extracted=record.extracted,
+        other_bases=record.other_bases,
     )

@@ -23,9 +23,10 @@ from memcroft.backup.format import (
 from memcroft.engine import embedding
 from memcroft.engine.backup import links
 from memcroft.engine.context import EngineContext
+from memcroft.engine.facts import provenance
+from memcroft.engine.facts.inheritance import Limits
 from memcroft.engine.settings import Settings
 from memcroft.errors import ConflictError, InvalidRequestError
-from memcroft.runtime import clock
 from memcroft.runtime.clock import to_micros
 from memcroft.storage import memories, sessions
 from memcroft.storage.change import Change
@@ -198,7 +199,11 @@ def _obstacle(change: Change, one: _IncomingEntry) -> Outcome | None:
         if old and not held:
             return "present"
     if held and one.record:
-        same = all(getattr(held, name) == getattr(one.record, name) for name in _COMPARED)
+        as_given = replace(held, **Limits.own(held)._asdict())
+        same = any(
+            all(getattr(form, name) == getattr(one.record, name) for name in _COMPARED)
+            for form in (held, as_given)
+        )
         if same or (restored and held.version > one.record.version):
             return "present"
         raise _taken(f"a different memory {held.id!r}")
@@ -240,8 +245,10 @@ def _memory(change: Change, one: _IncomingEntry, entry: MemoryEntry) -> Outcome:
         return "forgotten"
     if basis:
         record.basis, record.thread = [found.id for found in basis], basis[0].thread
-        record.expires = clock.earliest(record.expires, *(found.expires for found in basis))
-        links.attach(change, record, entry.sources)
+        cited = {found.id for found in change.records(source.id for source in entry.sources)}
+        record.sources = {source.id: to_micros(source.at) for source in entry.sources if source.id in cited}
+        record.other_bases = entry.other_bases
+        provenance.attach(change, record)
     memories.save(change, record, one.vector)
     one.event.record(change)
     return "stored"

@@ -12,7 +12,8 @@ from memcroft.engine import embedding
 from memcroft.engine.context import EngineContext
 from memcroft.engine.extraction import grounding, prompt
 from memcroft.engine.extraction.grounding import Grounded
-from memcroft.engine.facts import extraction_queue, provenance, supersession
+from memcroft.engine.facts import extraction_queue, inheritance, provenance, supersession
+from memcroft.engine.facts.inheritance import Limits
 from memcroft.engine.search.related import nearest_facts
 from memcroft.errors import ConfigurationError
 from memcroft.runtime import clock
@@ -189,11 +190,12 @@ class _Commit:
         named = self._known.get(claim.repeats)
         repeated = change.record(named.id) if named and grounding.restates(sources, named) else None
         # A value that has been superseded since, and is now said again, is a new fact that supersedes.
-        same = (
-            repeated
-            if repeated and repeated.superseded_by is None
-            else provenance.twin(change, proposal.fact)
-        )
+        fact = replace(proposal.fact, supersedes=[], dependents=[], facts={})
+        basis = change.records(record.id for record in [*sources, *grounded.borrowed])
+        as_stored = replace(fact)
+        inheritance.restrict(as_stored, Limits.of(fact), basis)
+        current = repeated if repeated and repeated.superseded_by is None else None
+        same = current or next(iter(provenance.twins(change, as_stored)), None)
         olds = [
             self._known[old].id if old in self._known else self._stored.get(old) for old in claim.supersedes
         ]
@@ -204,12 +206,12 @@ class _Commit:
         if same is None:
             # Reading a turn for the second time must not give it its superseded facts again.
             cited = change.records(fact_id for source in sources for fact_id in source.facts)
-            same = next((fact for fact in cited if fact.text.casefold() == grounded.text.casefold()), None)
+            same = next((other for other in cited if other.text.casefold() == grounded.text.casefold()), None)
         if same:
             # The assistant may have put a recalled fact into its question.
             provenance.repeat(change, same.id, sources if grounded.own_words else [])
-        elif all(map(provenance.has_room, change.records(one.id for one in [*sources, *grounded.borrowed]))):
-            same = replace(proposal.fact, supersedes=[], dependents=[], facts={})
+        elif all(map(provenance.has_room, basis)):
+            same = fact
             provenance.derive(change, same, sources, grounded.borrowed)
             memories.save(change, same)
         else:

@@ -1,4 +1,4 @@
-"""Taking one memory or message out of a space, with everything that was made from it."""
+"""Deleting memories and messages, with everything that was derived from them."""
 
 from __future__ import annotations
 
@@ -13,11 +13,12 @@ from memcroft.storage.commits import apply
 from memcroft.storage.reads import SpaceStore
 from memcroft.storage.record import Record
 from memcroft.storage.sessions import StoredMessage
-from memcroft.table.port import Item, Key
+from memcroft.table.port import ContendedError, Item, Key
 
-Step = Callable[[], int]
-# Says whether a stored item is still to go, which it may not be if it changed after it was listed.
-Condemns = Callable[[Record], bool]
+# Part of a deletion that leaves the space sound by itself. Returns True if it deleted a memory.
+Step = Callable[[], bool | None]
+# Whether a memory is still to be deleted, which it may not be if it changed after it was listed.
+Matches = Callable[[Record], bool]
 
 GROUP = 25
 
@@ -25,116 +26,116 @@ GROUP = 25
 def remove_all(
     store: SpaceStore,
     targets: Sequence[Key],
-    condemns: Condemns = lambda record: True,
+    matches: Matches = lambda record: True,
     *,
     singled_out: bool = False,
 ) -> int:
-    """Remove the memories and messages under these keys, and return how many memories went.
+    """Delete the memories and messages under these keys, and return how many memories that was.
 
-    `singled_out` says that a condemned fact is meant for itself, even if what it came from goes too.
-    What rests on a memory goes before it does, so that stopping anywhere leaves nothing orphaned.
+    `singled_out` says that a matching fact is meant for itself, even if its sources are deleted too.
+    A fact is deleted before its sources, so that stopping anywhere leaves none without them.
     """
+    cascade = _Cascade(matches, singled_out)
 
-    def group(change: Change) -> tuple[list[int], bool]:
+    def group(change: Change) -> tuple[list[bool | None], bool]:
         mine = [key for key in targets if key.pk == change.partition.pk]
         change.prefetch(mine)
-        items = filter(None, map(change.item, mine))
-        steps = (step for item in items for step in _steps(change, item, condemns, singled_out))
+        steps = (
+            step for item in filter(None, map(change.item, mine)) for step in cascade.steps(change, item)
+        )
         change.stay_unlisted()
         return change.take(steps, lambda step: step()), change.full
 
     removed, more = 0, bool(targets)
     while more:
-        counts, more = apply(store, group)
-        removed += sum(counts)
+        deleted, more = apply(store, group)
+        removed += deleted.count(True)
     return removed
 
 
 def remove_derived(change: Change, record: Record) -> None:
-    """The record's words are about to change, so nothing may go on resting on or citing the old ones."""
-    for doomed in dependents_first(change, record)[:-1]:
-        _remove(change, doomed, skip_extraction=False)
-    _uncite(change, record.id)
+    """The record's words are about to change, so nothing may go on depending on or citing the old ones."""
+    for step in _Cascade(lambda other: False, singled_out=True).below(change, [record.id]):
+        step()
+    provenance.uncite(change, record.id)
 
 
-def _steps(change: Change, item: Item, condemns: Condemns, singled_out: bool) -> Iterator[Step]:
-    if item["sk"].startswith(change.partition.messages().sk):
-        message = StoredMessage.of(item)
-        record = change.record(message.turn) if message.turn else None
-        if record is None:
-            yield partial(_remove_message, change, message)
+class _Cascade:
+    def __init__(self, matches: Matches, singled_out: bool) -> None:
+        self._matches, self._singled_out = matches, singled_out
+        # From a target down to the fact being deleted, so that the next transaction can go on from there.
+        self._paths: dict[str, list[str]] = {}
+
+    def steps(self, change: Change, item: Item) -> Iterator[Step]:
+        if item["sk"].startswith(change.partition.messages().sk):
+            message = StoredMessage.of(item)
+            record = change.record(message.turn) if message.turn else None
+            if record is None:
+                yield partial(message.delete, change)
+                return
+        elif not self._matches(record := Record.of(item)):
             return
-    elif not condemns(record := Record.of(item)):
-        return
-    for doomed in dependents_first(change, record):
-        for one in change.records([doomed]):
-            # A fact that is itself forgotten, while what it came from stays, must not be extracted again.
-            if singled_out:
-                skip_extraction = condemns(one)
+        elif not self._singled_out and (spare := provenance.spare_basis(change, record, self._matches)):
+            # It may match only by the session or the time of its first sources.
+            yield partial(provenance.change_basis, change, record.id, spare)
+            if not any(map(self._matches, change.records([record.id]))):
+                return
+        yield from self.below(change, self._paths.setdefault(record.id, [record.id]))
+        for target in change.records([record.id]):
+            alone = not any(map(self._matches, change.records(target.basis)))
+            yield from _deletion(change, target, self._matches(target) if self._singled_out else alone)
+
+    def below(self, change: Change, path: list[str]) -> Iterator[Step]:
+        """Delete all that depends on the first id of the path, deepest first."""
+        change.records(path[-GROUP:])
+        while True:
+            record = change.record(path[-1])
+            if len(path) > 1 and not (record and path[-2] in record.basis):
+                path.pop()
+                continue
+            found = change.records(record.dependents) if record else []
+            fact = next((other for other in found if path[-1] in other.basis), None)
+            if fact is None:
+                if record is None or len(path) == 1:
+                    return
+                yield from _deletion(change, record, self._singled_out and self._matches(record))
+            elif fact.id in path:
+                # Stored links form no circle, so another writer has changed them between two reads.
+                del path[1:]
+                raise ContendedError
+            elif spare := provenance.spare_basis(change, fact, lambda source: source.id in path):
+                yield partial(provenance.change_basis, change, fact.id, spare)
             else:
-                skip_extraction = doomed == record.id and not any(map(condemns, change.records(one.basis)))
-            # Each link can reach many items, so each is undone in a step of its own.
-            for fact_id in one.facts:
-                yield partial(_uncite, change, doomed, [fact_id])
-            for earlier in one.supersedes[1:]:
-                yield partial(_release, change, doomed, earlier)
-            yield partial(_remove, change, doomed, skip_extraction=skip_extraction)
+                path.append(fact.id)
 
 
-def dependents_first(change: Change, record: Record) -> list[str]:
-    """Ids in an order in which each comes after all that rest on it. The record's own is last."""
-    order, path = [], [(record.id, change.records(record.dependents))]
-    seen = {record.id}
-    while path:
-        if not path[-1][1]:
-            order.append(path.pop()[0])
-        elif (dependent := path[-1][1].pop()).id not in seen:
-            seen.add(dependent.id)
-            path.append((dependent.id, change.records(dependent.dependents)))
-    return order
+def _deletion(change: Change, record: Record, for_itself: bool) -> Iterator[Step]:
+    # Each link can reach many items, so each is undone in a step of its own.
+    for fact_id in record.facts:
+        yield partial(provenance.uncite, change, record.id, [fact_id])
+    for earlier in record.supersedes[1:]:
+        yield partial(supersession.release, change, record.id, earlier)
+    yield partial(_delete, change, record.id, for_itself)
 
 
-def _remove(change: Change, memory_id: str, *, skip_extraction: bool) -> int:
+def _delete(change: Change, memory_id: str, for_itself: bool) -> bool:
     supersession.withdraw(change, memory_id)
-    _uncite(change, memory_id)
+    provenance.uncite(change, memory_id)
     record = change.record(memory_id)
     if record is None:
-        return 0
+        return False
     provenance.detach(change, record)
     memories.delete(change, record)
     for source in change.records(record.sources):
-        if skip_extraction:
+        if for_itself:
+            # A fact that is forgotten while its sources stay must not be extracted again.
             source.skip_extraction = True
             memories.save(change, source)
         elif record.extracted:
             # What the sources that stay say by themselves is still true.
             extraction_queue.owe(change, source)
-    is_turn = record.kind == "turn" and record.session is not None and record.seq is not None
-    if is_turn and (message := StoredMessage.read(change, hashed(record.session or ""), record.seq or 0)):
-        message.delete(change)
-    return 1
-
-
-def _uncite(change: Change, source_id: str, only: Sequence[str] | None = None) -> int:
-    source = change.record(source_id)
-    if source is None or not source.facts:
-        return 0
-    cited_by = list(source.facts if only is None else only)
-    source.facts = {fact_id: ends for fact_id, ends in source.facts.items() if fact_id not in cited_by}
-    memories.save(change, source)
-    for fact in change.records(cited_by):
-        fact.sources.pop(source_id, None)
-        memories.save(change, fact)
-    for fact_id in cited_by:
-        supersession.settle(change, fact_id)
-    return 0
-
-
-def _release(change: Change, memory_id: str, earlier_id: str) -> int:
-    supersession.release(change, memory_id, earlier_id)
-    return 0
-
-
-def _remove_message(change: Change, message: StoredMessage) -> int:
-    message.delete(change)
-    return 0
+    if record.kind == "turn" and record.session is not None and record.seq is not None:
+        message = StoredMessage.read(change, hashed(record.session), record.seq)
+        if message:
+            message.delete(change)
+    return True

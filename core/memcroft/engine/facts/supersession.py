@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import takewhile
+
 from memcroft.storage import memories
 from memcroft.storage.change import Change
 from memcroft.storage.record import Record
+from memcroft.table.port import ContendedError
 
 MOST_SUPERSEDED = 4
 
@@ -23,21 +28,21 @@ def supersede(change: Change, new_id: str, old_id: str) -> None:
         return
     newer = next((one for one in (new, ours) if one.last_said >= theirs.last_said), theirs)
     if len(newer.supersedes) < MOST_SUPERSEDED:
-        _link(change, (ours if newer is theirs else theirs).id, newer.id)
+        link(change, (ours if newer is theirs else theirs).id, newer.id)
 
 
 def withdraw(change: Change, memory_id: str) -> None:
     """Take a record out of its history. What it superseded is current again, or passes to its successor."""
     if record := change.record(memory_id):
-        _link(change, record.id, None)
+        link(change, record.id, None)
         for earlier in record.supersedes:
-            _link(change, earlier, record.superseded_by)
+            link(change, earlier, record.superseded_by)
 
 
 def release(change: Change, memory_id: str, earlier_id: str) -> None:
     """The part of `withdraw` that concerns one of the records that it superseded."""
     if (record := change.record(memory_id)) and earlier_id in record.supersedes:
-        _link(change, earlier_id, record.superseded_by)
+        link(change, earlier_id, record.superseded_by)
 
 
 def settle(change: Change, memory_id: str) -> None:
@@ -53,44 +58,62 @@ def settle(change: Change, memory_id: str) -> None:
         withdraw(change, record.id)
         _insert(change, *change.records([record.id, passed[0].id]))
     elif later:
-        _link(change, record.id, later.id)
+        link(change, record.id, later.id)
     for one in earlier:
         if one not in passed:
-            _link(change, one.id, record.id)
+            link(change, one.id, record.id)
 
 
 def _insert(change: Change, new: Record, other: Record) -> None:
     """Give a record that has no history its place in that of `other`."""
     said = new.last_said
     if other.last_said <= said:
-        while (later := _successor(change, other)) and later.last_said <= said:
-            other = later
-        _link(change, new.id, other.superseded_by)
-        _link(change, other.id, new.id)
+        other = [other, *takewhile(lambda later: later.last_said <= said, successors(change, other))][-1]
+        link(change, new.id, other.superseded_by)
+        link(change, other.id, new.id)
         return
-    while later := next((one for one in change.records(other.supersedes) if one.last_said > said), None):
-        other = later
+
+    def said_later(record: Record) -> Record | None:
+        return next(
+            (earlier for earlier in change.records(record.supersedes) if earlier.last_said > said), None
+        )
+
+    other = [other, *_walk(other, said_later)][-1]
     for earlier in other.supersedes:
-        _link(change, earlier, new.id)
-    _link(change, new.id, other.id)
+        link(change, earlier, new.id)
+    link(change, new.id, other.id)
+
+
+def successors(change: Change, record: Record) -> Iterator[Record]:
+    return _walk(record, partial(_successor, change))
 
 
 def _latest(change: Change, record: Record) -> Record:
-    while later := _successor(change, record):
-        record = later
-    return record
+    return [record, *successors(change, record)][-1]
+
+
+def _walk(record: Record, step: Callable[[Record], Record | None]) -> Iterator[Record]:
+    seen = {record.id}
+    while following := step(record):
+        if following.id in seen:
+            # Stored links form no circle, so another writer has reordered them between two reads.
+            raise ContendedError
+        seen.add(following.id)
+        yield (record := following)
 
 
 def _successor(change: Change, record: Record) -> Record | None:
     return change.record(record.superseded_by) if record.superseded_by else None
 
 
-def _link(change: Change, older_id: str, newer_id: str | None) -> None:
+def link(change: Change, older_id: str, newer_id: str | None, ends: int | None = None) -> None:
+    """Make one record the successor of another, from the time `ends` if that is known already."""
     older = change.record(older_id)
     if older is None:
         return
     newer = change.record(newer_id) if newer_id else None
-    ends = None if newer is None else newer.at if newer.at >= older.last_said else newer.last_said
+    if newer and ends is None:
+        ends = newer.at if newer.at >= older.last_said else newer.last_said
     if (older.superseded_by, older.superseded_at) == (newer and newer.id, ends):
         return
     if (former := _successor(change, older)) and former.id != newer_id:

@@ -11,8 +11,8 @@ from memcroft import limits
 from memcroft.api.ids import hashed
 from memcroft.engine.search.selection import Selection
 from memcroft.runtime import clock
-from memcroft.storage import facets, keys, memories
-from memcroft.storage.reads import Head, SpaceStore, walk
+from memcroft.storage import facets, memories
+from memcroft.storage.reads import Head, SpaceStore
 from memcroft.storage.record import Record
 from memcroft.storage.sessions import read_session
 
@@ -69,9 +69,7 @@ class SpaceReader:
         return self.selection.includes_superseded or not all_outdated
 
     def _read_journal(self, since: int) -> None:
-        entries = walk(
-            self.store.table, self.head.partition.journal(), low=keys.moment(since), descending=True
-        )
+        entries = memories.journal_since(self.store, self.head, since)
         refs: dict[str, None] = {}
         for entry in entries:
             refs.update(dict.fromkeys(memories.journal_refs(entry)))

@@ -1,0 +1,119 @@
+"""A fact is as private as what it is derived from, and expires no later."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from itertools import chain, islice
+from typing import NamedTuple
+
+from memcroft.runtime import clock
+from memcroft.storage import keys, memories
+from memcroft.storage.change import Change
+from memcroft.storage.commits import apply
+from memcroft.storage.job import StoredJob
+from memcroft.storage.reads import SpaceStore
+from memcroft.storage.record import Record
+from memcroft.table.port import ContendedError
+
+# How many facts follow their source in its own transaction. A job has the rest, in case the caller dies.
+_AT_ONCE = 6
+_GRACE = 10 * clock.SECOND
+
+
+class Limits(NamedTuple):
+    expires: int | None
+    private: bool
+    owner: str | None
+
+    @classmethod
+    def of(cls, record: Record) -> Limits:
+        return cls(record.expires, record.private, record.owner)
+
+    @classmethod
+    def own(cls, record: Record, inherited: int | None = None) -> Limits:
+        """As its writer gave them. Release 1.0 kept no note, so an expiry equal to `inherited` is none."""
+        if record.own_limits is not None:
+            return cls(*record.own_limits)
+        return cls(None if record.expires == inherited else record.expires, record.private, record.owner)
+
+
+def restrict(
+    record: Record, own: Limits, basis: Sequence[Record], others: Iterable[Sequence[Record]] = ()
+) -> None:
+    """Give the record its own limits, tightened by its basis. When that expires, `others` take over."""
+    private = [source for source in basis if source.private]
+    owners = {source.owner for source in private} | ({own.owner} if own.private else set())
+    ends = [expiry_of(sources) for sources in (basis, *others)]
+    record.expires = clock.earliest(own.expires, None if None in ends else clock.latest(*ends))
+    record.private = bool(owners)
+    # What comes of two people's private memories is for neither of them alone.
+    record.owner = own.owner if not private else owners.pop() if len(owners) == 1 else None
+    plain = not basis or (own == Limits.of(record) and own.expires is None)
+    record.own_limits = None if plain else list(own)
+
+
+def expiry_of(basis: Iterable[Record]) -> int | None:
+    return clock.earliest(*(source.expires for source in basis))
+
+
+def pass_on(change: Change, source: Record, before: Limits) -> None:
+    """The source's limits were `before`. Call `finish` after the commit, for facts that did not fit it."""
+    if Limits.of(source) == before:
+        return
+    waiting, changed = list(source.dependents), 0
+    while waiting and changed < _AT_ONCE:
+        if fact := follow(change, waiting.pop(), before.expires):
+            waiting, changed = waiting + fact.dependents, changed + 1
+    if waiting:
+        change.owe("inherit", source.ref, [str(before.expires or "")], due=change.now + _GRACE)
+
+
+def finish(store: SpaceStore, refs: Iterable[str]) -> None:
+    """Do what `pass_on` left for these memories."""
+    wanted = [keys.job(store.space, "inherit", ref) for ref in refs]
+    for item in store.table.get(wanted).values() if wanted else ():
+        job = StoredJob.of(item)
+        work(store, job)
+        with suppress(ContendedError):
+            store.table.transact([job.finishing()])
+
+
+def work(store: SpaceStore, job: StoredJob) -> bool:
+    """Visit all that is derived from the job's memory: an earlier try may have stopped anywhere."""
+    inherited = int(job.targets[0]) if job.targets[0] else None
+    source = store.records(store.head(), [job.name]).get(job.name)
+    waiting: list[str] = source.dependents if source else []
+    visited: set[str] = set()
+
+    def plan(change: Change) -> tuple[list[str], list[str]]:
+        queue, reached = list(waiting), set(visited)
+
+        def step(fact_id: str) -> list[str]:
+            changed = follow(change, fact_id, inherited)
+            fact = changed or (None if fact_id in reached else change.record(fact_id))
+            reached.add(fact_id)
+            queue.extend(fact.dependents if fact else ())
+            return fact.dependents if fact else []
+
+        change.records(queue[:50])
+        found = change.take(islice(queue, 200), step)
+        return queue[: len(found)], [*waiting, *chain(*found)][len(found) :]
+
+    while waiting:
+        done, waiting = apply(store, plan)
+        visited.update(done)
+    return True
+
+
+def follow(change: Change, fact_id: str, inherited: int | None) -> Record | None:
+    """The fact, if its limits had to change."""
+    fact = change.record(fact_id)
+    if fact is None:
+        return None
+    before, own = Limits.of(fact), Limits.own(fact, inherited)
+    restrict(fact, own, change.records(fact.basis), map(change.records, fact.other_bases))
+    if Limits.of(fact) == before:
+        return None
+    memories.save(change, fact)
+    return fact
