@@ -26,10 +26,13 @@ deploy: install
 	npx --yes aws-cdk@2.1149.0 deploy $(ARGS)
 
 # Checks too slow for `make test`
-.PHONY: fuzz test-oldest test-installs
+.PHONY: fuzz test-schedules test-oldest test-installs
 
 fuzz: install
 	$(BIN)/python -m tests.lambdas.fuzz
+
+test-schedules: install
+	SCHEDULES=100000 $(BIN)/pytest -q -s tests/core/test_interleaving.py
 
 # The oldest LlamaIndex and CAMEL that pyproject.toml allows, and the oldest template engine that they do.
 test-oldest: | $(UV)
