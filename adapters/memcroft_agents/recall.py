@@ -7,10 +7,10 @@ from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from memcroft import DeadlineError, InvalidRequestError, Limits, MemcroftError, Recalled
+from memcroft import DeadlineError, Hit, InvalidRequestError, Limits, MemcroftError, Recalled
 from memcroft_agents.binding import Binding, checked_count
 from memcroft_agents.clients import clients
-from memcroft_agents.entries import readable
+from memcroft_agents.entries import one_line, readable
 from memcroft_agents.reporting import Reporter
 from memcroft_agents.state import Lru, lock
 
@@ -19,8 +19,10 @@ Mode = Literal["query", "profile", "full"]
 NOTHING_KNOWN = "Nothing relevant is known about this user."
 INCOMPLETE = "The memory search was incomplete, so something may be missing."
 UNAVAILABLE = "Long-term memory is unavailable right now. Things that the user said before may be missing."
-LINE_START = "- ["
 
+_LINE_START = "- ["
+# In the label of a memory that the next line may correct.
+_MAY_BE_REPLACED = "may replace"
 _SESSIONS_CACHED = 256
 # Bounds how long a turn that never ends can go on showing what another process has deleted.
 _CACHE_SECONDS = 120
@@ -76,18 +78,18 @@ class Search:
         await clients.warm_up(self.binding.client)
         ends = time.monotonic() + self.timeout
         replies: list[Recalled] = []
-        shown: set[tuple[str | None, str]] = set()
         lines: list[str] = []
         if ask.question.strip() and self.mode != "profile":
             replies.append(await self._recall(ask, ends, options))
-            lines = self._new_lines(replies[-1], ask, shown)
+            lines = self._new_lines(replies[-1], ask, [])
         if not replies or self.mode == "full":
             room = max(0, self.budget - sum(len(line) + 1 for line in lines))
             replies.append(
                 await self.binding.space(_time_left(ends), retries=0).profile(budget=room, **options)
             )
+            shown = [hit for reply in replies[:-1] for hit in reply.hits if _lines_of(hit, lines)]
             lines += [line for line in self._new_lines(replies[-1], ask, shown) if line not in lines]
-        if any(line.startswith(LINE_START) for line in lines):
+        if _memories(lines):
             return Found("\n".join(lines), has_memories=True)
         if not replies[0].hits and not replies[0].context:
             return Found("")
@@ -109,17 +111,37 @@ class Search:
                 state.refused_conversation_at = time.monotonic()
         return await self.binding.space(_time_left(ends), retries=0).recall(query, **options)
 
-    def _new_lines(self, reply: Recalled, ask: Ask, shown: set[tuple[str | None, str]]) -> list[str]:
-        """The reply's context, less the lines that the model sees anyway and those past the limit."""
-        new = [
-            (hit.space, hit.memory.id)
-            for hit in reply.hits
-            if (hit.space, hit.memory.id) not in shown
-            and not (hit.memory.kind == "turn" and hit.memory.text in ask.window_texts)
-        ][: self.limit]
-        shown.update(new)
-        left_out = {hit.line for hit in reply.hits if (hit.space, hit.memory.id) not in new}
-        return [line for line in reply.context.split("\n") if new and line not in left_out]
+    def _new_lines(self, reply: Recalled, ask: Ask, shown: list[Hit]) -> list[str]:
+        """The reply's context, less what the model sees anyway, and less the spare hits asked for that."""
+        lines = reply.context.split("\n")
+        for hit in reply.hits:
+            if hit.memory.kind == "turn" and hit.memory.text in ask.window_texts:
+                shown = [*shown, hit]
+        for hit in shown:
+            repeats = _lines_of(hit, lines)
+            lines = [line for line in lines if line not in repeats]
+        while ask.window_texts and len(_memories(lines)) > self.limit and (fewer := without_weakest(lines)):
+            lines = fewer
+        return lines if self.limit and _memories(lines) else []
+
+
+def without_weakest(lines: list[str]) -> list[str] | None:
+    """Less the last memory, and any that it corrects, which must not stand alone. None if none is left."""
+    *kept, last = _memories(lines) or [0]
+    while kept and _MAY_BE_REPLACED in lines[kept[-1]].partition("] ")[0]:
+        kept.pop()
+    return lines[: kept[-1] + 1] + lines[last + 1 :] if kept else None
+
+
+def _memories(lines: list[str]) -> list[int]:
+    return [number for number, line in enumerate(lines) if line.startswith(_LINE_START)]
+
+
+def _lines_of(hit: Hit, lines: list[str]) -> set[str]:
+    """The context may quote another stretch of a long text than the hit's own line does."""
+    label, text = hit.line.partition("] ")[0] + "] ", " ".join(one_line(hit.memory.text, 10**6).split())
+    quoted = (line for line in lines if line.startswith(label))
+    return {line for line in quoted if line == hit.line or line.removeprefix(label).strip("…") in text}
 
 
 @dataclass

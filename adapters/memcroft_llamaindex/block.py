@@ -12,7 +12,7 @@ from pydantic import ConfigDict, Field, PrivateAttr, field_validator
 
 from memcroft_agents.binding import Binding, checked_count, checked_name, refuse_unknown, take_connect
 from memcroft_agents.conversation import Conversation
-from memcroft_agents.recall import LINE_START, Ask, Mode, Recaller, Search
+from memcroft_agents.recall import Ask, Mode, Recaller, Search, without_weakest
 from memcroft_agents.reporting import OnError, Reporter
 from memcroft_llamaindex import saving
 from memcroft_llamaindex.messages import SURFACE, as_message, is_answer, is_stored, role_of, said, seq_of
@@ -89,11 +89,10 @@ class MemcroftMemoryBlock(BaseMemoryBlock[str]):
             return None
         tokens, lines = self.tokenizer_fn or get_tokenizer(), content.split("\n")
         target = len(tokens(content)) - tokens_to_truncate
-        memories = [number for number, line in enumerate(lines) if line.startswith(LINE_START)]
         while len(tokens(text := "\n".join(lines))) > target:
-            if len(memories) < 2:
+            if not (fewer := without_weakest(lines)):
                 return None
-            del lines[memories.pop()]
+            lines = fewer
         return text
 
     async def _aput(self, messages: list[ChatMessage]) -> None:

@@ -152,3 +152,14 @@ async def test_turn_that_the_memory_still_holds_does_not_come_back(ann, first, g
     assert FACT not in kept and len(kept) == len(set(kept)) and {"Good 4", "Good 6"} <= set(kept)
     await block.remember(FACT, "Noted.", session_id="today")
     assert FACT in texts(ann)
+
+
+async def test_block_omits_a_long_message_that_its_window_holds_and_keeps_to_k(ann):
+    long = "My parrot <Kiwi> can\n" + "talk and whistle " * 100
+    ann.persist([{"role": "user", "content": long}])
+    ann.remember_many(
+        [{"text": f"My parrot can talk about {topic}"} for topic in ("opera", "maths", "chess")]
+    )
+    window = [user(long), assistant("Noted."), user("Can my parrot talk and whistle?")]
+    text = await MemcroftMemoryBlock(**ann.options, k=2).aget(window)
+    assert ("Kiwi" in text, text.count("- [")) == (False, 2)
