@@ -22,7 +22,16 @@ from memcroft_agents.writes import Append
 from memcroft_llamaindex import marks, snapshots
 from memcroft_llamaindex.block import MemcroftMemoryBlock
 from memcroft_llamaindex.chat_store import MemcroftChatStore
-from memcroft_llamaindex.messages import SURFACE, hand_out, is_answer, role_of, text_of, to_entry, to_message
+from memcroft_llamaindex.messages import (
+    SURFACE,
+    hand_out,
+    is_answer,
+    role_of,
+    text_of,
+    to_entry,
+    to_message,
+    with_results,
+)
 from memcroft_llamaindex.template import BLOCKS_TEMPLATE
 from memcroft_llamaindex.turn import Turn
 
@@ -105,7 +114,7 @@ class MemcroftMemory(Memory):
             self._conversation().begin_turn()
         if self._turn.flush_is_due:
             await self._manage_queue()
-        return await super().aget(input=question, **block_kwargs)
+        return with_results(await super().aget(input=question, **block_kwargs))
 
     async def aput(self, message: ChatMessage) -> None:
         await self.aput_messages([message])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import weakref
 from collections.abc import Hashable
 from contextlib import suppress
+from itertools import takewhile
 from typing import Any
 
 from llama_index.core.base.llms.types import ChatMessage, TextBlock
@@ -18,6 +19,7 @@ SURFACE = "llamaindex"
 
 _FORM = "llamaindex/1"
 _ROLES = {"model": "assistant", "chatbot": "assistant"}
+_NO_RESULT = "(This result was not kept.)"
 _REACT_ANSWER = "\nAnswer: "
 
 # Messages that were read from a store, by identity. A mark on the message itself would reach the model.
@@ -36,6 +38,31 @@ def is_answer(message: ChatMessage) -> bool:
     calls = message.additional_kwargs.get("tool_calls") or message.additional_kwargs.get("function_call")
     has_calls = calls or any(block.block_type == "tool_call" for block in message.blocks)
     return role_of(message) == "assistant" and not has_calls
+
+
+def with_results(messages: list[ChatMessage]) -> list[ChatMessage]:
+    """Models refuse a tool call that has no result, so one that the store refused gets a stand-in."""
+    complete = []
+    for number, message in enumerate(messages):
+        complete.append(message)
+        if not (calls := _call_ids(message)):
+            continue
+        later = messages[number + 1 :]
+        results = list(takewhile(lambda result: role_of(result) == "tool", later))
+        if len(results) < min(len(calls), len(later)):
+            answered = [result.additional_kwargs.get("tool_call_id") for result in results]
+            complete += [
+                ChatMessage(role="tool", content=_NO_RESULT, additional_kwargs={"tool_call_id": call})
+                for call in calls
+                if call not in answered
+            ]
+    return complete
+
+
+def _call_ids(message: ChatMessage) -> list[str]:
+    ids = [block.tool_call_id for block in message.blocks if block.block_type == "tool_call"]
+    calls = message.additional_kwargs.get("tool_calls") or ()
+    return list(filter(None, ids or [call.get("id") for call in calls if isinstance(call, dict)]))
 
 
 def said(message: ChatMessage) -> str:

@@ -1,5 +1,6 @@
 import pytest
 from llama_index.core.base.llms.types import ChatMessage
+from llama_index.core.tools import FunctionTool
 
 from memcroft import AuthenticationError, DeadlineError, TooLargeError, UnavailableError
 from memcroft_llamaindex import MemcroftChatStore, MemcroftMemory
@@ -119,3 +120,12 @@ async def test_store_that_raises_writes_nothing_of_a_refused_batch(ann):
     with pytest.raises(TooLargeError):
         await MemcroftChatStore(**ann.options).add_messages("s", [user("Oslo"), REFUSED])
     assert ann.history("s") == []
+
+
+async def test_call_whose_result_was_refused_is_still_answered_in_later_prompts(ann):
+    memory = MemcroftMemory.from_defaults(**ann.options, recall=False, tokenizer_fn=str.split)
+    huge = FunctionTool.from_defaults(lambda city: REFUSED.content, name="weather")
+    await ask(memory, "Weather?", call(city="Oslo"), "Wet.", tools=[huge])
+    prompt = (await ask(memory, "Thanks")).prompts[-1]
+    assert [message.role.value for message in prompt] == ["user", "assistant", "tool", "assistant", "user"]
+    assert prompt[2].additional_kwargs["tool_call_id"] == "weather-Oslo"
