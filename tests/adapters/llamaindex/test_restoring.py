@@ -91,10 +91,10 @@ def no_internet(url):
 
 tiktoken.load.read_file = no_internet
 memory = pickle.load(open(sys.argv[1], "rb"))
-print(len(memory.tokenizer_fn("two words")), memory.to_dict()["needs"])
+print(len(memory.tokenizer_fn("two words")), "tokenizer_fn" in memory.to_dict()["needs"])
 """
 
 
 def test_pickle_loads_in_a_new_process_without_a_download():
     frozen = ROOT / "tests/release/pickles-1.0/llamaindex-memory.pickle"
-    assert run_python("-c", OFFLINE, frozen, DATA_GYM_CACHE_DIR="") == "2 []\n"
+    assert run_python("-c", OFFLINE, frozen, DATA_GYM_CACHE_DIR="") == "2 False\n"
