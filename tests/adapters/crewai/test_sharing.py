@@ -2,6 +2,7 @@ import pytest
 from crewai.memory import Memory
 
 from memcroft import ConfigurationError, ConflictError
+from memcroft.runtime.process import PerProcess
 from memcroft_crewai import MemcroftStorage
 from tests.support.crews import ScriptedLLM, X, record
 
@@ -69,7 +70,7 @@ def test_crew_is_told_once_when_the_local_model_cannot_be_downloaded(tmp_path, m
 
     monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *arguments, **options: None)
     monkeypatch.setattr("huggingface_hub.hf_hub_download", offline)
-    monkeypatch.setattr("memcroft.providers.local._loaded", {})
+    monkeypatch.setattr("memcroft.providers.local._loaded", PerProcess(dict))
     monkeypatch.setattr("memcroft.providers.local._announced", set())
     storage = MemcroftStorage(f"sqlite:///{tmp_path}/memory.db", space="crew")
     for _ in range(3):
