@@ -27,6 +27,9 @@ Tenant = Annotated[str | None, typer.Option(help="The tenant, if not the URL's."
 def create(
     context: typer.Context,
     space: AnySpace = None,
+    also: Annotated[
+        list[str] | None, typer.Option(help="A further space that it may read. May be repeated.")
+    ] = None,
     read_only: Annotated[bool, typer.Option("--read-only", help="It cannot write or forget.")] = False,
     expires_in_days: Annotated[
         float | None, typer.Option(min=0, max=36500, help="How long it works.")
@@ -39,7 +42,9 @@ def create(
     )
     with _keys(context) as (keys, usual):
         named = usual if tenant is None else tenant
-        terminal.say(keys.create(tenant=named, space=space, read_only=read_only, expires_at=expires))
+        terminal.say(
+            keys.create(tenant=named, space=space, read_only=read_only, expires_at=expires, also=also or ())
+        )
 
 
 @app.command("list")
@@ -47,21 +52,28 @@ def list_keys(context: typer.Context, tenant: Tenant = None, as_json: JsonOption
     """List the keys' ids and rights."""
     with _keys(context) as (keys, usual):
         found = [
-            (key.id, key.space, key.read_only, clock.to_datetime(key.created), clock.to_datetime(key.expires))
+            (
+                key.id,
+                key.space,
+                key.also,
+                key.read_only,
+                clock.to_datetime(key.created),
+                clock.to_datetime(key.expires),
+            )
             for key in keys.list(tenant or usual)
         ]
     if as_json:
-        names = ("id", "space", "read_only", "created_at", "expires_at")
+        names = ("id", "space", "also", "read_only", "created_at", "expires_at")
         terminal.say_json([dict(zip(names, key, strict=True)) for key in found])
         return
     rows = (
         (
             id,
-            "(all)" if space is None else space,
+            "(all)" if space is None else ", reads ".join([space, *also]),
             "read" if read_only else "read, write",
             *map(terminal.when, times),
         )
-        for id, space, read_only, *times in found
+        for id, space, also, read_only, *times in found
     )
     terminal.table(("Id", "Space", "May", "Made (UTC)", "Expires"), rows, wraps="Space")
 

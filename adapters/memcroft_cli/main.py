@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from memcroft import MemcroftError
-from memcroft_cli import console, demo, doctor, keys, memories, migrate, operating, terminal
+from memcroft_cli import console, demo, doctor, extract, keys, memories, migrate, operating, terminal
 from memcroft_cli.target import Target
 from memcroft_cli.transfer import commands as transfer
 
@@ -63,6 +63,7 @@ app.command()(operating.serve)
 app.command()(console.console)
 app.command()(operating.mcp)
 app.command()(operating.work)
+app.command()(extract.extract)
 app.command("reembed")(operating.change_embedder)
 app.command()(migrate.migrate_crewai)
 app.command()(doctor.doctor)

@@ -13,6 +13,7 @@ import typer
 
 from memcroft import Memcroft, Space
 from memcroft.engine import opening
+from memcroft.table.port import diagnosed
 from memcroft.transport import urls
 
 if TYPE_CHECKING:
@@ -61,7 +62,8 @@ class Target:
         """For commands that need the table itself, which no API key can reach."""
         engine = self.address.engine(os.environ.get("MEMCROFT_EMBEDDER") or None)
         try:
-            yield engine
+            with diagnosed(engine.table):
+                yield engine
         finally:
             engine.table.close()
 

@@ -22,6 +22,7 @@ from memcroft.errors import (
 from memcroft.inputs import NewMessage, NewNote
 from memcroft.limits import Limits
 from memcroft.model import (
+    Extraction,
     Hit,
     Job,
     Located,
@@ -48,6 +49,7 @@ __all__ = [
     "ConfigurationError",
     "ConflictError",
     "DeadlineError",
+    "Extraction",
     "Hit",
     "InvalidRequestError",
     "Job",

@@ -44,6 +44,7 @@ class AsyncSpace:
     remove_messages = awaited(Space.remove_messages)
     export = iterated(Space.export)
     restore = awaited(Space.restore)
+    extract = awaited(Space.extract)
     jobs = awaited(Space.jobs)
     retry_jobs = awaited(Space.retry_jobs)
     wait = awaited(Space.wait)

@@ -22,6 +22,7 @@ from memcroft.api.fields import (
     Flag,
     Importance,
     Input,
+    LocalTime,
     LongText,
     Members,
     Metadata,
@@ -57,8 +58,9 @@ class NewMessage(Input):
     key: Name | None = Field(
         default=None, description="Names this event in its session: sent twice, it is kept once."
     )
-    at: Time | None = Field(
-        default=None, description="When it was said. Now by default; UTC if it has no offset."
+    at: LocalTime | None = Field(
+        default=None,
+        description="When it was said; now by default. Its offset, or else UTC, gives the speaker's day.",
     )
     metadata: Metadata = Field(default_factory=dict)
     payload: Payload | None = Field(default=None, description="Opaque bytes, which come back exactly.")

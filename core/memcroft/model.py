@@ -147,6 +147,14 @@ class ScopeSummary(Output):
     categories: dict[str, int] = Field(default_factory=dict)
 
 
+class Extraction(Output):
+    """One page of the turns that no extractor had read."""
+
+    turns: int
+    tokens: int = Field(description="An estimate of the model's input for them.")
+    cursor: str | None = None
+
+
 class Located(Output):
     space: str
     memory: Memory
@@ -179,3 +187,4 @@ class StoreInfo(Output):
     tenant: str
     space: str | None = Field(description="The only space that the caller may use, if it is bound to one.")
     read_only: bool
+    also: list[str] = Field(default_factory=list, description="Further spaces that such a caller may read.")

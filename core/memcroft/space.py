@@ -24,6 +24,7 @@ from memcroft.errors import (
 )
 from memcroft.inputs import NewMessage, NewNote
 from memcroft.model import (
+    Extraction,
     Job,
     Memory,
     MemoryPage,
@@ -273,6 +274,28 @@ class Space:
     def restore(self, entries: Iterable[Mapping[str, Any]], *, dry_run: bool = False) -> Steps[Restored]:
         """Add an export's entries, replacing nothing. A list is checked first, an iterator as it goes."""
         return restore_checks.restore(self._connection, self.name, entries, dry_run=dry_run)
+
+    @blocking
+    def extract(
+        self, *, limit: int = 100, cursor: str | None = None, estimate: bool = False
+    ) -> Steps[Extraction]:
+        """Queue for the extractor one page of the turns that were stored before the store had one.
+
+        Args:
+            limit: How many turns to look at, oldest first. Those that were queued before are skipped.
+            cursor: From the last page. Go on while a page has one.
+            estimate: Only count the turns and their tokens.
+
+        Raises:
+            ConfigurationError: The store has no extractor.
+
+        Example:
+            page = ann.extract()
+            while page.cursor:
+                page = ann.extract(cursor=page.cursor)
+            ann.wait()
+        """
+        return self._call(ops.EXTRACT, limit=limit, cursor=cursor, estimate=estimate)
 
     @blocking
     def jobs(self) -> Steps[list[Job]]:

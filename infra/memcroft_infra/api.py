@@ -46,12 +46,15 @@ class MemoryApi(Construct):
         jwt_issuer: str | None,
         jwt_audience: Sequence[str],
         jwt_scopes: Sequence[str],
+        jwt_also: Sequence[str],
         throttle_rate: float,
         throttle_burst: int,
         access_logs: bool,
     ) -> None:
         super().__init__(scope, id)
         environment = {**environment, "MEMCROFT_AUTH": auth, "MEMCROFT_TENANT": tenant}
+        if jwt_also:
+            environment["MEMCROFT_JWT_ALSO"] = json.dumps(list(jwt_also))
         self.function = functions.create(
             self, "api", seconds=29, megabytes=megabytes, environment=environment
         )

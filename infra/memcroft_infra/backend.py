@@ -51,6 +51,7 @@ class MemoryBackend(Construct):
         jwt_issuer: str | None = None,
         jwt_audience: Sequence[str] = (),
         jwt_scopes: Sequence[str] = (),
+        jwt_also: Sequence[str] = (),
         throttle_rate: float = 200,
         throttle_burst: int = 400,
         access_logs: bool = False,
@@ -78,7 +79,11 @@ class MemoryBackend(Construct):
         _refuse(
             (auth not in get_args(Auth), f"auth is '{auth}'. Use key, iam or jwt."),
             (jwt and not (jwt_issuer and jwt_audience), "auth=jwt needs jwt_issuer and jwt_audience."),
-            (not jwt and (jwt_issuer or jwt_audience or jwt_scopes), "The jwt_ settings need auth=jwt."),
+            (
+                not jwt and (jwt_issuer or jwt_audience or jwt_scopes or jwt_also),
+                "The jwt_ settings need auth=jwt.",
+            ),
+            (isinstance(jwt_also, str), "jwt_also is a list of spaces."),
             (isinstance(jwt_audience, str), "jwt_audience is a list of audiences."),
             (not tenant.strip(), "tenant is blank. Name it, or leave it out."),
             (auth == "key" and tenant != "default", "tenant is for auth=iam or jwt. A key carries its own."),
@@ -152,6 +157,7 @@ class MemoryBackend(Construct):
             jwt_issuer=jwt_issuer,
             jwt_audience=jwt_audience,
             jwt_scopes=jwt_scopes,
+            jwt_also=jwt_also,
             throttle_rate=throttle_rate,
             throttle_burst=throttle_burst,
             access_logs=access_logs,

@@ -40,6 +40,7 @@ class _Settings(BaseModel):
     jwt_issuer: str | None = None
     jwt_audience: _List | None = None
     jwt_scopes: _List | None = None
+    jwt_also: _List | None = None
     throttle_rate: float | None = None
     throttle_burst: int | None = None
     access_logs: bool | None = None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hmac
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEventV2
@@ -51,12 +51,12 @@ def by_iam(tenant: str) -> Identify:
     return identify
 
 
-def by_jwt(tenant: str) -> Identify:
+def by_jwt(tenant: str, also: Sequence[str] = ()) -> Identify:
     def identify(event: APIGatewayProxyEventV2) -> Caller:
         subject = (_verified(event, "jwt").get("claims") or {}).get("sub")
         if not isinstance(subject, str) or not subject.strip():
             raise AuthenticationError("This API takes a JWT whose 'sub' claim names the caller's space.")
-        return Caller(tenant=tenant, space=subject)
+        return Caller(tenant=tenant, space=subject, also=tuple(also))
 
     return identify
 

@@ -33,4 +33,7 @@ def identify() -> credentials.Identify:
     mode = os.environ["MEMCROFT_AUTH"]
     if mode == "key":
         return credentials.by_key(Keys(table()))
-    return {"iam": credentials.by_iam, "jwt": credentials.by_jwt}[mode](os.environ["MEMCROFT_TENANT"])
+    tenant = os.environ["MEMCROFT_TENANT"]
+    if mode == "jwt":
+        return credentials.by_jwt(tenant, json.loads(os.environ.get("MEMCROFT_JWT_ALSO", "[]")))
+    return credentials.by_iam(tenant)

@@ -63,6 +63,7 @@ CALLS = {
     "export": lambda ann: [entry["type"] for entry in ann.export()],
     "restore": lambda ann: sum(dict(ann.restore(iter([RESTORED]))).values()),
     "make private": lambda ann: ann.update(ann.history("b")[0].turn, private=True).private,
+    "extract": lambda ann: ann.extract().turns,
     "jobs": lambda ann: (ann.retry_jobs(), ann.jobs()),
     "tenant": lambda ann: [
         len(repr(send(ann, "spaces"))),

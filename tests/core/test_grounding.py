@@ -1,6 +1,6 @@
 import pytest
 
-from memcroft.engine.extraction.grounding import ground
+from memcroft.engine.extraction.grounding import Grounded, ground
 from memcroft.engine.extraction.prompt import Claim
 from memcroft.storage.record import Record
 
@@ -15,7 +15,8 @@ def grounded(said, text, cited=None):
     ]
     for turn, one in zip(turns, said.split("|"), strict=True):
         turn.role = "assistant" if one.startswith("A:") else "user"
-    return ground(Claim("n1", text, cited or [len(turns)], "", []), turns, [])
+    verdict = ground(Claim("n1", text, cited or [len(turns)], "", []), turns, [])
+    return verdict if isinstance(verdict, Grounded) else None
 
 
 @pytest.mark.parametrize(
@@ -40,6 +41,18 @@ def grounded(said, text, cited=None):
         ("我住在杭州", "用户住在杭州"),
         ("我昨天搬家了", "用户于2023年5月6日搬家"),
         ("猫が好きです", "ユーザーは猫が好きです"),
+        ("I'm not allergic to shellfish, but I love prawns", "User loves prawns"),
+        ("I don't eat meat", "User does not eat meat"),
+        ("I can't stand olives", "User dislikes olives"),
+        ("No I live in Oslo", "User lives in Oslo"),
+        ("I've left Acme", "User no longer works at Acme"),
+        ("I like tea, not coffee", "User likes tea but not coffee"),
+        ("I not only paint, I sculpt", "User paints"),
+        ("I fly to Rome next Friday", "User flies to Rome on 2023-05-12"),
+        ("I was born in 1990", "User was born in 1990"),
+        ("I moved here 3 years ago", "User moved here in 2020"),
+        ("My config is in /etc/app/main.yaml", "User's config is in /etc/app/main.yaml"),
+        ("Mi archivo está en /srv/datos/ventas.csv", "El archivo del usuario está en /srv/datos/ventas.csv"),
         ("서울에 살아요", "사용자는 서울에 산다"),
     ],
 )
@@ -78,6 +91,23 @@ def test_a_short_answer_rests_on_itself_and_on_the_question(said, text, cited):
         ("Я живу в большом городе", "Пользователь живёт в большом городе Казань"),
         ("I have a dog", 'User has a dog ("Rex")'),
         ("My budget is 5000 euros", "User's budget is 6,000 euros"),
+        ("I am not allergic to shellfish", "User is allergic to shellfish"),
+        ("I am allergic to shellfish", "User is not allergic to shellfish"),
+        ("I love tea but I don't drink coffee", "User drinks coffee"),
+        ("A:Are you vegetarian?|No", "User is vegetarian"),
+        ("A:Do you have children?|Yes", "User has no children"),
+        ("Ich esse kein Fleisch", "Der Benutzer isst Fleisch"),
+        ("我不吃辣", "用户吃辣"),
+        ("I ran a marathon yesterday", "User ran a marathon on 2026-12-24"),
+        ("I ran a marathon yesterday", "User ran a marathon on 2023-05-01"),
+        ("Me casé ayer", "El usuario se casó el 2023-04-06"),
+        ("I fly to Rome next Friday", "User flies to Rome on 1 January 2027"),
+        (
+            "My notes are in /home/ann/projects/garden/notes.txt",
+            "Las notas están en /home/ann/projects/garden/notes.txt",
+        ),
+        ("I live in San Francisco Bay", "El usuario vive en San Francisco Bay"),
+        ("The key is in ~/keys/prod/deploy.pem", "用户的密钥在 ~/keys/prod/deploy.pem"),
         ("My friend is Martin", "User's friend is Martina"),
     ],
 )

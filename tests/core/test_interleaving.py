@@ -105,7 +105,10 @@ def simple(of, name, call, atomic=True):
 
 
 def write(of, name, call, atomic=True):
-    return Act(of, name, lambda ann, engine: call(ann) and None, atomic)
+    def run(ann, engine):
+        call(ann)
+
+    return Act(of, name, run, atomic)
 
 
 NOTE = {
@@ -146,6 +149,7 @@ ACTS = [
     write("forget", "session", lambda ann: ann.forget(session="s"), atomic=False),
     write("forget", "scope", lambda ann: ann.forget(scope="/x"), atomic=False),
     write("erase", "", lambda ann: ann.erase()),
+    write("extract", "", lambda ann: ann.extract()),
     write("archive", "", lambda ann: ann.archive("s", through=2)),
     write("remove-messages", "", lambda ann: ann.remove_messages("s", [1, 3]), atomic=False),
     write("restore", "", lambda ann: ann.restore(iter([NOTE]))),
@@ -340,7 +344,9 @@ def test_each_act_succeeds_alone_and_each_write_changes_the_table(bench):
         table = bench.fresh()
         before = scheduler.fingerprint(table)
         assert not isinstance(bench.call(act, table), str), act
-        assert (scheduler.fingerprint(table) == before) == (act.of in {*READS, "dump", "retry-jobs"}), act
+        assert (scheduler.fingerprint(table) == before) == (
+            act.of in {*READS, "dump", "retry-jobs", "extract"}
+        ), act
 
 
 def chosen(seed):

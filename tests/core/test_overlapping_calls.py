@@ -7,8 +7,10 @@ import pytest
 from memcroft import ConflictError
 from memcroft.engine.dispatch import Engine
 from memcroft.runtime import deadline
+from memcroft.storage.commits import reconcile
+from memcroft.table.port import Key
 from tests.support.faults import space_of
-from tests.support.tables import InterruptedTable
+from tests.support.tables import InterruptedTable, dump
 from tests.support.talk import contents, texts, user
 
 
@@ -142,6 +144,14 @@ def test_superseding_ends_though_the_versions_are_reordered_between_its_reads(st
     other = interrupted(store, lambda: ann.update("a", at="2024-09-01"), "get", lambda seen: "Acme" in seen)
     other.remember("Cedar", supersedes="a")
     assert texts(ann.versions("a")) == ["Birch", "Acme", "Cedar"] and not store.faults()
+
+
+def test_a_touch_outlasts_the_rebuilding_of_its_row(store, ann):
+    ann.remember("first", id="a")
+    ann.touch(["a"])
+    rows = [Key.of(item) for item in dump(store.table) if item["sk"].startswith("p#")]
+    reconcile(Engine(store.table).context.space("default", "ann"), rows)
+    assert ann.get("a", detailed=True).read_at
 
 
 CHANGES = {

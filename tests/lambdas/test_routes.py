@@ -167,3 +167,20 @@ def test_the_log_holds_no_text_space_or_key(engine, routes, log, models):
     call(routes, "embed", {"texts": ["secret words"]})
     assert [json.loads(line)["status"] for line in log.getvalue().splitlines()][:3] == [200, 400, 401]
     assert "secret" not in log.getvalue() and key not in log.getvalue()
+
+
+def test_a_credential_with_further_spaces_reads_them_and_writes_only_its_own(engine):
+    keys = Keys(engine.table)
+    keyed, key = Routes(engine, by_key(keys)), f"Bearer {keys.create(space='ann', also=['handbook'])}"
+    note = {"space": "handbook", "notes": [{"id": "n", "text": "Refunds take five days"}]}
+    call(keyed, "remember", note, header=f"Bearer {keys.create()}")
+    jwt = Routes(engine, by_jwt("default", ["handbook"]))
+    for routes, credential in ((keyed, {"header": key}), (jwt, {"authorizer": subject("ann")})):
+        asked = {"space": "ann", "query": "How long do refunds take?", "also": ["handbook"]}
+        assert "five days" in call(routes, "recall", asked, **credential)[1]["context"]
+        assert call(routes, "recall", {**asked, "also": ["handbook", "bob"]}, **credential)[0] == 403
+        assert call(routes, "spaces", {}, **credential)[1]["spaces"] == ["ann", "handbook"]
+        for operation in OPERATIONS.values():
+            if "space" in operation.request.model_fields:
+                status = call(routes, operation.name, body_for(operation.name, "handbook"), **credential)[0]
+                assert (status == 403) == operation.writes, operation.name

@@ -7,7 +7,7 @@ import json
 import math
 import struct
 from collections.abc import Callable, Mapping
-from datetime import date, datetime, timezone
+from datetime import date, datetime, timedelta, timezone
 from typing import Annotated, Any, Literal
 
 from pydantic import (
@@ -125,6 +125,15 @@ def _utc(moment: datetime) -> datetime:
         raise ValueError("is outside the years 1 to 9999") from None
 
 
+def _with_offset(moment: datetime) -> datetime:
+    offset = moment.utcoffset()
+    return (
+        _utc(moment).astimezone(timezone(timedelta(minutes=offset // timedelta(minutes=1))))
+        if offset
+        else _utc(moment)
+    )
+
+
 def _json_value(value: object) -> object:
     if isinstance(value, date):
         return value.isoformat()
@@ -239,6 +248,7 @@ Categories = Annotated[
 ]
 Ids = Annotated[list[Name], Field(max_length=limits.PAGE)]
 Time = Annotated[datetime, AfterValidator(_utc)]
+LocalTime = Annotated[datetime, AfterValidator(_with_offset)]
 Metadata = Annotated[dict[Any, Any], AfterValidator(_as_json(limits.METADATA_BYTES))]
 _FromSdk = AfterValidator(_as_json(limits.MESSAGE_BYTES, from_sdk=True))
 Parts = Annotated[list[Annotated[dict[str, Any], BeforeValidator(_part)]], Field(fail_fast=True), _FromSdk]

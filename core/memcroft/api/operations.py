@@ -129,6 +129,13 @@ REMOVE_MESSAGES = Operation(
 )
 DUMP = Operation("dump", "Read a space as the entries of an export", DumpRequest, DumpReply)
 RESTORE = Operation("restore", "Add the entries of an export", RestoreRequest, RestoreReply, writes=True)
+EXTRACT = Operation(
+    "extract",
+    "Queue the turns that no extractor has read",
+    requests.ExtractRequest,
+    model.Extraction,
+    writes=True,
+)
 JOBS = Operation("jobs", "List the work that is still owed", requests.JobsRequest, requests.JobsReply)
 RETRY_JOBS = Operation(
     "retry-jobs", "Make failed jobs due now", requests.RetryJobsRequest, requests.CountReply, writes=True

@@ -291,6 +291,12 @@ class ForgetRequest(Filter):
         return {name for name in Filter.model_fields if getattr(self, name) not in (None, {})} - {"space"}
 
 
+class ExtractRequest(InSpace):
+    limit: PageSize = Field(default=100, description="How many turns to look at, oldest first.")
+    estimate: Flag = Field(default=False, description="Count them, and queue none.")
+    cursor: Cursor | None = None
+
+
 class JobsRequest(Input):
     space: Name | None = Field(
         default=None, description="Without it, every space's jobs, from an index that lags."

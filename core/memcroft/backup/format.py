@@ -36,11 +36,12 @@ from memcroft.inputs import NewMessage
 FORMAT, VERSION = "memcroft-export", 1
 MOST_LINKS = 32
 # Fields that entries have gained since release 1.0.
-_ADDED = ("extra", "other_bases")
+_ADDED = ("extra", "other_bases", "utc_offset")
 
 # Far enough below the largest number that a request takes for counting to go on.
 Count = Annotated[int, Field(strict=True, ge=0, lt=10**11)]
 Ordinal = Annotated[int, Field(strict=True, ge=1, lt=10**11)]
+Offset = Annotated[int, Field(strict=True, gt=-1440, lt=1440, description="The speaker's, in minutes.")]
 Linked = Annotated[list[Name], Field(max_length=MOST_LINKS)]
 Outcome = Literal["stored", "present", "forgotten", "expired"]
 
@@ -103,6 +104,7 @@ class MessageEntry(Input):
     metadata: Metadata = Field(default_factory=dict)
     payload: Payload | None = None
     extra: Members = Field(default_factory=dict)
+    utc_offset: Offset = 0
     at: Time
     surface: Name
     expires_at: Time | None = None
@@ -142,6 +144,7 @@ class MemoryEntry(Remembered):
     sources: Annotated[list[Cited], Field(max_length=MOST_LINKS)] = Field(default_factory=list)
     basis: Linked = Field(default_factory=list, description="A fact goes when any of these goes.")
     extracted: Flag = False
+    utc_offset: Offset = 0
     other_bases: Annotated[list[Linked], Field(max_length=limits.SOURCES)] = Field(
         default_factory=list, description="Each of these lists of sources can take the place of `basis`."
     )

@@ -7,6 +7,7 @@ import hmac
 import re
 import secrets
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -18,7 +19,7 @@ from memcroft.api.operations import validated
 from memcroft.errors import AccessDeniedError, AuthenticationError, InvalidRequestError
 from memcroft.runtime import clock
 from memcroft.storage import keys
-from memcroft.storage.codec import from_item, to_item
+from memcroft.storage.codec import ADDED, from_item, to_item
 from memcroft.storage.commits import write_alone
 from memcroft.storage.reads import walk
 from memcroft.table.port import Item, Key, Put, Table
@@ -33,13 +34,26 @@ class Caller:
     tenant: str = DEFAULT_TENANT
     space: str | None = None
     read_only: bool = False
+    # Further spaces that a caller who is bound to one may read.
+    also: tuple[str, ...] = ()
+
+    @property
+    def spaces(self) -> list[str]:
+        """All that a caller who is bound to one space may read."""
+        return [] if self.space is None else list(dict.fromkeys([self.space, *self.also]))
 
     def authorise(self, request: BaseModel, *, writes: bool) -> None:
         if writes and self.read_only:
             raise AccessDeniedError("This credential is read-only. Use one that may write.")
         named = {getattr(request, "space", None), *(getattr(request, "also", None) or ())}
-        if self.space is not None and named - {None, self.space}:
-            raise AccessDeniedError("This credential is for another space. Use one made for this space.")
+        if self.space is None:
+            return
+        if named - {None, *self.spaces}:
+            raise AccessDeniedError(
+                "This credential is for another space. Use one made for this space, or with --also for it."
+            )
+        if writes and named - {None, self.space}:
+            raise AccessDeniedError("This credential may only read that space. Use one made for it.")
 
 
 @dataclass(frozen=True)
@@ -52,6 +66,7 @@ class ApiKey:
     space: str | None = None
     read_only: bool = False
     expires: int | None = None
+    also: list[str] = field(default_factory=list, metadata=ADDED)
     unknown: Item | None = field(default=None, compare=False, repr=False)
 
 
@@ -60,6 +75,7 @@ class _NewKey(Input):
     space: Name | None
     read_only: Flag
     expires_at: Time | None
+    also: list[Name]
 
 
 class Keys:
@@ -74,12 +90,28 @@ class Keys:
         space: str | None = None,
         read_only: bool = False,
         expires_at: datetime | None = None,
+        also: Sequence[str] = (),
     ) -> str:
+        if also and space is None:
+            raise InvalidRequestError("A key for every space can read them all. Give --space with --also.")
         new = validated(
-            _NewKey, {"tenant": tenant, "space": space, "read_only": read_only, "expires_at": expires_at}
+            _NewKey,
+            {
+                "tenant": tenant,
+                "space": space,
+                "read_only": read_only,
+                "expires_at": expires_at,
+                "also": also,
+            },
         )
         key = ApiKey(
-            secrets.token_hex(6), tenant, clock.now(), space, read_only, clock.to_micros(new.expires_at)
+            secrets.token_hex(6),
+            tenant,
+            clock.now(),
+            space,
+            read_only,
+            clock.to_micros(new.expires_at),
+            new.also,
         )
         token = f"mck_{key.id}_{secrets.token_hex(24)}"
         write_alone(self._table, Put({**to_item(Key(keys.API_KEYS, key.id), key), "hash": _hash(token)}))
@@ -119,7 +151,7 @@ class Keys:
             )
         if key.expires is not None and key.expires <= clock.now():
             raise AuthenticationError("The API key has expired. Make another with `memcroft keys create`.")
-        return Caller(key.tenant, key.space, key.read_only)
+        return Caller(key.tenant, key.space, key.read_only, tuple(key.also))
 
     def _look_up(self, token: str) -> ApiKey | None:
         if not (parts := _TOKEN.fullmatch(token)):

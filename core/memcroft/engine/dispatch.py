@@ -12,6 +12,8 @@ from memcroft.engine import forget, job_admin, listing, persist, recall, remembe
 from memcroft.engine.access import Caller
 from memcroft.engine.backup import dump, restore
 from memcroft.engine.context import EngineContext
+from memcroft.engine.extraction import backlog
+from memcroft.runtime.aws_options import AMBIENT, AwsOptions
 from memcroft.storage.reads import SpaceStore
 from memcroft.table.port import Table
 
@@ -38,6 +40,7 @@ _WITH_CONTEXT: dict[Operation[Any, Any], Callable[[EngineContext, SpaceStore, An
     ops.REMEMBER: remember.remember,
     ops.UPDATE: remember.update,
     ops.RESTORE: restore.restore,
+    ops.EXTRACT: backlog.queue,
 }
 # These look across spaces, so each confines itself to what the caller may see.
 _IN_TENANT: dict[Operation[Any, Any], Callable[[EngineContext, Caller, Any], Any]] = {
@@ -51,10 +54,10 @@ _IN_TENANT: dict[Operation[Any, Any], Callable[[EngineContext, Caller, Any], Any
 
 
 class Engine:
-    def __init__(self, table: Table, embedder: str | None = None, **aws: Any) -> None:
+    def __init__(self, table: Table, embedder: str | None = None, aws: AwsOptions = AMBIENT) -> None:
         """`embedder` is a new store's, and is checked against an existing one's."""
         self.table = table
-        self.context = EngineContext(table, embedder, **aws)
+        self.context = EngineContext(table, embedder, aws)
         self.usage = self.context.usage
 
     def call(self, operation: Operation[Request, Reply], request: Request, caller: Caller) -> Reply:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from typing import NamedTuple
 
 from memcroft import limits
@@ -16,6 +17,7 @@ from memcroft.engine.facts import extraction_queue, trimming
 from memcroft.errors import ConflictError
 from memcroft.inputs import NewMessage
 from memcroft.model import Receipt
+from memcroft.ranking.pasted import without_recalled
 from memcroft.runtime import clock
 from memcroft.storage import keys, memories, receipts, sessions
 from memcroft.storage.change import Change
@@ -99,13 +101,17 @@ class _Call:
         request, new = self._request, self._request.messages[index]
         at = now if new.at is None else clock.to_micros(new.at)
         expires = self._settings.expiry(clock.to_micros(request.expires_at), now)
-        body, text = new.body(), _shortened(new.spoken_text())
+        body, text = new.body(), _shortened(without_recalled(new.spoken_text()))
         message = StoredMessage(
             self.session_ref, 0, at, request.surface, None, expires, size=len(body), body=body
         )
-        message.digest = hashed(body, str(new.at), request.scope, _digested_text(new), size=12)
+        message.digest = hashed(
+            body, str(new.at and clock.to_datetime(at)), request.scope, _digested_text(new), size=12
+        )
         turn = Record("", "turn", text, at, request.surface, now, scope=request.scope, metadata=new.metadata)
         turn.session, turn.role, turn.name = request.session, new.role, new.name
+        if new.at and (offset := new.at.utcoffset()):
+            turn.utc_offset = offset // timedelta(minutes=1)
         turn.expires, turn.skip_extraction = expires, not request.extract
         return _IncomingMessage(index, self._event(index, new), message, turn if text.strip() else None)
 
@@ -170,9 +176,9 @@ class _Call:
                 one.turn, id=message.turn, thread=session.thread, position=session.turns, seq=message.seq
             )
             change.assume_absent(change.partition.memory(turn.ref))
-            memories.save(change, turn)
             if self._settings.extractor:
-                extraction_queue.owe(change, turn)
+                extraction_queue.add(change, turn)
+            memories.save(change, turn)
         if one.staged:
             sessions.adopt(change, message, one.staged)
         message.save(change)

@@ -239,7 +239,7 @@ def _reword(change: Change, record: Record, reworded: Record, settings: Settings
     # The hash of the first wording would let a guess at it be confirmed.
     record.receipt = record.digest = None
     if settings.extractor:
-        extraction_queue.owe(change, record)
+        extraction_queue.add(change, record)
     return record
 
 

@@ -27,7 +27,7 @@ _MOST_LOCATED = 20
 def list_spaces(context: EngineContext, caller: Caller, request: SpacesRequest) -> SpacesReply:
     prefix = request.prefix or ""
     if caller.space is not None:
-        return SpacesReply(spaces=[caller.space] if caller.space.startswith(prefix) else [])
+        return SpacesReply(spaces=sorted(name for name in caller.spaces if name.startswith(prefix)))
     after = keys.from_cursor(request.cursor, "[0-9a-f]{32}") if request.cursor else None
     names: list[str] = []
     for scanned, item in enumerate(walk(context.table, keys.listed_space(caller.tenant), after=after), 1):
@@ -41,7 +41,7 @@ def locate(context: EngineContext, caller: Caller, request: LocateRequest) -> Lo
     """The index lags, so it only suggests spaces; each is then read for itself."""
     ref = keys.ref(request.id)
     if caller.space is not None:
-        spaces = [keys.space(caller.tenant, caller.space)]
+        spaces = [keys.space(caller.tenant, name) for name in caller.spaces]
     else:
         page = context.table.query_index(schema.BY_ID, keys.by_id(caller.tenant, ref), limit=_MOST_LOCATED)
         spaces = list(dict.fromkeys(keys.space_of(item["pk"]) for item in page.items))
@@ -78,4 +78,5 @@ def info(context: EngineContext, caller: Caller, request: InfoRequest) -> StoreI
         tenant=caller.tenant,
         space=caller.space,
         read_only=caller.read_only,
+        also=list(caller.also),
     )

@@ -15,6 +15,8 @@ from memcroft.providers.base import Embedded
 from memcroft.providers.specs import MAX_DIMENSIONS, Spec
 from memcroft.runtime.parallel import together
 
+_MARKS = re.compile(r"\{|</?think(?:ing)?>")
+
 
 @contextmanager
 def reading(model: str) -> Iterator[None]:
@@ -56,15 +58,20 @@ def embed_in_batches(
 
 
 def json_object(text: str, model: str) -> dict[str, Any]:
-    """The object in a reply, which may come after reasoning or inside a code fence."""
-    answer = re.sub(r"\A\s*<(think|thinking)>.*?</\1>", "", text, flags=re.DOTALL)
-    start = re.search(r"[{\[]", answer)
-    if start:
+    """The last object in a reply. Reasoning may come first, with drafts in it and perhaps no opening tag."""
+    found, position = None, 0
+    for mark in _MARKS.finditer(text):
+        if mark.start() < position:
+            continue
+        if mark[0] != "{":
+            # What came before was a draft, and reasoning that never ends has no answer after it.
+            found, position = None, mark.end() if "</think" in text else len(text)
+            continue
         with suppress(ValueError, RecursionError):
-            data = json.JSONDecoder().raw_decode(answer, start.start())[0]
-            if isinstance(data, dict):
-                return data
-    raise ModelError(f"{model} did not answer with a JSON object.")
+            found, position = json.JSONDecoder().raw_decode(text, mark.start())
+    if not isinstance(found, dict):
+        raise ModelError(f"{model} did not answer with a JSON object.")
+    return found
 
 
 def with_schema(system: str, schema: dict[str, Any]) -> str:

@@ -18,7 +18,17 @@ from memcroft.storage.change import Change
 from memcroft.storage.job import StoredJob
 from memcroft.storage.keys import Partition
 from memcroft.storage.reads import SpaceStore
-from memcroft.table.port import ContendedError, Delete, Item, Key, Put, Table, Write
+from memcroft.table.port import (
+    MAX_TRANSACTION_ITEMS,
+    ContendedError,
+    Delete,
+    Expect,
+    Item,
+    Key,
+    Put,
+    Table,
+    Write,
+)
 
 T = TypeVar("T")
 Thing = TypeVar("Thing")
@@ -53,8 +63,15 @@ def reconcile(store: SpaceStore, derived: Sequence[Key]) -> None:
 
         def step(key: Key) -> None:
             item = expected(keys.owner_of(key.sk)).get(key)
+            if item and key.sk.startswith(rows):
+                # A touch writes to a row without advancing the head.
+                touched = (change.item(key) or {}).get("read")
+                change.require(key, Expect("read", touched))
+                item = {**item, "read": touched} if touched else item
             change.write(Put(item) if item else Delete(key))
 
+        rows = change.partition.rows().sk
+        change.prefetch(key for key in rest[:MAX_TRANSACTION_ITEMS] if key.sk.startswith(rows))
         change.stay_unlisted()
         return len(change.take(rest, step))
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from memcroft.api.fields import Kind, Role
 from memcroft.model import Memory, Source
-from memcroft.runtime.clock import to_datetime
+from memcroft.runtime.clock import SECOND, to_datetime
 from memcroft.storage import keys
 from memcroft.storage.codec import ADDED, from_item
 from memcroft.table.port import Item
@@ -44,6 +44,8 @@ class Record:
     position: int | None = None
     role: Role | None = None
     name: str | None = None
+    # The speaker's offset from UTC, in minutes.
+    utc_offset: int = field(default=0, metadata=ADDED)
 
     # What it cites, with when each was said; and, in the cited, each fact with when it was superseded.
     sources: dict[str, int] = field(default_factory=dict)
@@ -60,6 +62,8 @@ class Record:
     superseded_at: int | None = None
     # No more facts may be extracted from it: it was opted out, or one of its facts was forgotten.
     skip_extraction: bool = field(default=False, metadata={"stored_as": "sealed"})
+    # A turn that has been queued for the extractor.
+    queued: bool = field(default=False, metadata=ADDED)
     # The extractor wrote it, and could write it again from its sources.
     extracted: bool = False
 
@@ -92,6 +96,11 @@ class Record:
     @property
     def ref(self) -> str:
         return keys.ref(self.id)
+
+    @property
+    def local_at(self) -> int:
+        """What the speaker's clock showed, for working out their day."""
+        return self.at + self.utc_offset * 60 * SECOND
 
     @property
     def lacks_vector(self) -> bool:

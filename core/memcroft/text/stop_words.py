@@ -27,6 +27,7 @@ _RUSSIAN = """
 """
 _ARABIC_HINDI = "في من على ما هو هي أنا أين إلى عن هل का की के को है हैं में से मैं मेरा मेरी मेरे क्या और हूँ"
 
+ENGLISH_STOP_WORDS = frozenset(_ENGLISH.split())
 STOP_WORDS = frozenset(
     f"{_ENGLISH} {_SPANISH_PORTUGUESE_ITALIAN} {_FRENCH} {_GERMAN_DUTCH} {_RUSSIAN} {_ARABIC_HINDI}".split()
 )

@@ -178,6 +178,7 @@ def _message_entry(
     del fields["archived"]
     if turn:
         record, common = turn
+        fields["utc_offset"] = record.utc_offset
         text = None if record.text == fields["content"] else record.text
         fields["turn"] = Turn(
             **common, text=text, at=None if record.at == stored.at else to_datetime(record.at)
@@ -198,5 +199,6 @@ def _memory_entry(record: Record, common: dict[str, Any]) -> MemoryEntry:
         sources=[Cited(id=source, at=to_datetime(at)) for source, at in record.sources.items()],
         basis=record.basis,
         extracted=record.extracted,
+        utc_offset=record.utc_offset,
         other_bases=record.other_bases,
     )

@@ -93,7 +93,7 @@ def _prepare(settings: Settings, index: int, entry: Entry, now: int) -> _Incomin
         one.event = Event(("restore", entry.id, str(to_micros(entry.updated_at))), lasting=True)
         record = Record(entry.id, entry.type, entry.text, at, entry.surface, 0, extracted=entry.extracted)
         record.session, record.seq, record.expires = entry.session, entry.seq, expires
-        one.record, one.vector = _filled(record, entry), entry.vector
+        one.record, one.vector = _filled(record, entry, entry.utc_offset), entry.vector
         return one
     body, turn = entry.body(), entry.turn
     one.event = Event(("restore", entry.session, str(entry.seq), str(at)), lasting=True)
@@ -111,11 +111,16 @@ def _prepare(settings: Settings, index: int, entry: Entry, now: int) -> _Incomin
             entry.role,
             entry.name,
         )
-        one.message.turn, one.record, one.vector = turn.id, _filled(record, turn), turn.vector
+        one.message.turn, one.record, one.vector = (
+            turn.id,
+            _filled(record, turn, entry.utc_offset),
+            turn.vector,
+        )
     return one
 
 
-def _filled(record: Record, given: Remembered) -> Record:
+def _filled(record: Record, given: Remembered, utc_offset: int) -> Record:
+    record.utc_offset = utc_offset
     for name in ("version", "scope", "categories", "metadata", "importance", "owner", "private"):
         setattr(record, name, getattr(given, name))
     record.updated, record.read = to_micros(given.updated_at), to_micros(given.read_at)

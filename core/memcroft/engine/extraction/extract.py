@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 from memcroft.api.ids import turn_id
 from memcroft.engine import embedding
 from memcroft.engine.context import EngineContext
-from memcroft.engine.extraction import grounding, prompt
-from memcroft.engine.extraction.grounding import Grounded
+from memcroft.engine.extraction import grounding, prompt, rivalry
+from memcroft.engine.extraction.grounding import Grounded, Rejected
 from memcroft.engine.facts import extraction_queue, inheritance, provenance, supersession
 from memcroft.engine.facts.inheritance import Limits
 from memcroft.engine.search.related import nearest_facts
@@ -55,12 +56,12 @@ def extract(context: EngineContext, store: SpaceStore, job: StoredJob) -> bool:
     refs = list(dict.fromkeys(ref for one in queue for ref in one.targets))[
         : max(1, BATCH_TURNS >> job.attempts - 1)
     ]
-    refs, turns = _batch(store, head, refs)
+    refs, turns = batch(store, head, refs)
     known: list[Record] = []
     proposals: list[_Proposal] = []
     if any(turn.role == "user" and turn.ref in refs for turn in turns):
-        known = _related(context, store, head, turns)
-        proposals = [one for one in _ask(context, turns, known) if one.turn.ref in refs]
+        known = related(context, store, head, turns)
+        proposals = [one for one in _proposals(proposed(context, turns, known)) if one.turn.ref in refs]
         embedding.embed_if_possible(context, [one.fact for one in proposals])
     try:
         _Commit(queue, turns, known, proposals).run(store, refs)
@@ -69,7 +70,7 @@ def extract(context: EngineContext, store: SpaceStore, job: StoredJob) -> bool:
     return set(job.targets) <= set(refs)
 
 
-def _batch(store: SpaceStore, head: Head, refs: list[str]) -> tuple[list[str], list[Record]]:
+def batch(store: SpaceStore, head: Head, refs: list[str]) -> tuple[list[str], list[Record]]:
     """The refs that this batch deals with, and the turns to show: theirs, after the question they answer."""
     records, now, size = store.records(head, refs), clock.now(), 0
     turns: list[Record] = []
@@ -91,7 +92,7 @@ def _batch(store: SpaceStore, head: Head, refs: list[str]) -> tuple[list[str], l
     return refs, turns
 
 
-def _related(context: EngineContext, store: SpaceStore, head: Head, turns: Sequence[Record]) -> list[Record]:
+def related(context: EngineContext, store: SpaceStore, head: Head, turns: Sequence[Record]) -> list[Record]:
     """The current facts nearest to each of the user's turns, taken from each in turn."""
     if "fact" not in head.counts:
         return []
@@ -105,7 +106,10 @@ def _related(context: EngineContext, store: SpaceStore, head: Head, turns: Seque
     return list(merged.values())[:_KNOWN]
 
 
-def _ask(context: EngineContext, turns: Sequence[Record], known: Sequence[Record]) -> list[_Proposal]:
+def proposed(
+    context: EngineContext, turns: Sequence[Record], known: Sequence[Record]
+) -> list[Grounded | Rejected]:
+    """Ask the model, and check each fact of its reply."""
     settings = context.settings if context.settings.extractor else context.reload()
     if not settings.extractor:
         raise ConfigurationError(
@@ -118,17 +122,45 @@ def _ask(context: EngineContext, turns: Sequence[Record], known: Sequence[Record
         max_tokens=_REPLY_TOKENS,
     )
     context.usage.add(model_calls=1, input_tokens=answer.input_tokens, output_tokens=answer.output_tokens)
-    proposals: list[_Proposal] = []
-    for claim in prompt.claims(answer.data):
-        if grounded := grounding.ground(claim, turns, known):
-            turn = grounded.sources[-1]
-            if sum(one.turn is turn for one in proposals) < _FACTS_FROM_TURN:
-                at = max(source.at for source in grounded.sources)
-                fact = Record(
-                    f"fact-{secrets.token_hex(12)}", "fact", grounded.text, at, turn.surface, clock.now()
-                )
-                proposals.append(_Proposal(grounded, replace(fact, scope=turn.scope, extracted=True)))
-    return proposals
+    claims = prompt.claims(answer.data)
+    texts = {f"k{number}": fact.text for number, fact in enumerate(known, 1)}
+    texts |= {claim.label: claim.text for claim in claims}
+    verdicts: list[Grounded | Rejected] = []
+    per_turn: Counter[str] = Counter()
+    for claim in claims:
+        verdict = grounding.ground(claim, turns, known)
+        if isinstance(verdict, Grounded):
+            per_turn[verdict.sources[-1].id] += 1
+            if per_turn[verdict.sources[-1].id] > _FACTS_FROM_TURN:
+                verdict = Rejected(claim.text, f"Its turn has {_FACTS_FROM_TURN} facts already.")
+            else:
+                verdict = _with_true_rivals(context, verdict, texts)
+        verdicts.append(verdict)
+    return verdicts
+
+
+def _with_true_rivals(context: EngineContext, grounded: Grounded, texts: dict[str, str]) -> Grounded:
+    named = [
+        label
+        for label in dict.fromkeys(grounded.claim.supersedes)
+        if label in texts and label != grounded.claim.label
+    ]
+    rivals = [label for label in named if rivalry.are_rivals(context, grounded, texts[label])]
+    notes = [
+        f"{'Supersedes' if label in rivals else 'Does not supersede, as it is unrelated'}: {texts[label]}"
+        for label in named
+    ]
+    return replace(grounded, claim=replace(grounded.claim, supersedes=rivals), notes=notes)
+
+
+def _proposals(verdicts: Sequence[Grounded | Rejected]) -> Iterator[_Proposal]:
+    for grounded in verdicts:
+        if isinstance(grounded, Grounded):
+            turn, at = grounded.sources[-1], max(source.at for source in grounded.sources)
+            fact = Record(
+                f"fact-{secrets.token_hex(12)}", "fact", grounded.text, at, turn.surface, clock.now()
+            )
+            yield _Proposal(grounded, replace(fact, scope=turn.scope, extracted=True))
 
 
 class _Commit:
@@ -188,7 +220,7 @@ class _Commit:
         grounded, claim = proposal.grounded, proposal.grounded.claim
         sources = change.records(source.id for source in grounded.sources)
         named = self._known.get(claim.repeats)
-        repeated = change.record(named.id) if named and grounding.restates(sources, named) else None
+        repeated = change.record(named.id) if named and grounding.restates(grounded, named) else None
         # A value that has been superseded since, and is now said again, is a new fact that supersedes.
         fact = replace(proposal.fact, supersedes=[], dependents=[], facts={})
         basis = change.records(record.id for record in [*sources, *grounded.borrowed])

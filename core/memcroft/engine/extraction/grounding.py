@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import partial
 
 from memcroft import limits
+from memcroft.engine.extraction import faithfulness
 from memcroft.engine.extraction.prompt import FACT_CHARS, Claim, shown
 from memcroft.runtime import clock
 from memcroft.storage.record import Record
@@ -60,13 +62,22 @@ class Grounded:
     borrowed: list[Record]
     # False when the user only answered a question that holds all of its words.
     own_words: bool
+    # What the model says of its relation to other facts, and what was made of that. For a dry run.
+    notes: list[str] = field(default_factory=list)
 
 
-def ground(claim: Claim, turns: Sequence[Record], known: Sequence[Record]) -> Grounded | None:
+@dataclass(frozen=True)
+class Rejected:
+    text: str
+    reason: str
+
+
+def ground(claim: Claim, turns: Sequence[Record], known: Sequence[Record]) -> Grounded | Rejected:
+    reject = partial(Rejected, claim.text)
     if not claim.sources or not all(1 <= number <= len(turns) for number in claim.sources):
-        return None
+        return reject("It cites no turn, or one that the model was not shown.")
     if not 0 < len(claim.text) <= FACT_CHARS:
-        return None
+        return reject(f"It is empty, or longer than {FACT_CHARS} characters.")
     cited = [turns[number - 1] for number in sorted(set(claim.sources))]
     undated = _DATE.sub(" ", claim.text)
     speakers = {term for turn in cited for term in terms(turn.name or "")}
@@ -80,8 +91,15 @@ def ground(claim: Claim, turns: Sequence[Record], known: Sequence[Record]) -> Gr
     own_words = any(_held(stated, _words(turn)) for turn in sources)
     if own_words:
         held.update(*(_words(turn) for turn in cited if turn.role != "user"))
+    if not any(turn.role == "user" for turn in cited):
+        return reject("Only the assistant said it.")
     if not sources or _held(stated, held) < _HELD * len(stated):
-        return None
+        return reject("Too few of its words are in the user's turns that it cites.")
+    said = "\n".join(map(shown, sources))
+    if own_words and faithfulness.translated(without_user(claim.text, ""), said):
+        return reject("It is not in the language of its source.")
+    if not (faithfulness.keeps_negation if own_words else faithfulness.answer_agrees)(claim.text, said):
+        return reject("It drops its source's negation, or adds one.")
 
     # April may be a person, and a date may be another turn's, so these can be borrowed too.
     unexplained = _terms(_ISO_DATE.sub(" ", claim.text)) - _USER - set().union(*map(_words, sources))
@@ -92,16 +110,36 @@ def ground(claim: Claim, turns: Sequence[Record], known: Sequence[Record]) -> Gr
         if taken := unexplained & (_words(record) | set(_ISO_DATE.findall(record.text))):
             unexplained -= taken
             borrowed.append(record)
-    if len(borrowed) > _MOST_BORROWED or unexplained & _particulars(undated):
-        return None
-    return Grounded(claim, _dated(claim.text, sources[-1]), sources, borrowed, own_words)
+    if len(borrowed) > _MOST_BORROWED:
+        return reject("It is pieced together from too many other turns and facts.")
+    if invented := unexplained & _particulars(undated):
+        return reject(f"It has a name or number that nobody said: {', '.join(sorted(invented))}.")
+    text = _dated(claim.text, sources[-1])
+    if not faithfulness.dates_fit(text, sources, borrowed):
+        return reject("It has a date that its source cannot have meant.")
+    return Grounded(claim, text, sources, borrowed, own_words)
 
 
-def restates(sources: Sequence[Record], fact: Record) -> bool:
+def restates(new: Grounded, fact: Record) -> bool:
     """Whether the user's own words bear out that they said a known fact again."""
-    undated, said = _DATE.sub(" ", shown(fact)), set().union(*map(_words, sources))
+    undated, said = _DATE.sub(" ", shown(fact)), set().union(*map(_words, new.sources))
     stated = _terms(undated) - _FREE
-    return len(stated & said) >= _HELD * len(stated) and _particulars(undated) <= said
+    alike = len(stated & said) >= _HELD * len(stated) and _particulars(undated) <= said
+    # "I like coffee" shares a third of "User likes tea", and a model's own wording shows what it missed.
+    alike = alike and not (stated - said and (subject_terms(new.text) & said) - stated)
+    return alike and faithfulness.keeps_negation(fact.text, "\n".join(map(shown, new.sources)))
+
+
+def subject_terms(text: str) -> set[str]:
+    """The terms that say what a text is about, which its dates and "the user" do not."""
+    return _terms(_DATE.sub(" ", text)) - _FREE
+
+
+def without_user(text: str, speakers: str) -> str:
+    """Every fact names the user, which makes any two look alike."""
+    names = _USER | set(terms(speakers))
+    rest = [word for word in text.split() if names.isdisjoint(terms(word)) or len(terms(word)) > 1]
+    return " ".join(rest) or text
 
 
 def _held(stated: set[str], said: set[str]) -> int:
@@ -152,9 +190,8 @@ def _dated(text: str, source: Record) -> str:
 
     def on(found: re.Match[str]) -> str:
         try:
-            return (
-                f"{found[1] or 'on '}{clock.to_datetime(source.at).date() + timedelta(days=_DAYS[found[2]])}"
-            )
+            day = clock.to_datetime(source.local_at).date() + timedelta(days=_DAYS[found[2]])
+            return f"{found[1] or 'on '}{day}"
         except OverflowError:
             return found[0]
 

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date
 from typing import Any
 
 from memcroft.errors import ModelError
+from memcroft.ranking.dates import day_of
 from memcroft.runtime import clock
 from memcroft.storage.codec import to_json
 from memcroft.storage.record import Record
@@ -117,5 +119,5 @@ def claims(reply: dict[str, Any]) -> list[Claim]:
 
 
 def _day(record: Record) -> str:
-    said = clock.to_datetime(record.at)
-    return f"{said.date().isoformat()} {'MonTueWedThuFriSatSun'[3 * said.weekday() :][:3]}"
+    said = date.fromisoformat(day_of(record.local_at / clock.SECOND))
+    return f"{said} {'MonTueWedThuFriSatSun'[3 * said.weekday() :][:3]}"

@@ -133,7 +133,7 @@ def _delete(change: Change, memory_id: str, for_itself: bool) -> bool:
             memories.save(change, source)
         elif record.extracted:
             # What the sources that stay say by themselves is still true.
-            extraction_queue.owe(change, source)
+            extraction_queue.add(change, source)
     if record.kind == "turn" and record.session is not None and record.seq is not None:
         message = StoredMessage.read(change, hashed(record.session), record.seq)
         if message:

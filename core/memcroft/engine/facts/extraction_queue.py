@@ -16,8 +16,10 @@ from memcroft.storage.record import Record
 GATHER = 3 * clock.SECOND
 
 
-def owe(change: Change, turn: Record) -> None:
+def add(change: Change, turn: Record) -> None:
+    """Queue a turn, and mark it so for the caller to save."""
     if turn.kind == "turn" and not turn.skip_extraction:
+        turn.queued = True
         change.owe("extract", f"{turn.thread}#{change.head.seq:012d}", [turn.ref], due=change.now + GATHER)
 
 

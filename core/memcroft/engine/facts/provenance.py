@@ -29,6 +29,7 @@ def derive(change: Change, fact: Record, sources: Sequence[Record], borrowed: Se
     fact.sources = {source.id: source.at for source in sources}
     fact.basis = list(dict.fromkeys(record.id for record in [*sources, *borrowed]))
     fact.session, fact.thread, fact.seq = sources[0].session, sources[0].thread, sources[0].seq
+    fact.utc_offset = max(sources, key=lambda source: source.at).utc_offset
     attach(change, fact)
 
 
