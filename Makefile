@@ -26,10 +26,13 @@ deploy: install
 	npx --yes aws-cdk@2.1149.0 deploy $(ARGS)
 
 # Checks too slow for `make test`
-.PHONY: fuzz test-schedules test-oldest test-installs
+.PHONY: fuzz test-upgrade test-schedules test-oldest test-installs
 
 fuzz: install
 	$(BIN)/python -m tests.lambdas.fuzz
+
+test-upgrade: install
+	$(BIN)/pytest -q tests/infra/upgrade.py
 
 test-schedules: install
 	SCHEDULES=100000 $(BIN)/pytest -q -s tests/core/test_interleaving.py

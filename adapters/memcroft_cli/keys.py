@@ -11,8 +11,9 @@ import typer
 
 from memcroft import NotFoundError, limits
 from memcroft.engine import opening
-from memcroft.engine.access import Keys
+from memcroft.engine.access import ApiKey, Keys
 from memcroft.runtime import clock
+from memcroft.storage import keys as storage_keys
 from memcroft_cli import target, terminal
 from memcroft_cli.target import AnySpace, JsonOption
 
@@ -30,6 +31,9 @@ def create(
     also: Annotated[
         list[str] | None, typer.Option(help="A further space that it may read. May be repeated.")
     ] = None,
+    end_user: Annotated[
+        bool, typer.Option("--end-user", help="It writes only as the user, and sees only what they may.")
+    ] = False,
     read_only: Annotated[bool, typer.Option("--read-only", help="It cannot write or forget.")] = False,
     expires_in_days: Annotated[
         float | None, typer.Option(min=0, max=36500, help="How long it works.")
@@ -43,7 +47,14 @@ def create(
     with _keys(context) as (keys, usual):
         named = usual if tenant is None else tenant
         terminal.say(
-            keys.create(tenant=named, space=space, read_only=read_only, expires_at=expires, also=also or ())
+            keys.create(
+                tenant=named,
+                space=space,
+                read_only=read_only,
+                expires_at=expires,
+                also=also or (),
+                end_user=end_user,
+            )
         )
 
 
@@ -51,29 +62,18 @@ def create(
 def list_keys(context: typer.Context, tenant: Tenant = None, as_json: JsonOption = False) -> None:
     """List the keys' ids and rights."""
     with _keys(context) as (keys, usual):
-        found = [
-            (
-                key.id,
-                key.space,
-                key.also,
-                key.read_only,
-                clock.to_datetime(key.created),
-                clock.to_datetime(key.expires),
-            )
-            for key in keys.list(tenant or usual)
-        ]
+        found = keys.list(tenant or usual)
     if as_json:
-        names = ("id", "space", "also", "read_only", "created_at", "expires_at")
-        terminal.say_json([dict(zip(names, key, strict=True)) for key in found])
+        terminal.say_json([_described(key) for key in found])
         return
     rows = (
         (
-            id,
-            "(all)" if space is None else ", reads ".join([space, *also]),
-            "read" if read_only else "read, write",
-            *map(terminal.when, times),
+            key.id,
+            "(all)" if key.space is None else ", reads ".join([key.space, *key.also]),
+            ("read" if key.read_only else "read, write") + (" as the user" if key.end_user else ""),
+            *(terminal.when(clock.to_datetime(time)) for time in (key.created, key.expires)),
         )
-        for id, space, also, read_only, *times in found
+        for key in found
     )
     terminal.table(("Id", "Space", "May", "Made (UTC)", "Expires"), rows, wraps="Space")
 
@@ -87,6 +87,28 @@ def revoke(
         if not keys.revoke(key):
             raise NotFoundError("There is no such key. `memcroft keys list` shows the ids.")
     terminal.say(f"Revoked. Every server refuses it within {limits.KEY_CACHE_SECONDS} seconds.")
+
+
+def space_hash(
+    context: typer.Context,
+    space: Annotated[str, typer.Argument(help="The space's name.")],
+    tenant: Tenant = None,
+) -> None:
+    """Print the hash by which logs name a space."""
+    where = target.of(context)
+    if tenant is None and where.is_api:
+        with where.client() as client:
+            tenant = client.info().tenant
+    terminal.say(storage_keys.space(tenant or where.address.tenant, space))
+
+
+def _described(key: ApiKey) -> dict[str, object]:
+    rights = {name: getattr(key, name) for name in ("id", "space", "also", "read_only", "end_user")}
+    return {
+        **rights,
+        "created_at": clock.to_datetime(key.created),
+        "expires_at": clock.to_datetime(key.expires),
+    }
 
 
 @contextmanager

@@ -67,6 +67,7 @@ app.command()(extract.extract)
 app.command("reembed")(operating.change_embedder)
 app.command()(migrate.migrate_crewai)
 app.command()(doctor.doctor)
+app.command()(keys.space_hash)
 app.add_typer(keys.app, name="keys")
 app.add_typer(operating.jobs, name="jobs")
 

@@ -123,6 +123,11 @@ class Persisted(Output):
     session: Session
     receipts: list[Receipt]
     warnings: list[str] = Field(default_factory=list)
+    continuation: str | None = Field(
+        default=None,
+        repr=False,
+        description="Over HTTP, send it with the rest of a long list. The clients do so.",
+    )
 
 
 class Saved(Output):
@@ -188,3 +193,4 @@ class StoreInfo(Output):
     space: str | None = Field(description="The only space that the caller may use, if it is bound to one.")
     read_only: bool
     also: list[str] = Field(default_factory=list, description="Further spaces that such a caller may read.")
+    end_user: bool = Field(default=False, description="Whether the caller has only an end user's rights.")

@@ -72,7 +72,7 @@ class Space:
     ) -> Steps[Persisted]:
         """Add messages to a session. What the user and the assistant said can be recalled at once."""
         shared = {"session": session, "scope": scope, "extract": extract, "expires_at": expires_at}
-        parts: list[requests.PersistReply] = []
+        parts: list[Persisted] = []
         for group, writing in self._writes(checked(NewMessage, "messages", messages), key, lasting_keys):
             batch = _persist_batch(group, mode, if_version, parts)
             parts.append((yield from self._call(ops.PERSIST, **batch, **writing, **shared)))
@@ -370,7 +370,7 @@ class Space:
 
 
 def _persist_batch(
-    messages: list[NewMessage], mode: str, if_version: int | None, earlier: Sequence[requests.PersistReply]
+    messages: list[NewMessage], mode: str, if_version: int | None, earlier: Sequence[Persisted]
 ) -> dict[str, Any]:
     """The fields that differ among one persist's requests. `earlier` has the replies so far."""
     if mode == "replace":

@@ -6,16 +6,17 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
-from aws_cdk import Stack
+from aws_cdk import Duration, Stack
 from aws_cdk import aws_apigatewayv2 as gateway
 from aws_cdk import aws_apigatewayv2_authorizers as authorizers
 from aws_cdk import aws_apigatewayv2_integrations as integrations
+from aws_cdk import aws_certificatemanager as acm
 from aws_cdk import aws_iam as iam
 from constructs import Construct
 
 from memcroft.api.operations import OPERATIONS
 from memcroft_infra.findings import accept
-from memcroft_infra.functions import Functions, log_group
+from memcroft_infra.functions import Functions
 
 Auth = Literal["key", "iam", "jwt"]
 
@@ -47,6 +48,10 @@ class MemoryApi(Construct):
         jwt_audience: Sequence[str],
         jwt_scopes: Sequence[str],
         jwt_also: Sequence[str],
+        jwt_end_user: bool,
+        cors_origins: Sequence[str],
+        domain_name: str | None,
+        domain_certificate: acm.ICertificate | None,
         throttle_rate: float,
         throttle_burst: int,
         access_logs: bool,
@@ -55,20 +60,45 @@ class MemoryApi(Construct):
         environment = {**environment, "MEMCROFT_AUTH": auth, "MEMCROFT_TENANT": tenant}
         if jwt_also:
             environment["MEMCROFT_JWT_ALSO"] = json.dumps(list(jwt_also))
+        if jwt_end_user:
+            environment["MEMCROFT_JWT_END_USER"] = "1"
         self.function = functions.create(
             self, "api", seconds=29, megabytes=megabytes, environment=environment
         )
+        cors = gateway.CorsPreflightOptions(
+            allow_origins=list(cors_origins),
+            allow_methods=[gateway.CorsHttpMethod.POST],
+            allow_headers=[
+                "authorization",
+                "content-type",
+                "x-amz-date",
+                "x-amz-security-token",
+                "x-amz-content-sha256",
+            ],
+            expose_headers=["retry-after"],
+            max_age=Duration.hours(1),
+        )
+        self.domain: gateway.DomainName | None = None
+        if domain_name and domain_certificate:
+            self.domain = gateway.DomainName(
+                self, "Domain", domain_name=domain_name, certificate=domain_certificate
+            )
         self.http_api = gateway.HttpApi(
-            self, "Http", api_name=f"{Stack.of(self).stack_name}-memcroft", create_default_stage=False
+            self,
+            "Http",
+            api_name=f"{Stack.of(self).stack_name}-memcroft",
+            create_default_stage=False,
+            cors_preflight=cors if cors_origins else None,
         )
         self.stage = gateway.HttpStage(
             self,
             "Stage",
             http_api=self.http_api,
             auto_deploy=True,
+            domain_mapping=gateway.DomainMappingOptions(domain_name=self.domain) if self.domain else None,
             throttle=gateway.ThrottleSettings(rate_limit=throttle_rate, burst_limit=throttle_burst),
         )
-        self._log_access(access_logs)
+        self._log_access(access_logs, functions)
 
         authorizer: gateway.IHttpRouteAuthorizer | None = None
         if auth == "iam":
@@ -125,12 +155,13 @@ class MemoryApi(Construct):
             accept(route, "AwsSolutions-APIG4", why_open)
         self.routes.append(route)
 
-    def _log_access(self, wanted: bool) -> None:
+    def _log_access(self, wanted: bool, functions: Functions) -> None:
         if not wanted:
             accept(self.stage, "AwsSolutions-APIG1", "The function logs each call; see access_logs.")
             return
         stage = self.stage.node.default_child
         assert isinstance(stage, gateway.CfnStage)
         stage.access_log_settings = gateway.CfnStage.AccessLogSettingsProperty(
-            destination_arn=log_group(self, "AccessLogs").log_group_arn, format=json.dumps(_ACCESS_LOG)
+            destination_arn=functions.log_group(self, "AccessLogs").log_group_arn,
+            format=json.dumps(_ACCESS_LOG),
         )

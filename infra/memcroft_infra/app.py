@@ -24,6 +24,13 @@ def add_stack(app: App, context: Mapping[str, Any]) -> Stack:
     backend = MemoryBackend(stack, "Memory", **settings_from(context, stack))
     CfnOutput(stack, "Url", value=backend.url, description="For Memcroft(url), or MEMCROFT_URL")
     CfnOutput(stack, "TableName", value=backend.table_name, description="For dynamodb://NAME")
+    if domain := backend.api.domain:
+        CfnOutput(
+            stack,
+            "DomainTarget",
+            value=domain.regional_domain_name,
+            description="For the domain's DNS record",
+        )
     return stack
 
 

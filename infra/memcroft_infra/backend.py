@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import get_args
 
+from aws_cdk import RemovalPolicy
+from aws_cdk import aws_certificatemanager as acm
 from aws_cdk import aws_cloudwatch as cloudwatch
+from aws_cdk import aws_ec2 as ec2
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_kms as kms
 from aws_cdk import aws_lambda as lambda_
@@ -19,10 +24,11 @@ from memcroft.limits import INDEX_LAG_SECONDS
 from memcroft.table.schema import OWN_DIMENSIONS
 from memcroft_infra.api import Auth, MemoryApi
 from memcroft_infra.bundle import MODEL_FOLDER, Bundle
-from memcroft_infra.functions import Functions
+from memcroft_infra.functions import LOG_RETENTION_DAYS, Functions
 from memcroft_infra.guard import TableGuard
 from memcroft_infra.models import MAX_DIMENSIONS, Models
 from memcroft_infra.monitoring import Monitoring
+from memcroft_infra.queries import SavedQueries
 from memcroft_infra.table import MemoryTable
 from memcroft_infra.worker import MemoryWorker
 
@@ -52,6 +58,10 @@ class MemoryBackend(Construct):
         jwt_audience: Sequence[str] = (),
         jwt_scopes: Sequence[str] = (),
         jwt_also: Sequence[str] = (),
+        jwt_end_user: bool = False,
+        cors_origins: Sequence[str] = (),
+        domain_name: str | None = None,
+        domain_certificate: acm.ICertificate | None = None,
         throttle_rate: float = 200,
         throttle_burst: int = 400,
         access_logs: bool = False,
@@ -61,30 +71,54 @@ class MemoryBackend(Construct):
         alarms: bool = False,
         alarm_topic: sns.ITopic | None = None,
         dashboard: bool = False,
-        runtime: lambda_.Runtime | None = None,
-        architecture: lambda_.Architecture | None = None,
+        log_retention_days: int = 30,
+        tracing: bool = False,
+        vpc: ec2.IVpc | None = None,
+        vpc_subnets: ec2.SubnetSelection | None = None,
+        removal_policy: RemovalPolicy | str | None = None,
+        runtime: lambda_.Runtime | str | None = None,
+        architecture: lambda_.Architecture | str | None = None,
         memory_size: int = 1024,
         environment: Mapping[str, str] | None = None,
     ) -> None:
         super().__init__(scope, id)
         self._models = Models(embedder, other_embedders, extractor, reranker, openai_secret)
         dimensions = self._models.index_dimensions(dimensions)
-        runtime = runtime or lambda_.Runtime.PYTHON_3_13
-        # onnxruntime is known to abort on Lambda's arm64, which hides the CPU files that it reads.
-        architecture = architecture or (
-            lambda_.Architecture.X86_64 if self._models.local else lambda_.Architecture.ARM_64
-        )
+        if not isinstance(runtime, lambda_.Runtime):
+            runtime = lambda_.Runtime(runtime or "python3.13", lambda_.RuntimeFamily.PYTHON)
+        if not isinstance(architecture, lambda_.Architecture):
+            # onnxruntime is known to abort on Lambda's arm64, which hides the CPU files that it reads.
+            named = architecture or ("x86_64" if self._models.local else "arm64")
+            _refuse((named not in ("arm64", "x86_64"), f"architecture is '{named}'. Use arm64 or x86_64."))
+            architecture = lambda_.Architecture.ARM_64 if named == "arm64" else lambda_.Architecture.X86_64
+        removal = (
+            removal_policy.name if isinstance(removal_policy, RemovalPolicy) else removal_policy or ""
+        ).lower()
         python = runtime.name.removeprefix("python")
         jwt = auth == "jwt"
         _refuse(
             (auth not in get_args(Auth), f"auth is '{auth}'. Use key, iam or jwt."),
             (jwt and not (jwt_issuer and jwt_audience), "auth=jwt needs jwt_issuer and jwt_audience."),
             (
-                not jwt and (jwt_issuer or jwt_audience or jwt_scopes or jwt_also),
+                not jwt and (jwt_issuer or jwt_audience or jwt_scopes or jwt_also or jwt_end_user),
                 "The jwt_ settings need auth=jwt.",
             ),
             (isinstance(jwt_also, str), "jwt_also is a list of spaces."),
             (isinstance(jwt_audience, str), "jwt_audience is a list of audiences."),
+            (
+                isinstance(cors_origins, str) or not all(map(_ORIGIN.fullmatch, cors_origins)),
+                "cors_origins is a list such as ['https://app.example.com'], with no path or final slash.",
+            ),
+            (
+                bool(domain_name) != bool(domain_certificate),
+                "Give domain_name and domain_certificate together.",
+            ),
+            (
+                log_retention_days not in LOG_RETENTION_DAYS,
+                f"log_retention_days is one of {LOG_RETENTION_DAYS}.",
+            ),
+            (vpc_subnets and not vpc, "vpc_subnets needs vpc."),
+            (removal not in ("", "retain", "destroy"), "removal_policy is retain or destroy."),
             (not tenant.strip(), "tenant is blank. Name it, or leave it out."),
             (auth == "key" and tenant != "default", "tenant is for auth=iam or jwt. A key carries its own."),
             (not 0 < own_dimensions <= MAX_DIMENSIONS, f"own_dimensions is from 1 to {MAX_DIMENSIONS}."),
@@ -105,7 +139,9 @@ class MemoryBackend(Construct):
 
         machine = "aarch64" if architecture.name == "arm64" else "x86_64"
         code = Bundle(python, machine, self._models.local).code(self)
-        functions = Functions(code, runtime, architecture)
+        functions = Functions(
+            code, runtime, architecture, log_retention_days, removal == "retain", tracing, vpc, vpc_subnets
+        )
         self.table = MemoryTable(
             self,
             "Table",
@@ -114,8 +150,10 @@ class MemoryBackend(Construct):
             encryption_key=encryption_key,
             existing_table=existing_table,
             existing_stream_arn=existing_stream_arn,
+            disposable=removal == "destroy",
         )
-        guard = TableGuard.watch(self.table, functions)
+        # The guard sees no memory, and must be able to answer CloudFormation whatever the network is like.
+        guard = TableGuard.watch(self.table, replace(functions, vpc=None, vpc_subnets=None, tracing=False))
 
         alarms = alarms or alarm_topic is not None
         variables = {
@@ -158,6 +196,10 @@ class MemoryBackend(Construct):
             jwt_audience=jwt_audience,
             jwt_scopes=jwt_scopes,
             jwt_also=jwt_also,
+            jwt_end_user=jwt_end_user,
+            cors_origins=cors_origins,
+            domain_name=domain_name,
+            domain_certificate=domain_certificate,
             throttle_rate=throttle_rate,
             throttle_burst=throttle_burst,
             access_logs=access_logs,
@@ -170,6 +212,7 @@ class MemoryBackend(Construct):
             for function in (self.api.function, self.worker.function):
                 function.node.find_child("Resource").node.add_dependency(guard)
 
+        SavedQueries(self, "Queries", [self.api.function.log_group, self.worker.function.log_group])
         self.alarms: list[cloudwatch.Alarm] = []
         if alarms or dashboard:
             monitoring = Monitoring(self, "Monitoring", table=self.table, api=self.api, worker=self.worker)
@@ -196,6 +239,7 @@ class MemoryBackend(Construct):
         self.api.grant_invoke(grantee, read_only=read_only)
 
 
+_ORIGIN = re.compile(r"\*|https?://[^/\s]+")
 _PYTHONS = [f"3.{minor}" for minor in range(10, 15)]
 
 

@@ -5,11 +5,12 @@ from __future__ import annotations
 import difflib
 import json
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from aws_cdk import Stack
+from aws_cdk import aws_certificatemanager as acm
+from aws_cdk import aws_ec2 as ec2
 from aws_cdk import aws_kms as kms
-from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_secretsmanager as secrets
 from aws_cdk import aws_sns as sns
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
@@ -41,6 +42,10 @@ class _Settings(BaseModel):
     jwt_audience: _List | None = None
     jwt_scopes: _List | None = None
     jwt_also: _List | None = None
+    jwt_end_user: bool | None = None
+    cors_origins: _List | None = None
+    domain_name: str | None = None
+    domain_certificate: _Arn | None = None
     throttle_rate: float | None = None
     throttle_burst: int | None = None
     access_logs: bool | None = None
@@ -50,8 +55,13 @@ class _Settings(BaseModel):
     alarms: bool | None = None
     alarm_topic: _Arn | None = None
     dashboard: bool | None = None
-    runtime: Annotated[str, Field(pattern=r"^python3\.\d+$")] | None = None
-    architecture: Literal["arm64", "x86_64"] | None = None
+    log_retention_days: int | None = None
+    tracing: bool | None = None
+    vpc: Annotated[str, Field(pattern="^vpc-")] | None = None
+    vpc_subnets: _List | None = None
+    removal_policy: str | None = None
+    runtime: str | None = None
+    architecture: str | None = None
     memory_size: int | None = None
     environment: _Map | None = None
 
@@ -63,12 +73,18 @@ def settings_from(context: Mapping[str, Any], stack: Stack) -> dict[str, Any]:
     except ValidationError as error:
         faults = "; ".join(f"{fault['loc'][0]}: {fault['msg']}" for fault in error.errors())
         raise ConfigurationError(f"A setting is wrong. {faults}") from None
-    objects: dict[str, Callable[[str], Any]] = {
+    if "vpc" in settings and "vpc_subnets" not in settings:
+        raise ConfigurationError("Give vpc_subnets with vpc: the ids of private subnets that have a way out.")
+    objects: dict[str, Callable[[Any], Any]] = {
         "encryption_key": lambda arn: kms.Key.from_key_arn(stack, "Key", arn),
         "alarm_topic": lambda arn: sns.Topic.from_topic_arn(stack, "AlarmTopic", arn),
         "openai_secret": lambda arn: secrets.Secret.from_secret_complete_arn(stack, "OpenAiSecret", arn),
-        "runtime": lambda name: lambda_.Runtime(name, lambda_.RuntimeFamily.PYTHON),
-        "architecture": lambda name: getattr(lambda_.Architecture, "ARM_64" if name == "arm64" else "X86_64"),
+        "domain_certificate": lambda arn: acm.Certificate.from_certificate_arn(stack, "Certificate", arn),
+        # The zones play no part, since the subnets are named.
+        "vpc": lambda id: ec2.Vpc.from_vpc_attributes(stack, "Vpc", vpc_id=id, availability_zones=["any"]),
+        "vpc_subnets": lambda ids: ec2.SubnetSelection(
+            subnets=[ec2.Subnet.from_subnet_id(stack, id, id) for id in ids]
+        ),
     }
     return {name: objects[name](value) if name in objects else value for name, value in settings.items()}
 

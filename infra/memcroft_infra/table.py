@@ -19,7 +19,7 @@ _WRITE = ["BatchWriteItem", "DeleteItem", "PutItem", "UpdateItem"]
 
 
 class MemoryTable(Construct):
-    """A new table that outlives its stack, or an existing one that the stack only uses."""
+    """A new table, which outlives its stack unless `disposable`, or an existing one that is only used."""
 
     def __init__(
         self,
@@ -31,6 +31,7 @@ class MemoryTable(Construct):
         encryption_key: kms.IKey | None = None,
         existing_table: str | None = None,
         existing_stream_arn: str | None = None,
+        disposable: bool = False,
     ) -> None:
         super().__init__(scope, id)
         self._key = encryption_key
@@ -46,7 +47,7 @@ class MemoryTable(Construct):
                 service="dynamodb", resource="table", resource_name=existing_table
             )
         else:
-            self.resource = self._create()
+            self.resource = self._create(disposable)
             self.table_name, self.table_arn = self.resource.ref, self.resource.attr_arn
             self.stream_arn = self.resource.attr_stream_arn
 
@@ -74,7 +75,7 @@ class MemoryTable(Construct):
             grantee=grantee, actions=[f"dynamodb:{action}" for action in actions], resource_arns=arns
         )
 
-    def _create(self) -> dynamodb.CfnTable:
+    def _create(self, disposable: bool) -> dynamodb.CfnTable:
         encryption = None
         if self._key:
             encryption = dynamodb.CfnTable.SSESpecificationProperty(
@@ -95,10 +96,10 @@ class MemoryTable(Construct):
             point_in_time_recovery_specification=dynamodb.CfnTable.PointInTimeRecoverySpecificationProperty(
                 point_in_time_recovery_enabled=True
             ),
-            deletion_protection_enabled=True,
+            deletion_protection_enabled=not disposable,
             sse_specification=encryption,
         )
-        table.apply_removal_policy(RemovalPolicy.RETAIN)
+        table.apply_removal_policy(RemovalPolicy.DESTROY if disposable else RemovalPolicy.RETAIN)
         accept(
             table,
             "CloudFormation-Validate::E3039",

@@ -13,6 +13,7 @@ from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
 from constructs import Construct
 
+from memcroft.storage.keys import API_KEYS
 from memcroft.table.schema import JOB_PREFIX
 from memcroft_infra.findings import accept
 from memcroft_infra.functions import Functions
@@ -62,13 +63,14 @@ class MemoryWorker(Construct):
         )
         accept(self, "AwsSolutions-IAM5[Resource::*]", "ListStreams takes no resource.")
         new_job = {"eventName": ["INSERT"], "dynamodb": {"Keys": {"sk": {"S": [{"prefix": JOB_PREFIX}]}}}}
+        api_key = {"dynamodb": {"Keys": {"pk": {"S": [API_KEYS]}}}}
         mapping = lambda_.EventSourceMapping(
             self,
             "Stream",
             target=self.function,
             event_source_arn=stream_arn,
             starting_position=lambda_.StartingPosition.LATEST,
-            filters=[lambda_.FilterCriteria.filter(new_job)],
+            filters=[lambda_.FilterCriteria.filter(new_job), lambda_.FilterCriteria.filter(api_key)],
             batch_size=100,
             # The wait gathers a conversation's turns, so that one model call extracts from them all.
             max_batching_window=Duration.seconds(10),

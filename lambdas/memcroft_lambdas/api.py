@@ -8,6 +8,7 @@ from typing import Any
 from memcroft_lambdas.startup import quick_start
 
 with quick_start():
+    from memcroft.runtime import usage
     from memcroft_lambdas import environment
     from memcroft_lambdas.routes import Routes
     from memcroft_lambdas.telemetry import publish, tokens
@@ -22,8 +23,9 @@ _PLAIN_CHARACTERS = 400_000
 
 
 def handler(event: dict[str, Any], context: Any) -> dict[str, Any]:
-    reply = _routes.answer(event, context)
+    with usage.metered() as meter:
+        reply = _routes.answer(event, context)
     if not reply["isBase64Encoded"] and len(reply["body"] or "") > _PLAIN_CHARACTERS:
         reply.update(body=base64.b64encode(reply["body"].encode()).decode(), isBase64Encoded=True)
-    publish({"Throttles": int(reply["statusCode"] == 429), **tokens(environment.engine().usage.drain())})
+    publish({"Throttles": int(reply["statusCode"] == 429), **tokens(meter.totals())})
     return reply

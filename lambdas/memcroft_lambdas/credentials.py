@@ -10,6 +10,7 @@ from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEventV2
 
 from memcroft.engine.access import DEFAULT_TENANT, Caller, Keys
 from memcroft.errors import AuthenticationError
+from memcroft.storage.keys import space as space_hash
 
 Identify = Callable[[APIGatewayProxyEventV2], Caller]
 
@@ -44,19 +45,20 @@ def by_token(token: str) -> Identify:
 
 def by_iam(tenant: str) -> Identify:
     def identify(event: APIGatewayProxyEventV2) -> Caller:
-        if not _verified(event, "iam").get("userArn"):
+        if not (arn := _verified(event, "iam").get("userArn")):
             raise AuthenticationError('This API takes IAM. Sign the request: Memcroft(url, auth="iam").')
-        return Caller(tenant=tenant)
+        return Caller(tenant=tenant, credential=arn)
 
     return identify
 
 
-def by_jwt(tenant: str, also: Sequence[str] = ()) -> Identify:
+def by_jwt(tenant: str, also: Sequence[str] = (), *, end_user: bool = False) -> Identify:
     def identify(event: APIGatewayProxyEventV2) -> Caller:
         subject = (_verified(event, "jwt").get("claims") or {}).get("sub")
         if not isinstance(subject, str) or not subject.strip():
             raise AuthenticationError("This API takes a JWT whose 'sub' claim names the caller's space.")
-        return Caller(tenant=tenant, space=subject, also=tuple(also))
+        named = f"jwt:{space_hash(tenant, subject)}"
+        return Caller(tenant, subject, also=tuple(also), end_user=end_user, credential=named)
 
     return identify
 

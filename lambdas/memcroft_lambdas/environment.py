@@ -35,5 +35,6 @@ def identify() -> credentials.Identify:
         return credentials.by_key(Keys(table()))
     tenant = os.environ["MEMCROFT_TENANT"]
     if mode == "jwt":
-        return credentials.by_jwt(tenant, json.loads(os.environ.get("MEMCROFT_JWT_ALSO", "[]")))
+        also = json.loads(os.environ.get("MEMCROFT_JWT_ALSO", "[]"))
+        return credentials.by_jwt(tenant, also, end_user="MEMCROFT_JWT_END_USER" in os.environ)
     return credentials.by_iam(tenant)

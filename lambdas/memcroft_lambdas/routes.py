@@ -11,9 +11,11 @@ from aws_lambda_powertools.event_handler import APIGatewayHttpResolver, Response
 from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEventV2
 
 from memcroft.api.operations import OPERATIONS, Operation, Reply, Request
+from memcroft.api.requests import CountReply
+from memcroft.engine import audit
 from memcroft.engine.access import Caller
 from memcroft.errors import NotFoundError
-from memcroft.runtime import deadline
+from memcroft.runtime import deadline, usage
 from memcroft_lambdas import console
 from memcroft_lambdas.credentials import Identify
 from memcroft_lambdas.problems import problem, wrong_method
@@ -58,16 +60,23 @@ class Routes:
     def _call(self, operation: Operation[Any, Any], event: APIGatewayProxyEventV2) -> Response[str]:
         started = time.monotonic()
         facts: dict[str, Any] = {"operation": operation.name}
-        try:
-            with deadline.within(CALL_SECONDS):
-                caller = self._identify(event)
-                facts["tenant"] = caller.tenant
-                reply = self._engine.call(operation, operation.parse(_body(event)), caller)
-            response = Response(200, "application/json", reply.model_dump_json())
-        except Exception as error:
-            facts.update(describe(error))
-            response = problem(error)
-        facts.update(status=response.status_code, ms=round((time.monotonic() - started) * 1000))
+        with usage.metered() as meter:
+            try:
+                with deadline.within(CALL_SECONDS):
+                    caller = self._identify(event)
+                    facts.update(tenant=caller.tenant, credential=caller.credential)
+                    request = operation.parse(_body(event))
+                    facts.update(audit.describe(operation.name, request, caller.tenant))
+                    reply = self._engine.call(operation, request, caller)
+                if "audit" in facts and isinstance(reply, CountReply):
+                    facts["count"] = reply.count
+                response = Response(200, "application/json", reply.model_dump_json())
+            except Exception as error:
+                facts.update(describe(error))
+                response = problem(error)
+        facts.update(
+            meter.totals(), status=response.status_code, ms=round((time.monotonic() - started) * 1000)
+        )
         log = logger.error if response.status_code >= 500 else logger.info
         log("request", extra={**facts, "request_id": event["requestContext"].get("requestId")})
         return response
@@ -77,7 +86,8 @@ class Routes:
         if event.http_method == "GET" and (file := console.page(event.path)):
             return file
         if any(operation.path == event.path for operation in OPERATIONS.values()):
-            return wrong_method("POST")
+            # A browser's preflight takes the gateway's default route, and the gateway adds the CORS headers.
+            return Response(204, body="") if event.http_method == "OPTIONS" else wrong_method("POST")
         return problem(NotFoundError(f"No such route. POST to /v1/ and one of: {', '.join(OPERATIONS)}."))
 
 

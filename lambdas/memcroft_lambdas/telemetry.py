@@ -32,7 +32,7 @@ def describe(error: BaseException) -> dict[str, Any]:
     }
 
 
-def tokens(usage: Mapping[str, int]) -> dict[str, int]:
+def tokens(usage: Mapping[str, float]) -> dict[str, float]:
     """The engine's token counts as two metrics."""
     embedding = usage.get("embedding_tokens", 0)
     total = sum(count for name, count in usage.items() if name.endswith("_tokens"))

@@ -7,7 +7,9 @@ from typing import Any
 
 from memcroft.engine.settings import configure
 from memcroft.errors import ConfigurationError, MemcroftError
-from memcroft.runtime import deadline
+from memcroft.runtime import deadline, usage
+from memcroft.storage.job import StoredJob
+from memcroft.storage.keys import API_KEYS
 from memcroft.table.dynamodb.provision import wait_until_usable
 from memcroft.table.port import Key
 from memcroft.table.schema import MEANING, OWN
@@ -37,18 +39,35 @@ def handler(event: dict[str, Any], context: Any) -> None:
 
 
 def _work(event: dict[str, Any]) -> None:
-    engine = environment.engine()
-    worker = Worker(engine)
-    if "Records" in event:
-        changed = [record["dynamodb"]["Keys"] for record in event["Records"]]
-        tally = worker.run([Key(keys["pk"]["S"], keys["sk"]["S"]) for keys in changed])
-    else:
-        with deadline.within(_SWEEP_SECONDS):
-            tally = worker.sweep()
+    worker = Worker(environment.engine(), _log_work)
+    with usage.metered() as meter:
+        if "Records" in event:
+            tally = worker.run(_new_jobs(event["Records"]))
+        else:
+            with deadline.within(_SWEEP_SECONDS):
+                tally = worker.sweep()
     if tally.done or tally.failed:
         logger.info("jobs", extra={"done": tally.done, "failed": tally.failed, "parked": tally.parked})
     jobs = {"FailedJobs": tally.failed, "ParkedJobs": tally.parked, "OldestJobSeconds": tally.oldest_seconds}
-    publish({**jobs, **tokens(engine.usage.drain())})
+    publish({**jobs, **tokens(meter.totals())})
+
+
+def _new_jobs(records: list[dict[str, Any]]) -> list[Key]:
+    """The stream also tells of API keys, which are changed in the table itself and not through the API."""
+    jobs = []
+    for record in records:
+        key = Key(*(record["dynamodb"]["Keys"][name]["S"] for name in ("pk", "sk")))
+        if key.pk == API_KEYS:
+            event = "create-key" if record["eventName"] == "INSERT" else "revoke-key"
+            logger.info("key", extra={"audit": event, "key": key.sk})
+        else:
+            jobs.append(key)
+    return jobs
+
+
+def _log_work(job: StoredJob, used: dict[str, float]) -> None:
+    facts = {"operation": f"{job.kind} job", "credential": "worker", "tenant": job.tenant, "space": job.space}
+    logger.info("job", extra={**facts, **used})
 
 
 def _record_settings(event: dict[str, Any]) -> str:

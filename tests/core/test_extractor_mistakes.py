@@ -45,6 +45,12 @@ def test_another_value_that_the_model_calls_a_repeat_is_a_fact_of_its_own(say):
     }
 
 
+def test_a_known_fact_that_the_model_copies_does_not_cite_its_correction(ann, say):
+    say("I live in Rome", fact("User lives in Rome", 1))
+    say("I live in Oslo these days", fact("User lives in Rome", 1))
+    assert [len(memory.source.memories) for memory in ann.memories(kinds=["fact"])] == [1]
+
+
 def test_a_fact_supersedes_only_one_about_the_same_thing(say):
     say("I am allergic to penicillin", fact("User is allergic to penicillin", 1))
     assert (

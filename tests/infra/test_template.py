@@ -5,8 +5,10 @@ import subprocess
 import sys
 
 import pytest
-from aws_cdk import App, Stack, Validations
+from aws_cdk import App, RemovalPolicy, Stack, Validations
+from aws_cdk import aws_ec2 as ec2
 from aws_cdk import aws_iam as iam
+from aws_cdk import aws_lambda as lambda_
 from aws_cdk.assertions import Template
 from cdk_nag import AwsSolutionsChecks
 
@@ -32,6 +34,16 @@ EVERYTHING = {
     "jwt_issuer": "https://login.example.com",
     "jwt_audience": "web,phone",
     "jwt_scopes": ["memory"],
+    "jwt_also": "handbook",
+    "jwt_end_user": "true",
+    "cors_origins": "https://app.example.com",
+    "domain_name": "memory.example.com",
+    "domain_certificate": f"arn:aws:acm:{ACCOUNT}:certificate/11111111-2222-3333-4444-555555555555",
+    "log_retention_days": "365",
+    "tracing": "true",
+    "vpc": "vpc-0123456789abcdef0",
+    "vpc_subnets": "subnet-0123456789abcdef0,subnet-0123456789abcdef1",
+    "removal_policy": "destroy",
     "throttle_rate": "5",
     "throttle_burst": 7,
     "access_logs": "true",
@@ -125,10 +137,11 @@ def test_each_function_may_call_only_the_models_it_uses(default, everything):
     assert "inference-profile" not in api["bedrock:InvokeModel"]
 
 
-def test_the_stream_wakes_the_worker_only_for_new_jobs(default):
+def test_the_stream_wakes_the_worker_only_for_new_jobs_and_changed_keys(default):
     mapping = properties(default, "EventSourceMapping")
     assert [json.loads(each["Pattern"]) for each in mapping["FilterCriteria"]["Filters"]] == [
-        {"eventName": ["INSERT"], "dynamodb": {"Keys": {"sk": {"S": [{"prefix": "j#"}]}}}}
+        {"eventName": ["INSERT"], "dynamodb": {"Keys": {"sk": {"S": [{"prefix": "j#"}]}}}},
+        {"dynamodb": {"Keys": {"pk": {"S": ["keys"]}}}},
     ]
     assert mapping["MaximumBatchingWindowInSeconds"] == 10
     assert properties(default, "Events::Rule")["ScheduleExpression"] == "rate(1 minute)"
@@ -168,6 +181,46 @@ def test_context_values_reach_their_resources(everything):
     assert (variables["MEMCROFT_TENANT"], variables["POWERTOOLS_LOG_LEVEL"]) == ("shop", "ERROR")
     settings = json.loads(properties(everything, "MemcroftSettings")["Settings"])
     assert (settings["instructions"], settings["retention_days"]) == (EVERYTHING["instructions"], 30)
+
+
+def test_the_operating_settings_reach_their_resources(everything):
+    assert {group["Properties"]["RetentionInDays"] for group in resources(everything, "LogGroup")} == {365}
+    for prefix in ("MemoryApi", "MemoryWorker"):
+        function = properties(everything, "Lambda::Function", prefix)
+        assert (
+            function["TracingConfig"] == {"Mode": "Active"} and len(function["VpcConfig"]["SubnetIds"]) == 2
+        )
+        assert {"ec2:CreateNetworkInterface", "xray:PutTraceSegments"} <= set(allowed(everything, prefix))
+    assert "VpcConfig" not in properties(everything, "Lambda::Function", "MemcroftGuard")
+    variables = properties(everything, "Lambda::Function", "MemoryApi")["Environment"]["Variables"]
+    assert (variables["MEMCROFT_JWT_ALSO"], variables["MEMCROFT_JWT_END_USER"]) == ('["handbook"]', "1")
+    assert properties(everything, "V2::Api")["CorsConfiguration"]["AllowOrigins"] == [
+        "https://app.example.com"
+    ]
+    assert properties(everything, "DomainName")["DomainName"] == "memory.example.com"
+    assert resources(everything, "ApiMapping") and "DomainTarget" in everything["Outputs"]
+    (table,) = resources(everything, "DynamoDB::Table")
+    assert (table["DeletionPolicy"], table["Properties"]["DeletionProtectionEnabled"]) == ("Delete", False)
+
+
+def test_the_saved_queries_read_the_logs_of_both_functions(default):
+    queries = [query["Properties"] for query in resources(default, "QueryDefinition")]
+    names = {query["Name"].partition("/")[2] for query in queries}
+    assert names == {"Who touched this space", "Audit events", "Usage by tenant"}
+    assert {len(query["LogGroupNames"]) for query in queries} == {2}
+
+
+def test_the_construct_takes_the_cdks_objects_as_well_as_text():
+    stack = Stack(new_app(), "Mine")
+    MemoryBackend(stack, "Text", runtime="python3.12", architecture="x86_64")
+    objects = {"runtime": lambda_.Runtime.PYTHON_3_12, "architecture": lambda_.Architecture.X86_64}
+    MemoryBackend(stack, "Objects", **objects, vpc=ec2.Vpc(stack, "Vpc"), removal_policy=RemovalPolicy.RETAIN)
+    template = Template.from_stack(stack).to_json()
+    functions = [function["Properties"] for function in resources(template, "Lambda::Function")]
+    assert {(function["Runtime"], *function["Architectures"]) for function in functions} == {
+        ("python3.12", "x86_64")
+    }
+    assert {group["DeletionPolicy"] for group in resources(template, "LogGroup", "Objects")} == {"Retain"}
 
 
 def test_an_existing_table_is_used_and_not_created():
@@ -217,6 +270,12 @@ def test_two_backends_share_a_guard_and_read_only_grants_hold_no_write():
         ({"retention_days": "0"}, "above 0"),
         ({"embedder": "local", "runtime": "python3.11"}, "glibc"),
         ({"embedder": "local", "architecture": "arm64"}, "x86_64"),
+        ({"architecture": "arm"}, "arm64 or x86_64"),
+        ({"log_retention_days": "10"}, "one of"),
+        ({"cors_origins": "https://app.example.com/"}, "final slash"),
+        ({"domain_name": "memory.example.com"}, "together"),
+        ({"vpc": "vpc-1"}, "vpc_subnets"),
+        ({"removal_policy": "snapshot"}, "retain or destroy"),
         ({"runtime": "python3.9"}, "python3.10"),
     ],
 )

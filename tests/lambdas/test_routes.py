@@ -1,6 +1,5 @@
 """The routes, given API Gateway's events."""
 
-import base64
 import json
 from datetime import datetime, timedelta, timezone
 
@@ -15,29 +14,8 @@ from memcroft.limits import REQUEST_BYTES
 from memcroft_lambdas.credentials import by_iam, by_jwt, by_key
 from memcroft_lambdas.routes import Routes
 from tests.support.bodies import body_for
+from tests.support.events import call, subject
 from tests.support.tables import WrappedTable, dump
-
-
-def call(routes, name, body, *, header=None, authorizer=None, method="POST"):
-    binary = isinstance(body, bytes)
-    event = {
-        "version": "2.0",
-        "rawPath": f"/v1/{name}",
-        "headers": {} if header is None else {"authorization": header},
-        "requestContext": {"stage": "$default", "http": {"method": method}, "authorizer": authorizer},
-        "body": base64.b64encode(body).decode() if binary else json.dumps(body),
-        "isBase64Encoded": binary,
-    }
-    reply = routes.answer(event)
-    document = json.loads(reply["body"])
-    if reply["statusCode"] != 200:
-        assert reply["headers"]["Content-Type"] == "application/problem+json"
-        assert document["status"] == reply["statusCode"] and document["detail"]
-    return reply["statusCode"], document, reply["headers"]
-
-
-def subject(name):
-    return {"jwt": {"claims": {"sub": name}}}
 
 
 @pytest.fixture
@@ -128,6 +106,15 @@ def test_a_flood_of_unknown_fields_costs_one_error(in_message):
     with pytest.raises(ValidationError) as caught:
         OPERATIONS["persist"].request.model_validate(body if in_message else {**body, **flood})
     assert [fault["loc"][-1] for fault in caught.value.errors()] == ["field0" if in_message else "refusal"]
+
+
+def test_a_browsers_preflight_is_answered_without_a_credential(routes):
+    event = {
+        "version": "2.0",
+        "rawPath": "/v1/recall",
+        "requestContext": {"stage": "$default", "http": {"method": "OPTIONS"}},
+    }
+    assert routes.answer({**event, "headers": {}})["statusCode"] == 204
 
 
 def test_an_unknown_route_or_method_is_a_problem(routes):

@@ -31,7 +31,9 @@ class Deployment:
     It gives `url`, `table`, `keys`, and `models`, the stub that stands for Bedrock.
     """
 
-    def __init__(self, **settings):
+    def __init__(self, first_environment=None, /, **settings):
+        """`first_environment` is for the first deploy's app, such as an earlier release's PYTHONPATH."""
+        self._environment = first_environment or {}
         self._settings = settings
 
     def __enter__(self):
@@ -93,7 +95,7 @@ class Deployment:
 
     def _cdk(self, *arguments, cwd):
         command = [*cdk_command(), *arguments, "--no-notices", "--no-color"]
-        environment = {**os.environ, **self.emulator.env, "CDK_HOME": str(self._folder)}
+        environment = {**os.environ, **self.emulator.env, **self._environment, "CDK_HOME": str(self._folder)}
         done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True, timeout=600)
         if done.returncode:
             raise DeployError(done.stdout + done.stderr)

@@ -227,6 +227,9 @@ _Str = Annotated[str, Field(strict=True)]
 _Speech = Annotated[_Str, BeforeValidator(without_surrogates)]
 _BASE64 = {"type": "string", "contentEncoding": "base64"}
 
+# The surface of a note that an end user's own credential saved.
+END_USER = "end-user"
+
 Kind = Literal["turn", "note", "fact"]
 Role = Literal["user", "assistant", "system", "developer", "tool", "function"]
 Flag = Annotated[bool, Field(strict=True)]

@@ -93,7 +93,7 @@ def _explained(fault: ErrorDetails, at: tuple[str | int, ...]) -> InvalidRequest
 
 
 PERSIST = Operation(
-    "persist", "Add messages to a session", requests.PersistRequest, requests.PersistReply, writes=True
+    "persist", "Add messages to a session", requests.PersistRequest, model.Persisted, writes=True
 )
 RECALL = Operation("recall", "Find the memories that bear on a query", requests.RecallRequest, model.Recalled)
 PROFILE = Operation("profile", "What matters most, with no query", requests.ProfileRequest, model.Recalled)

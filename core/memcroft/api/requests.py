@@ -27,7 +27,7 @@ from memcroft.api.fields import (
     Vector,
 )
 from memcroft.inputs import NewMessage, NewNote
-from memcroft.model import Job, Located, Memory, Persisted, Saved, ScopeSummary, Session
+from memcroft.model import Job, Located, Memory, Saved, ScopeSummary, Session
 
 Limit = Annotated[int, Field(strict=True, ge=0, le=limits.HITS)]
 Budget = Annotated[int, Field(strict=True, ge=0, le=limits.TEXT_BYTES * 2)]
@@ -64,13 +64,6 @@ class PersistRequest(Writing):
     expires_at: Time | None = None
     continuation: Cursor | None = Field(
         default=None, description="From the last reply, when one list of messages takes several requests."
-    )
-
-
-class PersistReply(Persisted):
-    continuation: str | None = Field(
-        default=None,
-        description="Send it with the rest of a long list, so that a forget covers the rest too.",
     )
 
 

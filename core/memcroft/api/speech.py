@@ -28,9 +28,14 @@ def spoken(content: str | Sequence[Part] | None, role: str) -> str:
 
 def unread(parts: Sequence[Part]) -> bool:
     """Whether the parts may say something that `spoken` misses. Media beside words is no surprise."""
-    rest = [part for part in parts if _words(part) is None and not _is(_WORKINGS, part)]
+    rest = [part for part in parts if _words(part) is None and not is_workings(part)]
     has_words = any(_words(part) for part in parts)
     return any(not (has_words and _is(_MEDIA, part)) for part in rest)
+
+
+def is_workings(part: Part) -> bool:
+    """Whether it is reasoning or tool traffic."""
+    return _is(_WORKINGS, part)
 
 
 def _words(part: Part) -> str | None:

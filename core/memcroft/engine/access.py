@@ -16,6 +16,7 @@ from pydantic import BaseModel
 from memcroft import limits
 from memcroft.api.fields import Flag, Input, Name, Time
 from memcroft.api.operations import validated
+from memcroft.engine import audit
 from memcroft.errors import AccessDeniedError, AuthenticationError, InvalidRequestError
 from memcroft.runtime import clock
 from memcroft.storage import keys
@@ -36,6 +37,10 @@ class Caller:
     read_only: bool = False
     # Further spaces that a caller who is bound to one may read.
     also: tuple[str, ...] = ()
+    # The credential is in the end user's own hands: see end_user.py.
+    end_user: bool = False
+    # What the logs call the credential.
+    credential: str = "none"
 
     @property
     def spaces(self) -> list[str]:
@@ -67,6 +72,7 @@ class ApiKey:
     read_only: bool = False
     expires: int | None = None
     also: list[str] = field(default_factory=list, metadata=ADDED)
+    end_user: bool = field(default=False, metadata=ADDED)
     unknown: Item | None = field(default=None, compare=False, repr=False)
 
 
@@ -91,7 +97,10 @@ class Keys:
         read_only: bool = False,
         expires_at: datetime | None = None,
         also: Sequence[str] = (),
+        end_user: bool = False,
     ) -> str:
+        if end_user and space is None:
+            raise InvalidRequestError("An end user's key is for one space. Give --space with --end-user.")
         if also and space is None:
             raise InvalidRequestError("A key for every space can read them all. Give --space with --also.")
         new = validated(
@@ -112,9 +121,13 @@ class Keys:
             read_only,
             clock.to_micros(new.expires_at),
             new.also,
+            end_user,
         )
         token = f"mck_{key.id}_{secrets.token_hex(24)}"
-        write_alone(self._table, Put({**to_item(Key(keys.API_KEYS, key.id), key), "hash": _hash(token)}))
+        write_alone(
+            self._table, Put({**to_item(Key(keys.API_KEYS, key.id), key), "hash": _stored(key, _hash(token))})
+        )
+        audit.record(audit="create-key", tenant=tenant, key=key.id)
         return token
 
     def list(self, tenant: str = DEFAULT_TENANT) -> list[ApiKey]:
@@ -133,6 +146,7 @@ class Keys:
         # Its id stays, so that revoking a store's last key does not leave it looking as if it never had one.
         write_alone(self._table, Put(key._asdict()))
         self._known.clear()
+        audit.record(audit="revoke-key", key=key.sk)
         return True
 
     def ever_made(self) -> bool:
@@ -151,7 +165,7 @@ class Keys:
             )
         if key.expires is not None and key.expires <= clock.now():
             raise AuthenticationError("The API key has expired. Make another with `memcroft keys create`.")
-        return Caller(key.tenant, key.space, key.read_only, tuple(key.also))
+        return Caller(key.tenant, key.space, key.read_only, tuple(key.also), key.end_user, f"key:{key.id}")
 
     def _look_up(self, token: str) -> ApiKey | None:
         if not (parts := _TOKEN.fullmatch(token)):
@@ -161,13 +175,18 @@ class Keys:
             return known[1]
         where = Key(keys.API_KEYS, parts[1])
         item = self._table.get([where]).get(where)
-        if item is None or not hmac.compare_digest(item.get("hash", ""), hashed):
+        key = from_item(ApiKey, item) if item and "data" in item else None
+        if not (item and key and hmac.compare_digest(item["hash"], _stored(key, hashed))):
             return None
         if len(self._known) > 10_000:
             self._known.clear()
-        key = from_item(ApiKey, item)
         self._known[hashed] = asked_at + limits.KEY_CACHE_SECONDS, key
         return key
+
+
+def _stored(key: ApiKey, hashed: str) -> str:
+    """A 1.0 server would give an end user's key full rights, so it must not recognise one."""
+    return f"end-user:{hashed}" if key.end_user else hashed
 
 
 def _hash(token: str) -> str:

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import os
-import threading
 import time
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, partial
@@ -16,6 +14,7 @@ from memcroft.engine import settings
 from memcroft.engine.settings import Settings
 from memcroft.errors import ModelError
 from memcroft.providers.base import ChatModel, Embedder, Purpose, Reranker
+from memcroft.runtime import usage
 from memcroft.runtime.aws_options import AMBIENT, AwsOptions
 from memcroft.storage import keys
 from memcroft.storage.reads import SpaceStore
@@ -29,27 +28,9 @@ _FROM_ENVIRONMENT = {
 }
 
 
-class Usage:
-    """Tokens and calls, counted until someone reports them."""
-
-    def __init__(self) -> None:
-        self._counts: Counter[str] = Counter()
-        self._lock = threading.Lock()
-
-    def add(self, **amounts: int) -> None:
-        with self._lock:
-            self._counts.update(amounts)
-
-    def drain(self) -> dict[str, int]:
-        with self._lock:
-            counts, self._counts = self._counts, Counter()
-        return dict(+counts)
-
-
 class EngineContext:
     def __init__(self, table: Table, embedder: str | None = None, aws: AwsOptions = AMBIENT) -> None:
         self.table = table
-        self.usage = Usage()
         self.on_job: Callable[[Key, int], None] = lambda key, due: None
         self.chat_model: Callable[[str], ChatModel] = cache(partial(providers.chat_model_for, aws=aws))
         self.reranker: Callable[[str], Reranker] = cache(partial(providers.reranker_for, aws=aws))
@@ -85,7 +66,7 @@ class EngineContext:
         current = self.settings if model <= self.settings.model else self.reload()
         spec = current.embedders[model]
         embedded = self.embedder(spec).embed(texts, purpose)
-        self.usage.add(embedding_tokens=embedded.tokens)
+        usage.add(embedding_tokens=embedded.tokens)
         if embedded.vectors and model == current.model:
             self._check_length(current, len(embedded.vectors[0]))
         return embedded.vectors

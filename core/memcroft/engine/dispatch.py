@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, cast
 
 from memcroft.api import operations as ops
@@ -12,6 +13,7 @@ from memcroft.engine import forget, job_admin, listing, persist, recall, remembe
 from memcroft.engine.access import Caller
 from memcroft.engine.backup import dump, restore
 from memcroft.engine.context import EngineContext
+from memcroft.engine.end_user import EndUser
 from memcroft.engine.extraction import backlog
 from memcroft.runtime.aws_options import AMBIENT, AwsOptions
 from memcroft.storage.reads import SpaceStore
@@ -58,10 +60,14 @@ class Engine:
         """`embedder` is a new store's, and is checked against an existing one's."""
         self.table = table
         self.context = EngineContext(table, embedder, aws)
-        self.usage = self.context.usage
 
     def call(self, operation: Operation[Request, Reply], request: Request, caller: Caller) -> Reply:
         caller.authorise(request, writes=operation.writes)
+        if caller.end_user:
+            return EndUser(str(caller.space), partial(self._serve, caller)).call(operation, request)
+        return self._serve(caller, operation, request)
+
+    def _serve(self, caller: Caller, operation: Operation[Request, Reply], request: Request) -> Reply:
         # Reading the settings refuses a store of a later format before anything in it is touched.
         _ = self.context.settings
         if not isinstance(request, InSpace):

@@ -10,13 +10,13 @@ from memcroft import limits
 from memcroft.api import speech
 from memcroft.api.fields import storable
 from memcroft.api.ids import hashed, turn_id
-from memcroft.api.requests import PersistReply, PersistRequest
+from memcroft.api.requests import PersistRequest
 from memcroft.engine import embedding
 from memcroft.engine.context import EngineContext
 from memcroft.engine.facts import extraction_queue, trimming
 from memcroft.errors import ConflictError
 from memcroft.inputs import NewMessage
-from memcroft.model import Receipt
+from memcroft.model import Persisted, Receipt
 from memcroft.ranking.pasted import without_recalled
 from memcroft.runtime import clock
 from memcroft.storage import keys, memories, receipts, sessions
@@ -50,7 +50,7 @@ class _Start(NamedTuple):
     first: int = 0
 
 
-def persist(context: EngineContext, store: SpaceStore, request: PersistRequest) -> PersistReply:
+def persist(context: EngineContext, store: SpaceStore, request: PersistRequest) -> Persisted:
     start = Change(store)
     call = _Call(context, request, start)
     incoming = [call.prepare(index, start.now) for index in range(len(request.messages))]
@@ -68,7 +68,7 @@ def persist(context: EngineContext, store: SpaceStore, request: PersistRequest) 
     if request.mode == "replace":
         trimming.trim(store, call.session_ref)
     session = call.outcome.public(request.session)
-    return PersistReply(session=session, receipts=results, warnings=warnings, continuation=call.continuation)
+    return Persisted(session=session, receipts=results, warnings=warnings, continuation=call.continuation)
 
 
 class _Call:

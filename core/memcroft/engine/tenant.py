@@ -78,5 +78,6 @@ def info(context: EngineContext, caller: Caller, request: InfoRequest) -> StoreI
         tenant=caller.tenant,
         space=caller.space,
         read_only=caller.read_only,
+        end_user=caller.end_user,
         also=list(caller.also),
     )

@@ -9,7 +9,7 @@ from concurrent import futures
 from functools import partial
 
 from memcroft.api.operations import Operation, Reply, Request
-from memcroft.engine import opening
+from memcroft.engine import audit, opening
 from memcroft.engine.access import Caller
 from memcroft.engine.dispatch import Engine
 from memcroft.errors import DeadlineError
@@ -44,7 +44,10 @@ class LocalTransport:
         if not strict:
             engine = self._started()[0]
             with diagnosed(engine.table):
-                return engine.call(operation, request, self._caller)
+                served = engine.call(operation, request, self._caller)
+            if "audit" in (facts := audit.describe(operation.name, request, self._caller.tenant)):
+                audit.record(tenant=self._caller.tenant, **facts)
+            return served
         reply = self._state.value.threads.submit(partial(self.call, operation, request, strict=False))
         if not futures.wait([reply], max(0.0, deadline.remaining())).done:
             reply.cancel()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import time
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NoReturn
@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 from memcroft.engine.dispatch import Engine
 from memcroft.engine.facts import extraction_queue
 from memcroft.errors import MemcroftError, UnavailableError
-from memcroft.runtime import clock, deadline
+from memcroft.runtime import clock, deadline, usage
 from memcroft.runtime.parallel import together
 from memcroft.storage import keys
 from memcroft.storage.job import PARKED, SHARDS, StoredJob, jobs_in
@@ -35,6 +35,9 @@ _PAGE = 200
 _REPEAT_WARNING = 600 * clock.SECOND
 _LANES = 6
 
+# Told what each lease of a job has used.
+OnWork = Callable[[StoredJob, dict[str, float]], None]
+
 
 @dataclass
 class JobCounts:
@@ -48,7 +51,8 @@ class JobCounts:
 class Worker:
     """Any number of workers may serve one table. The jobs are the truth; a wake-up is only a hint."""
 
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, on_work: OnWork = lambda job, used: None) -> None:
+        self._on_work = on_work
         self._context = engine.context
         self._table = engine.table
         self._warned: dict[tuple[str, bool], int] = {}
@@ -161,7 +165,11 @@ class Worker:
         # Only a purge has work to do in a generation that was erased.
         if job.kind != "purge" and store.head().generation != job.generation:
             return True
-        return HANDLERS[job.kind](self._context, store, job)
+        with usage.metered() as meter:
+            try:
+                return HANDLERS[job.kind](self._context, store, job)
+            finally:
+                self._on_work(job, meter.totals())
 
     def _fail(self, job: StoredJob, error: Exception) -> None:
         # Only Memcroft's own messages are known to hold no memory text.

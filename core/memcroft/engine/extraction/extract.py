@@ -17,7 +17,7 @@ from memcroft.engine.facts import extraction_queue, inheritance, provenance, sup
 from memcroft.engine.facts.inheritance import Limits
 from memcroft.engine.search.related import nearest_facts
 from memcroft.errors import ConfigurationError
-from memcroft.runtime import clock
+from memcroft.runtime import clock, usage
 from memcroft.storage import keys, memories
 from memcroft.storage.change import Change
 from memcroft.storage.commits import apply
@@ -121,7 +121,7 @@ def proposed(
         prompt.SCHEMA,
         max_tokens=_REPLY_TOKENS,
     )
-    context.usage.add(model_calls=1, input_tokens=answer.input_tokens, output_tokens=answer.output_tokens)
+    usage.add(model_calls=1, input_tokens=answer.input_tokens, output_tokens=answer.output_tokens)
     claims = prompt.claims(answer.data)
     texts = {f"k{number}": fact.text for number, fact in enumerate(known, 1)}
     texts |= {claim.label: claim.text for claim in claims}
@@ -241,7 +241,9 @@ class _Commit:
             same = next((other for other in cited if other.text.casefold() == grounded.text.casefold()), None)
         if same:
             # The assistant may have put a recalled fact into its question.
-            provenance.repeat(change, same.id, sources if grounded.own_words else [])
+            provenance.repeat(
+                change, same.id, sources if grounded.own_words and grounding.restates(grounded, same) else []
+            )
         elif all(map(provenance.has_room, basis)):
             same = fact
             provenance.derive(change, same, sources, grounded.borrowed)

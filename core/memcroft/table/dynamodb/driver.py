@@ -12,7 +12,7 @@ from typing import Any
 from botocore.exceptions import BotoCoreError, ClientError
 
 from memcroft.errors import ConfigurationError, InvalidRequestError, UnavailableError
-from memcroft.runtime import aws, deadline
+from memcroft.runtime import aws, deadline, usage
 from memcroft.runtime.parallel import together
 from memcroft.table import rules
 from memcroft.table.dynamodb import errors, wire
@@ -25,6 +25,7 @@ CALL_SECONDS = 15.0
 READ_SECONDS = 5.0
 ATTEMPTS = 4
 
+_READS = ("batch_get_item", "query", "search_vectors")
 _GET_BATCH = 100
 _WRITE_BATCH = 25
 _STALLS = 6
@@ -210,14 +211,17 @@ class DynamoTable:
             pending = left
 
     def _send(self, method: str, body: str, routing: Json | None = None) -> Json:
+        body = f'{body[:-1]},"ReturnConsumedCapacity":"INDEXES"}}'
         call = partial(wire.send, getattr(self.client, method), routing or {"TableName": self.name}, body)
         try:
-            return self._attempt(method, call)
+            reply = self._attempt(method, call)
         except (InvalidRequestError, errors.IndexStartingError):
             # Someone else's table shows itself by refusing our keys or by lacking our indexes.
             with suppress(UnavailableError):
                 self.describe()
             raise
+        _count(reply.get("ConsumedCapacity") or [], "read_units" if method in _READS else "write_units")
+        return reply
 
     def _attempt(self, method: str, call: Callable[[], Json]) -> Json:
         try:
@@ -262,6 +266,17 @@ class DynamoTable:
             )
         self._dimensions = {index.name: int(vectors[index.name]["Dimensions"]) for index in VECTOR_INDEXES}
         return dict(self._dimensions)
+
+
+def _count(consumed: Json | list[Json], units: str) -> None:
+    for part in consumed if isinstance(consumed, list) else [consumed]:
+        usage.add(
+            **{units: part.get("CapacityUnits", 0)},
+            search_bytes=part.get("VectorSearchRequestBytes", 0),
+            index_bytes=sum(
+                index.get("VectorWriteRequestBytes", 0) for index in part.get("VectorIndexes", {}).values()
+            ),
+        )
 
 
 def _batches(keys: Sequence[Key], size: int) -> list[list[Key]]:
