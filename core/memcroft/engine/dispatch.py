@@ -20,7 +20,6 @@ from memcroft.storage.reads import SpaceStore
 from memcroft.table.port import Table
 
 _IN_SPACE: dict[Operation[Any, Any], Callable[[SpaceStore, Any], Any]] = {
-    ops.PROFILE: recall.profile,
     ops.GET: listing.get,
     ops.TOUCH: listing.touch,
     ops.VERSIONS: listing.versions,
@@ -39,6 +38,7 @@ _IN_SPACE: dict[Operation[Any, Any], Callable[[SpaceStore, Any], Any]] = {
 _WITH_CONTEXT: dict[Operation[Any, Any], Callable[[EngineContext, SpaceStore, Any], Any]] = {
     ops.PERSIST: persist.persist,
     ops.RECALL: recall.recall,
+    ops.PROFILE: recall.profile,
     ops.REMEMBER: remember.remember,
     ops.UPDATE: remember.update,
     ops.RESTORE: restore.restore,

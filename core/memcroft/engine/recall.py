@@ -11,8 +11,9 @@ from memcroft.api.ids import turn_id
 from memcroft.api.requests import ProfileRequest, RecallRequest
 from memcroft.engine.context import EngineContext
 from memcroft.engine.embedding import check_length
-from memcroft.engine.search import reply
-from memcroft.engine.search.candidates import OWN, Search, confirm, gather
+from memcroft.engine.search import calibrator, choosing, reply
+from memcroft.engine.search.candidates import OWN, Search, candidates_of, confirm, gather
+from memcroft.engine.search.question import Question
 from memcroft.engine.search.reader import SpaceReader, Window
 from memcroft.engine.search.selection import Selection
 from memcroft.errors import ConfigurationError, UnavailableError, VectorLengthError
@@ -20,13 +21,11 @@ from memcroft.model import Recalled
 from memcroft.ranking import abstention, courtesies, follow_ups, score
 from memcroft.ranking import profile as importance
 from memcroft.ranking.candidates import Candidate, Query, Ranked
-from memcroft.ranking.duplicates import distinct
 from memcroft.ranking.follow_ups import Said
 from memcroft.runtime import clock, deadline
 from memcroft.storage.reads import SpaceStore
 from memcroft.text import passages
 
-_EMBED_SECONDS = 8
 _RERANK_SECONDS = 5
 _RERANKED = 30
 _PROFILED = {"fact": 200, "note": 100, "turn": 100}
@@ -35,72 +34,115 @@ _PROFILED = {"fact": 200, "note": 100, "turn": 100}
 def recall(context: EngineContext, store: SpaceStore, request: RecallRequest) -> Recalled:
     if request.query is None:
         return _recall_by_vector(context, store, request)
-    settings, judged = context.settings, request.min_similarity is None
-    query = Query.parse(request.query, clock.now() / clock.SECOND)
     conversation = [Said(message.role, message.spoken_text()) for message in request.conversation or ()]
-    courtesy = courtesies.kind(query.text) if judged else None
-    queries = [] if courtesy else [query]
+    message = Query.parse(request.query, clock.now() / clock.SECOND)
+    courtesy = courtesies.kind(message.text) if request.min_similarity is None else None
+    queries = [] if courtesy else [message]
     if courtesy != "pleasantry":
-        queries += follow_ups.in_context(query, conversation)
+        queries += follow_ups.in_context(message, conversation)
     if not queries:
         return reply.not_needed()
 
-    warnings: list[str] = []
-    notes: list[str] = []
-    readers, vectors = _readers_and_vectors(context, store, request, queries, warnings)
-    if not readers:
-        return reply.recalled([], [], budget=request.budget)
-    groups = [
-        [
-            Search(reader, asked, {m: v for m, v in by_model.items() if m in reader.head.models})
-            for reader in readers
-        ]
-        for asked, by_model in zip(queries, vectors, strict=True)
+    question = Question(
+        context,
+        store.space,
+        queries,
+        follow_ups.last_exchange(conversation),
+        drop_names=request.min_similarity is None,
+    )
+    groups = _search(context, store, request, question)
+    likeness = choosing.likeness_by(question.calibration, message.terms)
+    pools = [
+        choosing.confirmed_hits(q, group, likeness) for q, group in zip(question.queries, groups, strict=True)
     ]
-    searches = [search for group in groups for search in group]
-    gather(searches, settings.index_lag_seconds)
-    # The indexes lag: only a consistent read shows what has been forgotten since.
-    wanted: dict[Search, list[str]] = {}
-    for asked, group in zip(queries, groups, strict=True):
-        wanted |= _shortlist(asked, group, request.limit)
-    confirm(wanted)
-    store.overlap([partial(search.make_sure_of, request.limit) for search in groups[0]])
+    if request.min_similarity is None:
+        lists = [
+            abstention.relevant(q, pool, question.calibration)
+            for q, pool in zip(question.queries, pools, strict=True)
+        ]
+    else:
+        lists = pools = [_similar_enough(pool, request.min_similarity) for pool in pools]
+    first = question.queries[0]
+    ranked, pool, leads = follow_ups.merged(
+        question.queries, conversation, lists, pools, question.calibration
+    )
+    if not ranked and request.min_similarity is None and abstention.needs_no_memory(first):
+        return reply.not_needed()
 
-    lists = []
-    for asked, group in zip(queries, groups, strict=True):
-        confirmed = {search.candidates[id_].key for search in group for id_ in search.records}
-        ranked = [hit for hit in score.rank(asked, _candidates(group)) if hit.candidate.key in confirmed]
-        if request.min_similarity is None:
-            ranked = abstention.relevant(asked, ranked, settings.embedders[-1])
-        else:
-            ranked = _similar_enough(ranked, request.min_similarity)
-        if asked is not query:
-            # The conversation matches itself best, and the prompt has it already.
-            ranked = [hit for hit in ranked if all(hit.candidate.text != said.text for said in conversation)]
-        lists.append(ranked)
-    ranked = follow_ups.interleaved(lists)
-    if settings.reranker and len(ranked) > 1:
-        ranked = _reranked(context, settings.reranker, queries[0], ranked, notes)
-    hits = distinct(ranked, request.limit)
-    shared = bool(request.also)
+    notes: list[str] = []
+    if context.settings.reranker and len(ranked) > 1:
+        # A reranker cannot tell what "the second one" is either.
+        ranked = _reranked(context, context.settings.reranker, question.queries[-1], ranked, notes)
     return reply.recalled(
-        hits, searches, budget=request.budget, query=query, name_spaces=shared, warnings=warnings, notes=notes
+        choosing.final(ranked, pool, request.limit, likeness, leads),
+        [search for group in groups for search in group],
+        budget=request.budget,
+        query=first,
+        name_spaces=bool(request.also),
+        warnings=question.warnings,
+        notes=notes,
     )
 
 
-def profile(store: SpaceStore, request: ProfileRequest) -> Recalled:
+def profile(context: EngineContext, store: SpaceStore, request: ProfileRequest) -> Recalled:
     now, asked = clock.now(), min(request.limit, limits.EXACT_MEMORIES // 2)
-    search = Search(_reader(store, request))
-    search.reader.list_newest(
+    model = context.settings.model
+    calls: list[Callable[[], Any]] = [
+        partial(_reader, store, request),
+        partial(calibrator.load, context, model),
+    ]
+    reader, calibration = store.overlap(calls)
+    if calibration is None and model in reader.head.models:
+        calibration = calibrator.calibrate(context, model)
+    reader.calibrated_model = model
+    reader.list_newest(
         {
             kind: (Selection(request.model_copy(update={"kinds": [kind]}), now), max(most, asked))
             for kind, most in _PROFILED.items()
             if request.kinds is None or kind in request.kinds
         }
     )
+    search = Search(reader)
     search.confirm(())
-    ranked = importance.profile(list(search.candidates.values()), request.limit, now / clock.SECOND)
-    return reply.recalled(ranked, [search], budget=request.budget)
+    ranked = importance.profile(candidates_of([search]), now / clock.SECOND)
+    likeness = choosing.likeness_by(calibration if calibration and calibration.understands else None)
+    return reply.recalled(
+        choosing.final(ranked, ranked, request.limit, likeness), [search], budget=request.budget
+    )
+
+
+def _search(
+    context: EngineContext, store: SpaceStore, request: RecallRequest, question: Question
+) -> list[list[Search]]:
+    """For each query, its confirmed search of each space. The rounds are: heads, indexes, records."""
+    calls: list[Callable[[], Any]] = [partial(question.embed, question.model), question.load_calibration]
+    readers: list[SpaceReader] = store.overlap([*_openers(context, store, request), *calls])[: -len(calls)]
+    readers = [r for r in readers if request.limit and r.head.total() and not r.selection.empty]
+    question.prepare_for({model for reader in readers for model in reader.head.models})
+    if not readers:
+        question.warnings.clear()
+        return [[] for _ in question.queries]
+    for reader in readers:
+        reader.calibrated_model = question.model
+        if "unembedded" in reader.head.counts:
+            reader.warnings.append(
+                "Some memories are waiting to be embedded, and were matched by their words alone."
+            )
+    groups = [
+        [Search(reader, query, question.vectors(number, reader.head.models)) for reader in readers]
+        for number, query in enumerate(question.queries)
+    ]
+    gather([search for group in groups for search in group], context.settings.index_lag_seconds)
+
+    # Only the candidates can tell who the speakers are, so the query may need embedding again.
+    again = question.learn_names(candidates_of(groups[0]))
+    # The indexes lag: only a consistent read shows what has been forgotten since.
+    wanted: dict[Search, list[str]] = {}
+    for query, group in zip(question.queries, groups, strict=True):
+        wanted |= _shortlist(query, group, request.limit)
+    confirm(wanted, [partial(question.embed_again, groups[0])] if again else [])
+    store.overlap([partial(search.make_sure_of, request.limit) for search in groups[0]])
+    return groups
 
 
 def _recall_by_vector(context: EngineContext, store: SpaceStore, request: RecallRequest) -> Recalled:
@@ -127,7 +169,7 @@ def _recall_by_vector(context: EngineContext, store: SpaceStore, request: Recall
         return reply.recalled([], [], budget=request.budget)
 
     def nearest() -> list[Candidate]:
-        return sorted(_candidates(searches), key=lambda c: (-(c.similarity or 0.0), c.id))[: request.limit]
+        return sorted(candidates_of(searches), key=lambda c: (-(c.similarity or 0.0), c.id))[: request.limit]
 
     def unread() -> dict[Search, list[str]]:
         best = {candidate.key for candidate in nearest()}
@@ -159,42 +201,8 @@ def _openers(
     return [partial(_reader, context.space(store.tenant, name), request) for name in names]
 
 
-def _readers_and_vectors(
-    context: EngineContext,
-    store: SpaceStore,
-    request: RecallRequest,
-    queries: Sequence[Query],
-    warnings: list[str],
-) -> tuple[list[SpaceReader], list[dict[int, Sequence[float]]]]:
-    """The spaces worth searching, and each query's vector from each of their embedders: nearly always one."""
-    vectors: list[dict[int, Sequence[float]]] = [{} for _ in queries]
-
-    def embed(model: int) -> None:
-        texts = [query.text[: limits.EMBEDDED_QUERY_CHARS] for query in queries]
-        try:
-            with deadline.within(min(_EMBED_SECONDS, deadline.remaining() / 2)):
-                for by_model, vector in zip(vectors, context.embed(texts, "query", model), strict=True):
-                    by_model[model] = vector
-        except (UnavailableError, ConfigurationError) as error:
-            warnings.append(f"The query could not be embedded, so only its words were matched. {error}")
-
-    current = context.settings.model
-    calls: list[Callable[[], Any]] = [*_openers(context, store, request), partial(embed, current)]
-    readers: list[SpaceReader] = store.overlap(calls)[:-1]
-    readers = [r for r in readers if request.limit and r.head.total() and not r.selection.empty]
-    for model in {model for reader in readers for model in reader.head.models} - {current}:
-        embed(model)
-    if any("unembedded" in reader.head.counts for reader in readers):
-        warnings.append("Some memories are waiting to be embedded, and were matched by their words alone.")
-    return readers, vectors
-
-
-def _candidates(searches: Sequence[Search]) -> list[Candidate]:
-    return [candidate for search in searches for candidate in search.candidates.values()]
-
-
 def _shortlist(query: Query, searches: Sequence[Search], limit: int) -> dict[Search, list[str]]:
-    chosen, neighbours = score.shortlist(query, _candidates(searches), limit)
+    chosen, neighbours = score.shortlist(query, candidates_of(searches), limit)
     wanted = [c.key for c in chosen] + [
         (space, turn_id(thread, position)) for space, thread, position in neighbours
     ]

@@ -1,72 +1,125 @@
 """Decides whether anything that was found bears on the query.
 
-A wrong "nothing is known" is worse than a weak hit, so only a query that could be general knowledge has to
-clear a high bar.
+A wrong "nothing is known" is worse than a weak hit, so the bar is high only for a query that looks like
+general knowledge or small talk. Cosines are on MiniLM's scale, to which a calibration maps any embedder's.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
-from memcroft.ranking import phrasing
+from memcroft.ranking import courtesies, phrasing
+from memcroft.ranking.calibration import Calibration
 from memcroft.ranking.candidates import Query, Ranked
 
-
-class _Calibration(NamedTuple):
-    # Under this cosine, a memory that matches in no other way is unrelated.
-    floor: float
-    # So it is under this share of the best cosine.
-    share_of_best: float
-    # What the best memory must reach for a query about the user or the assistant.
-    personal_bar: float
-    # The bar for a general question. The best of many unrelated memories scores higher than the best of a
-    # few, so it rises with the logarithm of their number.
-    bar_for_one: float
-    rise: float
-    highest_bar: float
-
-
-_CALIBRATIONS = {
-    "local": _Calibration(
-        floor=0.05, share_of_best=0.25, personal_bar=0.1, bar_for_one=0.16, rise=0.05, highest_bar=0.33
-    )
-}
-_CAUTIOUS = _Calibration(
-    floor=0.02, share_of_best=0.0, personal_bar=0.02, bar_for_one=0.02, rise=0.0, highest_bar=0.02
-)
+# Under this cosine, or this share of the best one, a memory that matches in no other way is unrelated.
+_FLOOR, _SHARE_OF_BEST = 0.05, 0.25
+# With no calibration, only what has no likeness at all can be told to be unrelated.
+_UNCALIBRATED = 0.02
+# The bar runs between these as a query's impersonality runs between the next two.
+_LOW_BAR, _HIGH_BAR = 0.1, 0.6
+_PERSONAL, _IMPERSONAL = -0.15, 0.45
+_PERSONAL_WORDING = 0.45
+_IN_CONTEXT = 0.2
+# The best of many unrelated memories scores higher than the best of a few.
+_MANY, _SHARE_FOR_ONE = 40, 0.25
+# Another embedder's cosines map onto MiniLM's only roughly.
+_CAUTION, _MARGIN = 0.75, 0.03
+_FRAGMENT = 0.5
 _COVERAGE = 0.5
-_REQUEST_DISCOUNT = 0.75
 _CERTAIN = frozenset(["identifier", "speaker"])
 _MATCHED = _CERTAIN | {"words", "date", "reply", "neighbours"}
 
 
-def relevant(query: Query, ranked: Sequence[Ranked], embedder_spec: str) -> list[Ranked]:
+def relevant(query: Query, ranked: Sequence[Ranked], calibration: Calibration | None) -> list[Ranked]:
     """The hits worth returning, in order. None of them means that nothing is known."""
-    calibration = _CALIBRATIONS.get(embedder_spec, _CAUTIOUS)
-    best = max((hit.candidate.similarity or 0.0 for hit in ranked), default=0.0)
-    floor = max(calibration.floor, calibration.share_of_best * best)
+    cosines = [_cosine(hit, calibration) for hit in ranked]
+    floor = max(_FLOOR, _SHARE_OF_BEST * max(cosines, default=0.0)) if calibration else _UNCALIBRATED
     related = [
         hit
-        for hit in ranked
-        if not _MATCHED.isdisjoint(hit.parts) or (hit.candidate.similarity or 0.0) >= floor
+        for hit, cosine in zip(ranked, cosines, strict=True)
+        if (cosine >= floor or _MATCHED & hit.parts.keys()) and not _is_pleasantry(hit)
     ]
-    bar = _bar(query, calibration, len(ranked))
-    return related if any(_evidence(query, hit) >= bar for hit in related) else []
+    if query.unread:
+        return related if _personal(query) or any(_shares_a_word(query, hit) for hit in related) else []
+    bar = _bar(query, len(ranked)) if calibration else _UNCALIBRATED
+    if calibration and not calibration.reference:
+        bar = _CAUTION * bar - _MARGIN
+    witnesses = [hit for hit in related if _tells_more(query, hit)] if _chatty(query) else related
+    return related if any(evidence(query, hit, calibration) >= bar for hit in witnesses) else []
 
 
-def _bar(query: Query, calibration: _Calibration, count: int) -> float:
-    if not query.terms or phrasing.asks_of_user(query.text) or phrasing.asks_of_assistant(query.text):
-        return calibration.personal_bar
-    bar = min(calibration.bar_for_one + calibration.rise * math.log(count or 1), calibration.highest_bar)
-    return bar if phrasing.is_question(query.text) else bar * _REQUEST_DISCOUNT
+def kind(query: Query) -> str | None:
+    return max(query.kinds, key=query.kinds.__getitem__, default=None)
 
 
-def _evidence(query: Query, hit: Ranked) -> float:
-    similarity = hit.candidate.similarity
-    if similarity is None or "date" in hit.parts or not _CERTAIN.isdisjoint(hit.parts):
+def needs_no_memory(query: Query) -> bool:
+    """Whether a query that found nothing is better not told so, as "Tell me a joke" is."""
+    asks = phrasing.is_question(query.text)
+    if _personal(query) and (asks or impersonality(query) < 0):
+        return False
+    return kind(query) == "chat" or (kind(query) in ("task", "follow-up") and not asks)
+
+
+def impersonality(query: Query) -> float:
+    """From about -1 for a query about the user to about 1 for one that anybody might have typed."""
+    like = query.kinds
+    if not like:
+        return 0.0
+    # With no conversation to follow, a follow-up has no subject.
+    chat = like["chat"] + (0.0 if query.in_context else like["follow-up"] / 2)
+    lead = max(like["knowledge"] + like["task"], chat) - like["personal"] - like["advice"]
+    return lead - _PERSONAL_WORDING * _personal(query) - _IN_CONTEXT * query.in_context
+
+
+def evidence(query: Query, hit: Ranked, calibration: Calibration | None) -> float:
+    dated = "date" in hit.parts and impersonality(query) < _IMPERSONAL
+    if hit.candidate.similarity is None or dated or not _CERTAIN.isdisjoint(hit.parts):
         return 1.0
     # Squared, since one word in common is often chance and all of them seldom are.
     coverage = sum(query.reader.read(hit.candidate.text).matches.values()) / (len(query.terms) or 1)
-    return similarity + _COVERAGE * coverage**2
+    return _cosine(hit, calibration) + _COVERAGE * coverage**2 / (
+        3 if _chatty(query) and len(query.text.split()) > 1 else 1
+    )
+
+
+def _cosine(hit: Ranked, calibration: Calibration | None) -> float:
+    cosine = hit.candidate.similarity
+    return 0.0 if cosine is None else calibration.scaled(cosine) if calibration else cosine
+
+
+def _chatty(query: Query) -> bool:
+    """Whether it is small talk, or a follow-up with nothing to follow. A name can look like either."""
+    like_it = kind(query) == "chat" or query.kinds.get("follow-up", 0.0) >= _FRAGMENT
+    return like_it and not query.in_context and impersonality(query) > 0 and not phrasing.has_name(query.text)
+
+
+def _is_pleasantry(hit: Ranked) -> bool:
+    return hit.candidate.kind == "turn" and courtesies.kind(hit.candidate.text) == "pleasantry"
+
+
+def _personal(query: Query) -> bool:
+    return query.of_user or query.of_assistant
+
+
+def _bar(query: Query, count: int) -> float:
+    height = min(1.0, max(0.0, (impersonality(query) - _PERSONAL) / (_IMPERSONAL - _PERSONAL)))
+    crowding = min(1.0, _SHARE_FOR_ONE + (1 - _SHARE_FOR_ONE) * math.log(count or 1, _MANY))
+    return _LOW_BAR + (_HIGH_BAR - _LOW_BAR) * height * crowding
+
+
+def _tells_more(query: Query, hit: Ranked) -> bool:
+    """Small talk matches earlier small talk, and the assistant's replies to it, very well."""
+    if hit.candidate.kind != "turn":
+        return True
+    reading = query.reader.read(hit.candidate.text)
+    own_words = hit.candidate.role != "assistant" or query.of_assistant
+    return own_words and reading.length > len(reading.matches)
+
+
+def _shares_a_word(query: Query, hit: Ranked) -> bool:
+    """One Chinese character in common is chance, unless it is about all that was asked."""
+    matches = query.reader.read(hit.candidate.text).matches
+    whole = any(len(term) > 1 for term in matches) or 3 * len(matches) >= len(query.terms)
+    return whole or "date" in hit.parts or not _CERTAIN.isdisjoint(hit.parts)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from memcroft.ranking import phrasing
 from memcroft.ranking.dates import Period, periods
 from memcroft.ranking.reading import Reader
 from memcroft.text.words import identifiers, terms
@@ -36,6 +38,12 @@ class Candidate:
     scope: str = "/"
     # Ids and threads are unique only within it.
     space: str = ""
+    # The stored vector of its best passage, if the calibrated embedder made it.
+    vector: bytes = field(default=b"", repr=False)
+    # The cosine to the query of the assistant's reply to it.
+    reply_similarity: float | None = None
+    # The ids of the later memories that may replace it.
+    updates: tuple[str, ...] = ()
 
     @property
     def key(self) -> tuple[str, str]:
@@ -51,12 +59,38 @@ class Query:
     periods: tuple[Period, ...]
     # Each text is read once, though it is ranked twice. It is not kept past the query.
     reader: Reader = field(compare=False, repr=False)
+    # It holds the conversation before the user's message.
+    in_context: bool = False
+    # The embedder cannot read its script, so its words must decide.
+    unread: bool = False
+    # How much it is like each kind of message in `probes.MESSAGES`. Empty if the embedder cannot tell.
+    kinds: Mapping[str, float] = field(default_factory=dict, compare=False)
+
+    # Its cosine to the last exchange of its conversation.
+    continuity: float = 0.0
+    # Whether it is about the user, and whether about what the assistant said.
+    of_user: bool = False
+    of_assistant: bool = False
+
+    @property
+    def seeks_advice(self) -> float:
+        """From 0 to 1."""
+        return 0.0 if self.of_assistant else min(1.0, max(0.0, 3 * (self.kinds.get("advice", 0.0) - 0.3)))
 
     @classmethod
     def parse(cls, text: str, now: float) -> Query:
         wanted = tuple(dict.fromkeys(terms(text)))
         exact = tuple(identifiers(text))
-        return cls(text, now, wanted, exact, tuple(periods(text, now)), Reader(wanted, exact))
+        return cls(
+            text,
+            now,
+            wanted,
+            exact,
+            tuple(periods(text, now)),
+            Reader(wanted, exact),
+            of_user=phrasing.asks_of_user(text),
+            of_assistant=phrasing.asks_of_assistant(text),
+        )
 
 
 @dataclass(slots=True)

@@ -77,3 +77,9 @@ def kind(text: str) -> Literal["pleasantry", "reply"] | None:
         return None
     # With no words at all it is a bare "?" or a thumbs-up.
     return "pleasantry" if "pleasantry" in found and "reply" not in found else "reply"
+
+
+def decides(text: str) -> bool:
+    """Whether a message has a yes or a no in it, as "Lovely, go ahead" does."""
+    padded = f" {_plain(text[:200])} "
+    return any(f" {phrase} " in padded for phrase, kind in _phrases().items() if kind == "reply")

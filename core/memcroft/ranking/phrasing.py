@@ -1,4 +1,4 @@
-"""What the way that a query is put says about the memory that it wants. Mostly English."""
+"""What the wording of a query or a memory says about it, besides its subject. Fullest for English."""
 
 from __future__ import annotations
 
@@ -13,11 +13,36 @@ _ASSISTANT = _pattern(
     r"|\b(?:you|assistant) (?:said|told|gave|wrote|sent|came|made|\w+[^\We]ed)\b"
     r"|\b(?:your|assistant's) (?:\w+ )?(?:suggest|advi[cs]e|recommend|answer|idea|tip|plan|list|expla)"
 )
-_USER = _pattern(r"\b(?:i|my|me|mine|myself|we|our|(?-i:us)|user|customer|client|he|she|his|her)\b|[我私]")
+FIRST_PERSON = _pattern(
+    r"\b(?:i|my|we|our|ich|mein\w*|wir|unser\w*|je|j|mon|ma|mes|yo|mis?|soy|tengo|eu|meu|minha|mi[oa]|ik|mijn"
+    r"|я|меня|мо[йяиеё]\w*)\b|[我私僕]"
+)
+_USER = _pattern(
+    rf"{FIRST_PERSON.pattern}|\b(?:me|mine|myself|(?-i:us)|user|customer|client|he|she|his|her)\b"
+)
 # Anyone's "I": these say nothing of whom the question is about.
 _IMPERSONAL = _pattern(
-    r"\bhow (?:do|can|would) i\b|\b(?:tell|show|give|teach|help) me\b|\b(?-i:[A-Z]\w+ I)\W*$"
+    r"\bhow (?:do|can|would) i\b|\b(?:tell|show|give|teach|help) me\b|\b(?-i:[A-Z]\w+ I)\W*$|[给帮告]诉?我"
 )
+_REFERS_BACK = _pattern(
+    r"\b(?:he|him|his|she|her|they|them|their|it|that|those|these|there|ones?|else|instead|too|also|same"
+    r"|er|sie|ihn|ihm|ihr|das|dafür|dort|él|ella|eso|allí|il|elle|lui|ça|cela|он|она|ему|ей|это|там)\b"
+    r"|^\W*(?:and|but|or|so|what about|how about|und|aber|y|pero|et|mais|а|и)\b|[他她它那这這]"
+)
+_CHANGE = _pattern(
+    r"\b(?:now(?:adays)?|any ?more|no longer|these days|instead|actually|in future|start(?:s|ing)?"
+    r"|from (?:next|today|tomorrow)|just (?:got|bought)|migrat\w+|(?:mov|switch)ing|joined|became"
+    r"|new|again|typo|oops|sorry|correction|meant|scratch|(?:up|down) to|(?:gave|given|broke|split) up"
+    r"|(?:mov|relocat|chang|switch|swapp|upgrad|downgrad|replac|renam|transferr|reschedul|postpon|cancell?"
+    r"|stopp|start|resign|retir|dropp|ditch|updat|promot|divorc)ed|quit|left|sold"
+    r"|jetzt|nicht mehr|inzwischen|ab sofort|neue?[nmrs]?|umgezogen|gewechselt|gekündigt"
+    r"|ahora|ya no|nuev[oa]|mud[éó]|mudado|cambi(?:é|ó|ado)|dejé|agora|não mais|mudei|nov[oa]"
+    r"|maintenant|désormais|nouve(?:au|l|lle)|déménagé|changé|adesso|nuov[oa]|trasferit[oa]|verhuisd"
+    r"|теперь|больше не|переехал\w*|сменил\w*|нов(?:ый|ая|ое|ую))\b"
+    r"|现在|現在|不再|搬|换|換|改|辞职|引っ越|変え|転職|이제|이사|바꿨"
+)
+_NAME = re.compile(r"(?<=\w )[A-ZÀ-ÞА-Я]\w")
+_STATEMENT = re.compile(r"(?:[^.!?。！？؟\n]|\.(?=\w))+[.!?。！？؟]?")
 _QUESTION = _pattern(r"^\W*(?:who|what|when|where|which|why|how|explain|define|describe)\b")
 
 
@@ -37,4 +62,24 @@ def asks_of_user(text: str) -> bool:
 
 def is_question(text: str) -> bool:
     """As opposed to a request or a few keywords."""
-    return text.rstrip().endswith("?") or bool(_QUESTION.match(text))
+    return text.rstrip().endswith(("?", "？", "؟")) or bool(_QUESTION.match(text))
+
+
+def has_name(text: str) -> bool:
+    """A capitalised word that begins no sentence."""
+    return bool(_NAME.search(text))
+
+
+def refers_back(text: str) -> bool:
+    """Such as "Would she like that?"."""
+    return bool(_REFERS_BACK.search(text))
+
+
+def tells_of_change(text: str) -> bool:
+    """Such as "I eat fish now"."""
+    return bool(_CHANGE.search(text))
+
+
+def statements(text: str) -> str:
+    """The text without its questions."""
+    return " ".join(sentence for sentence in _STATEMENT.findall(text) if not is_question(sentence))

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from memcroft.ranking import updates
 from memcroft.ranking.candidates import Candidate, Query, Ranked
-from memcroft.ranking.duplicates import distinct
+from memcroft.ranking.duplicates import unrepeated
 from memcroft.ranking.signals import signals
 
 WEIGHTS = {
-    # Fitted by benchmarks.recall_study, then rounded. Meaning is raised, since terse users share few words
+    # Fitted to LoCoMo and the assistant chats, then rounded.
+    # Meaning is raised, since terse users share few words
     # with their questions.
     "meaning": 0.3,
     "words": 0.35,
@@ -21,6 +23,8 @@ WEIGHTS = {
     "when": 0.2,
     "substance": 0.3,
     "assistant": -0.3,
+    "telling": 0.1,
+    "echoed": 0.1,
     # Set by rule. An identifier outweighs all the rest together, and recency only settles near ties.
     "standalone": 0.15,
     "identifier": 10.0,
@@ -28,8 +32,20 @@ WEIGHTS = {
     "importance": 0.2,
     "recency": 0.02,
 }
+# Where the embedder cannot read the query's script.
+_BY_WORDS = WEIGHTS | {"meaning": 0.05, "substance": 0.05, "words": 0.6, "session": 0.1}
+# A request for advice shares few words with the tastes that bear on it, and many with earlier requests.
+_FOR_ADVICE = {
+    "meaning": 0.45,
+    "words": -0.2,
+    "session": -0.2,
+    "reply": -0.15,
+    "telling": 0.2,
+    "substance": 0.2,
+}
 _SPARE = 20
 _NEIGHBOURS_OF = 12
+_NEXT_TURN_OF = 3
 
 
 def rank(query: Query, candidates: Sequence[Candidate]) -> list[Ranked]:
@@ -44,14 +60,16 @@ def shortlist(
     ranked = _ranked(query, candidates, reread=False)
     size = limit + max(limit, _SPARE)
     # Copies of one text must not use up the list; those that fill it are spares for hits since forgotten.
-    best = distinct(ranked, size - _SPARE // 2) + ranked[:size]
+    best = unrepeated(ranked, size - _SPARE // 2) + ranked[:size]
     chosen = list({hit.candidate.key: hit.candidate for hit in best}.values())[:size]
+    chosen += updates.worth_reading(ranked[size:], candidates)
     places = {(c.space, c.thread, c.position) for c in chosen if c.kind == "turn"}
     around = dict.fromkeys(
         (candidate.space, candidate.thread, candidate.position + step)
-        for candidate in chosen[:_NEIGHBOURS_OF]
+        for place, candidate in enumerate(chosen[:_NEIGHBOURS_OF])
         if candidate.kind == "turn" and candidate.thread is not None and candidate.position is not None
-        for step in (1, -1)
+        # The user's next turn may put a slip right.
+        for step in ((1, -1, 2) if place < _NEXT_TURN_OF else (1, -1))
         if candidate.position + step >= 0
     )
     return chosen, [place for place in around if place not in places]
@@ -75,10 +93,18 @@ def descending(hits: Sequence[Ranked]) -> list[Ranked]:
     return ordered
 
 
+def _weights(query: Query) -> dict[str, float]:
+    if query.unread:
+        return _BY_WORDS
+    return {
+        name: weight + query.seeks_advice * _FOR_ADVICE.get(name, 0.0) for name, weight in WEIGHTS.items()
+    }
+
+
 def _ranked(query: Query, candidates: Sequence[Candidate], *, reread: bool) -> list[Ranked]:
-    ranked = []
+    ranked, weights = [], _weights(query)
     for candidate, found in zip(candidates, signals(query, candidates, reread=reread), strict=True):
-        parts = {name: WEIGHTS[name] * value for name, value in found.items() if value}
+        parts = {name: weights[name] * value for name, value in found.items() if value}
         ranked.append(Ranked(candidate, sum(parts.values()), parts))
     ranked.sort(key=lambda hit: (-hit.score, hit.candidate.id))
     return ranked

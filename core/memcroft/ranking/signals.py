@@ -10,7 +10,7 @@ from memcroft.ranking import phrasing
 from memcroft.ranking.candidates import Candidate, Query
 from memcroft.ranking.dates import DAY
 from memcroft.ranking.reading import Reading
-from memcroft.text.words import terms
+from memcroft.ranking.speakers import named_speakers
 
 Signals = dict[str, float]
 _Matches = dict[str, float]
@@ -33,14 +33,17 @@ def signals(query: Query, candidates: Sequence[Candidate], *, reread: bool) -> l
     """Until candidates are `reread`, an unknown cosine means a low one; then, that there is no vector."""
     readings = [query.reader.read(candidate.text) for candidate in candidates]
     around = _around(candidates)
-    named = _named_speakers(query, candidates)
+    named = named_speakers(query, candidates)
     name_terms = {term for found in named.values() for term in found}
     matches = _weighted_matches([t for t in query.terms if t not in name_terms] or query.terms, readings)
     words = _own_words(candidates, readings, matches, around)
     meaning = _meaning(candidates, words if reread else [0.0] * len(words))
-    own = [max(0.0, w + _MEANING_SHARE * (m - w)) for m, w in zip(meaning, words, strict=True)]
-    asks_of_assistant = phrasing.asks_of_assistant(query.text)
-    asks_of_user = phrasing.asks_of_user(query.text) or bool(named)
+    own = [
+        max(0.0, w + _MEANING_SHARE * (not query.unread) * (m - w))
+        for m, w in zip(meaning, words, strict=True)
+    ]
+    asks_of_assistant = query.of_assistant and not query.in_context
+    asks_of_user = query.of_user or bool(named) or query.in_context or query.seeks_advice > 0.5
     # An assistant touches on many subjects in passing, which says little of the turns around it.
     sway = [_ASSISTANT_SWAY if c.role == "assistant" and not asks_of_assistant else 1.0 for c in candidates]
     lendable = [m if s == 1 else {t: w * s for t, w in m.items()} for m, s in zip(matches, sway, strict=True)]
@@ -49,6 +52,7 @@ def signals(query: Query, candidates: Sequence[Candidate], *, reread: bool) -> l
         thread = candidate.space, candidate.thread
         if candidate.thread is not None and score * share > session_best.get(thread, 0.0):
             session_best[thread] = score * share
+    advice = query.seeks_advice > 0
     asks_when = phrasing.asks_when(query.text)
     newest = max((candidate.at for candidate in candidates), default=0.0)
 
@@ -83,6 +87,10 @@ def signals(query: Query, candidates: Sequence[Candidate], *, reread: bool) -> l
             each["neighbours"] = _lent(matches[index], [lendable[other] for other in near.values()])
             if -1 in near:
                 each["reply"] = reply(index, near[-1])
+            if 1 in near and candidate.role == "user" and candidates[near[1]].role == "assistant":
+                each["echoed"] = max(0.0, meaning[near[1]] - meaning[index])
+        if reread and candidate.role == "user" and (query.in_context or advice or candidate.name in named):
+            each["telling"] = _telling(candidate.text, reading, advice)
         if candidate.name in named or (not candidate.name and not name_terms.isdisjoint(reading.matches)):
             each["speaker"] = 1.0
         if query.periods:
@@ -92,7 +100,7 @@ def signals(query: Query, candidates: Sequence[Candidate], *, reread: bool) -> l
         if candidate.exact or reading.holds_identifier:
             each["identifier"] = 1.0
         if candidate.outdated:
-            each["outdated"] = own[index]
+            each["outdated"] = own[index] + (candidate.role == "assistant")
         if candidate.importance != 0.5:
             each["importance"] = (candidate.importance - 0.5) * own[index]
         found.append(each)
@@ -112,23 +120,6 @@ def _around(candidates: Sequence[Candidate]) -> list[dict[int, int]]:
                 if (later := turns.get(position + step)) is not None:
                     around[index][step], around[later][-step] = later, index
     return around
-
-
-def _named_speakers(query: Query, candidates: Sequence[Candidate]) -> dict[str, set[str]]:
-    """The speakers that the query names, with the terms that name them."""
-    wanted = set(query.terms)
-    named = {}
-    for name in {candidate.name for candidate in candidates if candidate.name}:
-        parts = terms(name)
-        # A first name is enough, but not the "travel" of a speaker called "Travel Agent".
-        if parts and (wanted.issuperset(parts) or (parts[0] in wanted and _capitalised(name, query.text))):
-            named[name] = wanted.intersection(parts)
-    return named
-
-
-def _capitalised(name: str, text: str) -> bool:
-    first = name.split()[0]
-    return first.istitle() and first in text
 
 
 def _weighted_matches(wanted: Sequence[str], readings: Sequence[Reading]) -> list[_Matches]:
@@ -186,6 +177,13 @@ def _lent(held: _Matches, around: Sequence[_Matches]) -> float:
             if term not in held and worth > lent.get(term, 0.0):
                 lent[term] = worth
     return sum(lent.values())
+
+
+def _telling(text: str, reading: Reading, advice: bool) -> float:
+    """How much a turn tells of its speaker's life, as opposed to asking or reacting."""
+    own = len(phrasing.FIRST_PERSON.findall(text[:300]))
+    asks = reading.asks or phrasing.is_question(text)
+    return (min(own, 2) / 2 + reading.tells_time * (not advice) - asks) / 2
 
 
 def _date(query: Query, at: float) -> float:

@@ -2,6 +2,7 @@
 
 Partition               Sort key                            Item
 settings                settings                            the store's settings
+settings                calibration#HASH                    what probe sentences showed of an embedder
 keys                    KEY_ID                              an API key
 spaces#TENANT           SPACE                               the name of a space that is in use
 SPACE                   head                                generation, sequence number and counts
@@ -62,6 +63,10 @@ POSITION = r"\d{18}#\d{12}#[0-9a-f]{32}"
 
 def ref_in_position(position_or_key: str) -> str:
     return position_or_key.rpartition("#")[2]
+
+
+def calibration(*parts: str) -> Key:
+    return Key(SETTINGS.pk, f"calibration#{hashed(*parts)}")
 
 
 def by_id(tenant: str, ref: str) -> str:

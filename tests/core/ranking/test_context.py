@@ -78,3 +78,23 @@ def test_the_budget_is_never_passed(texts, budget, complete, query):
     context = render(lines, budget=budget, complete=complete, query=Query.parse(query, 0))
     assert len(context) <= budget
     assert len(context.splitlines()) <= len(lines) + 2
+
+
+LATER = replace(LINE, id="2", text="Window from now on.", at=LINE.at + 86_400)
+EARLIER = replace(LINE, updates=("2",))
+
+
+def test_a_memory_and_its_update_are_shown_together_and_oldest_first():
+    lines = [LATER, replace(LINE, id="3", text="I like tea."), EARLIER]
+    shown = render(lines, budget=1000, complete=True, query=None).splitlines()[1:]
+    assert [line.split("] ")[1] for line in shown] == ["I fly aisle.", "Window from now on.", "I like tea."]
+    assert ["may replace" in line for line in shown] == [True, False, False]
+
+
+def test_no_budget_keeps_a_memory_and_drops_its_update():
+    lines = [replace(LINE, id="3", text="I like tea."), EARLIER, LATER]
+    contexts = [render(lines, budget=budget, complete=True, query=None) for budget in range(400)]
+    assert {("aisle" in context, "Window" in context) for context in contexts} == {
+        (False, False),
+        (True, True),
+    }

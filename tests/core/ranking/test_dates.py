@@ -39,3 +39,15 @@ def test_a_named_period_is_read(text, first, after):
 )
 def test_what_is_no_date_names_no_period(text):
     assert periods(text, WEDNESDAY) == []
+
+
+@pytest.mark.parametrize(
+    "text", ["This may sound odd, but why?", "Step 2 may not work", "The last may be best", "this may help"]
+)
+def test_the_verb_may_is_no_month(text):
+    assert periods(text, 1_700_000_000) == []
+
+
+@pytest.mark.parametrize("text", ["What happened in May?", "What did I do last May?", "on 2 May", "May 2023"])
+def test_the_month_of_may_is_still_read(text):
+    assert len(periods(text, 1_700_000_000)) == 1

@@ -3,10 +3,10 @@ from dataclasses import replace
 
 import pytest
 
+from memcroft.ranking import duplicates
 from memcroft.ranking.abstention import relevant
 from memcroft.ranking.candidates import Candidate, Query, Ranked
 from memcroft.ranking.dates import DAY
-from memcroft.ranking.duplicates import distinct
 from memcroft.ranking.profile import profile
 from memcroft.ranking.score import rank, shortlist
 
@@ -25,6 +25,10 @@ def turn(text, position=0, similarity=0.3, **rest):
 
 def ranked(query, *candidates):
     return rank(Query.parse(query, NOW), candidates)
+
+
+def distinct(hits, limit):
+    return list(duplicates.distinct(hits))[:limit]
 
 
 def ids(hits):
@@ -118,7 +122,7 @@ def test_copies_do_not_use_up_the_shortlist():
 
 def test_nothing_ranks_as_nothing():
     query = Query.parse("", NOW)
-    assert (rank(query, []), shortlist(query, [], 5), relevant(query, [], "local")) == ([], ([], []), [])
+    assert (rank(query, []), shortlist(query, [], 5), relevant(query, [], None)) == ([], ([], []), [])
 
 
 @pytest.mark.parametrize("again", ["I like tea", "i really like tea!", "The user likes tea."])
@@ -134,6 +138,17 @@ def test_a_near_duplicate_appears_once(again):
         (note("it is -5 outside"), note("it is 5 outside")),
         (note("I like tea"), note("I don't like tea")),
         (note("我喜欢茶"), note("我不喜欢茶")),
+        (note("I owe you 20 euros."), note("You owe me 20 euros.")),
+        (note("We cancelled the order"), note("They cancelled the order")),
+        (note("I am for the merger"), note("I am against the merger")),
+        (note("Some files are backed up"), note("All files are backed up")),
+        (note("I eat fish"), note("I only eat fish")),
+        (note("It is my car"), note("It is your car")),
+        (note("tea and cake"), note("tea or cake")),
+        (note("I can swim"), note("I must swim")),
+        (note("Is the shop open?"), note("The shop is open")),
+        (note("Kaffee für mich"), note("Kaffee von mir")),
+        (note("我欠你二十元"), note("你欠我二十元")),
         (note("Ann owes Bob"), note("Bob owes Ann")),
         (note("I write C++"), note("I write C#")),
         (note("chose plan A"), note("chose plan D")),
@@ -146,6 +161,11 @@ def test_a_near_duplicate_appears_once(again):
 )
 def test_look_alikes_that_differ_in_a_value_are_both_kept(one, other):
     assert len(distinct(as_given(one, other), 5)) == 2
+
+
+def test_of_true_repeats_the_newest_is_kept():
+    older, newer = note("I like tea", id="older", at=NOW - DAY), note("i really like tea!", id="newer")
+    assert ids(distinct(as_given(older, note("jam"), newer), 5)) == ["newer", "jam"]
 
 
 def test_a_fact_takes_the_place_of_a_source_that_says_no_more():
@@ -163,21 +183,14 @@ def test_a_fact_takes_the_place_of_a_source_that_says_no_more():
     assert ids(distinct(as_given(both, note("jam"), fact, second), 3)) == ["f", "g", "jam"]
 
 
-def known(query, *candidates, embedder="local"):
+def known(query, *candidates):
     parsed = Query.parse(query, NOW)
-    return ids(relevant(parsed, rank(parsed, candidates), embedder))
-
-
-def test_a_weak_cosine_is_enough_for_a_personal_query_but_not_for_trivia():
-    pool = [note(f"meal {n}", 0.2) for n in range(30)]
-    assert known("What should I cook?", *pool)
-    assert not known("Who wrote Macbeth?", *pool)
-    assert not known("Tell me who wrote Macbeth?", *pool)
+    return ids(relevant(parsed, rank(parsed, candidates), None))
 
 
 def test_an_uncalibrated_embedder_drops_only_what_has_no_likeness_at_all():
     pool = note("tea", 0.06), note("jam", -0.01)
-    assert known("Who wrote Macbeth?", *pool, embedder="bedrock:some-model") == ["tea"]
+    assert known("Who wrote Macbeth?", *pool) == ["tea"]
 
 
 def test_without_vectors_only_words_make_a_memory_relevant():
@@ -195,7 +208,7 @@ def test_a_profile_puts_facts_and_statements_before_requests_and_leaves_out_chat
         note("Lives in Oslo", kind="fact", at=NOW - 400 * DAY),
         note("Allergic to nuts", importance=1.0, at=NOW - 400 * DAY),
     ]
-    assert ids(profile(pool, 10, NOW)) == [
+    assert ids(profile(pool, NOW)) == [
         "Allergic to nuts",
         "Lives in Oslo",
         "I'm vegetarian",

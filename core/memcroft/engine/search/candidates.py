@@ -38,14 +38,19 @@ def gather(searches: Sequence[Search], lag_seconds: float) -> None:
         search._admit_found()
 
 
-def confirm(wanted: Mapping[Search, Sequence[str]]) -> None:
+def confirm(wanted: Mapping[Search, Sequence[str]], meanwhile: Sequence[Callable[[], None]] = ()) -> None:
     """`Search.confirm` for each search and its ids, in one round with one batch for each space."""
     batches: dict[SpaceReader, list[str]] = {}
     for search, ids in wanted.items():
         batches.setdefault(search.reader, []).extend(search._unconfirmed(map(keys.ref, ids)))
-    next(iter(batches)).store.overlap([partial(reader.read, refs) for reader, refs in batches.items()])
+    reads: list[Callable[[], None]] = [partial(reader.read, refs) for reader, refs in batches.items()]
+    next(iter(batches)).store.overlap([*reads, *meanwhile])
     for search, ids in wanted.items():
         search.confirm(ids)
+
+
+def candidates_of(searches: Sequence[Search]) -> list[Candidate]:
+    return [candidate for search in searches for candidate in search.candidates.values()]
 
 
 class Search:
@@ -68,6 +73,14 @@ class Search:
         self._nearest: set[str] = set()
         self._cut_off = False
         self._met_stale = False
+        # By id, the notes and facts that were passed over as superseded, each with when it was.
+        self.superseded: dict[str, tuple[Candidate, float]] = {}
+
+    def compare_with(self, vectors: Vectors) -> None:
+        """Score by other vectors than were searched with. Call it before anything is confirmed."""
+        self._cosines = {model: Cosines(vector) for model, vector in vectors.items()}
+        for candidate in self.candidates.values():
+            candidate.similarity = None
 
     def confirm(self, ids: Iterable[str], refs: Iterable[str] = ()) -> None:
         """Read these and all that must be read. What is gone, changed or filtered out is dropped."""
@@ -81,6 +94,8 @@ class Search:
                 self.candidates[record.id], self.records[record.id] = candidate, record
             else:
                 gone.add(ref)
+                if record:
+                    self._note_if_superseded(record, record.tokens)
         if gone:
             kept = {id_: found for id_, found in self.candidates.items() if keys.ref(id_) not in gone}
             self._met_stale |= len(kept) < len(self.candidates)
@@ -130,13 +145,21 @@ class Search:
             self._cut_off |= by_meaning and len(matches) == MAX_TOP_K
             for item, cosine in matches:
                 tokens, card = item["tokens"], Card.read(item)
-                if card.id not in self.candidates and self.reader.admits(tokens, card.seq):
+                if card.id in self.candidates:
+                    continue
+                if not self.reader.admits(tokens, card.seq):
+                    self._note_if_superseded(card, tokens)
+                else:
                     at = facets.TIMES.unpack_from(tokens)[0]
                     self.candidates[card.id] = self._candidate(
                         card, card.text, at, cosine if by_meaning else None
                     )
                     if by_meaning:
                         self._nearest.add(card.id)
+
+    def _note_if_superseded(self, memory: Card | Record, tokens: bytes) -> None:
+        if until := self._selection.superseded_at(tokens):
+            self.superseded[memory.id] = self._candidate(memory, memory.text, 0, None), until / clock.SECOND
 
     def _search_by_meaning(self, model: int) -> None:
         if model == OWN:
@@ -160,7 +183,7 @@ class Search:
         self._exact.update(list(islice(admitted, _BY_IDENTIFIER)))
 
     def _confirmed(self, record: Record, ref: str) -> Candidate | None:
-        text, similarity = self._best_passage(record)
+        passage, text, similarity = self._best_passage(record)
         if self._query is None and self._vectors:
             if similarity is None:
                 return None
@@ -168,22 +191,24 @@ class Search:
             return None
         candidate = self._candidate(record, text, record.at, similarity)
         candidate.session, candidate.scope = record.session, record.scope
+        if record.meaning and record.model == self.reader.calibrated_model:
+            candidate.vector = record.piece_vectors()[passage]
         candidate.exact = ref in self._exact
         candidate.sources = tuple(record.sources)
         candidate.outdated = record.superseded_facts(self._selection.as_of) > 0
         return candidate
 
-    def _best_passage(self, record: Record) -> tuple[str, float | None]:
+    def _best_passage(self, record: Record) -> tuple[int, str, float | None]:
         if OWN in self._cosines:
-            return "", self._cosines[OWN].to(record.own) if record.own else None
+            return 0, "", self._cosines[OWN].to(record.own) if record.own else None
         measure = None if record.model is None else self._cosines.get(record.model)
         cosines = list(map(measure.to, record.piece_vectors())) if measure else []
         if record.passages <= 1 or not self._query:
-            return record.text, max(cosines, default=None)
+            return 0, record.text, max(cosines, default=None)
         asked, pieces = set(self._query.terms), record.pieces()
         fits = [len(asked.intersection(words.terms(piece))) / (len(asked) or 1) for piece in pieces]
         best = max(range(len(pieces)), key=lambda n: fits[n] + (cosines[n] if cosines else 0))
-        return pieces[best], max(cosines, default=None)
+        return best, pieces[best], max(cosines, default=None)
 
     def _candidate(self, of: Card | Record, text: str, at: int, similarity: float | None) -> Candidate:
         said = of.id, text, of.kind, of.role, of.name, of.thread, of.position, at / clock.SECOND

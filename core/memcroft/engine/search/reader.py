@@ -29,6 +29,8 @@ class SpaceReader:
         self, store: SpaceStore, head: Head, selection: Selection, window: Window | None = None
     ) -> None:
         self.store, self.head, self.selection, self._window = store, head, selection, window
+        # The number of the embedder whose vectors may be compared with each other.
+        self.calibrated_model: int | None = None
         # Refs that must be read whatever the indexes say.
         self.wanted: list[str] = list(selection.refs or ())
         # By ref, all that has been read, whether or not it may be shown. None for what does not exist.

@@ -83,6 +83,14 @@ class Selection:
             return False
         return all(any(token in tokens for token in group) for group in self._groups)
 
+    def superseded_at(self, tokens: bytes) -> int | None:
+        """When a memory was superseded, if that is the only reason why it does not match."""
+        at, superseded, expires = facets.TIMES.unpack_from(tokens)
+        if superseded > self._current_at:
+            return None
+        as_if_current = facets.TIMES.pack(at, facets.NEVER, expires) + tokens[facets.TIMES.size :]
+        return superseded if self.admits(as_if_current) else None
+
     def unsure(self, tokens: bytes) -> bool:
         return bool(self._pairs) and facets.MORE_PAIRS in tokens
 

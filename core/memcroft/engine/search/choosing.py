@@ -1,0 +1,35 @@
+"""From confirmed candidates to the hits of a recall or a profile."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache
+
+from memcroft.engine.search.candidates import Search, candidates_of
+from memcroft.ranking import duplicates, score, updates
+from memcroft.ranking.calibration import Calibration
+from memcroft.ranking.candidates import Query, Ranked
+from memcroft.ranking.likeness import Likeness
+from memcroft.storage import vectors
+
+
+def likeness_by(calibration: Calibration | None, asked: Sequence[str] = ()) -> Likeness:
+    cosines = cache(lambda vector: vectors.Cosines(vectors.expand(vector)))
+    return Likeness(calibration, lambda first, second: cosines(first).to(second), asked)
+
+
+def confirmed_hits(query: Query, searches: Sequence[Search], likeness: Likeness) -> list[Ranked]:
+    """Best first. The candidates that were not confirmed only lend their evidence."""
+    confirmed = {search.candidates[id_].key for search in searches for id_ in search.records}
+    candidates = candidates_of(searches)
+    updates.lend_replies(candidates)
+    updates.mark_echoes(candidates, [old for s in searches for old in s.superseded.values()], likeness)
+    return [hit for hit in score.rank(query, candidates) if hit.candidate.key in confirmed]
+
+
+def final(
+    ranked: Sequence[Ranked], pool: Sequence[Ranked], limit: int, likeness: Likeness, leads: int = 1
+) -> list[Ranked]:
+    """The best hits without repeats, each with what was said about it later, from the pool."""
+    hits = duplicates.distinct(ranked)
+    return updates.with_updates(hits, pool, limit, likeness, leads) if limit else []

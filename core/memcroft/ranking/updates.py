@@ -1,0 +1,189 @@
+"""Keeps a statement together with what its speaker later said on the same subject.
+
+With no model, a correction cannot be told from a remark. Both are shown, and the reader judges.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import cache
+from itertools import chain, islice
+from statistics import median
+
+from memcroft.ranking import courtesies, phrasing
+from memcroft.ranking.candidates import Candidate, Ranked
+from memcroft.ranking.duplicates import repeats
+from memcroft.ranking.likeness import Likeness
+
+# A link is a later statement's likeness to the earlier one, plus its likeness to the query, plus these.
+_WORDS_OF_CHANGE = 0.28
+_NEXT_TURN = 0.15
+_LEAST_LIKENESS, _LIKELY = 0.1, 0.3
+# An update takes another hit's place. The link that it needs rises with that hit's share of the earlier
+# statement's score, and with each further update.
+_LINK, _FOR_DISPLACED, _FOR_ANOTHER = -0.05, 1.15, 0.05
+_FREE_PLACE = 0.4
+_AMONG_LEADS = 0.25
+_MOST = 3
+# Where everything is alike, as in one long-running story, only likeness above the usual counts.
+_USUAL = 0.1
+_READ = 6
+_BRIEF, _TERSE = 200, 70
+
+
+def worth_reading(ranked: Sequence[Ranked], candidates: Sequence[Candidate]) -> list[Candidate]:
+    """Of the hits below a shortlist, the likeliest updates. Only their records have their vectors."""
+    replies = _replies(candidates)
+    brief = [c for c in (hit.candidate for hit in ranked) if c.role == "user" and len(c.text) <= _BRIEF]
+    brief.sort(key=lambda c: -max(c.similarity or 0.0, replies.get(_place(c), 0.0)))
+    return list(islice((c for c in brief if phrasing.tells_of_change(c.text)), _READ))
+
+
+def lend_replies(candidates: Sequence[Candidate]) -> None:
+    """ "I'm at N26 now" says little of its subject, but the assistant's "Good luck in the new job!" does."""
+    replies = _replies(candidates)
+    for candidate in candidates:
+        candidate.reply_similarity = replies.get(_place(candidate))
+
+
+def with_updates(
+    hits: Iterable[Ranked], pool: Sequence[Ranked], limit: int, likeness: Likeness, leads: int = 1
+) -> list[Ranked]:
+    """The first hits, each followed by its updates from the pool, and `limit` in all.
+
+    A hit whose updates do not fit is passed over, unless it is among the first `leads`.
+    """
+    links, rest = _Links(pool, likeness), iter(hits)
+    first = list(islice(rest, limit))
+    scores = list(map(_match, first))
+    displaced = max(0.0, scores[-1]) if len(first) == limit > 1 else _FREE_PLACE * max(scores, default=0.0)
+    chosen: dict[tuple[str, str], Ranked] = {}
+    for place, hit in enumerate(chain(first, rest)):
+        shown = [each.candidate for each in chosen.values()]
+        if hit.candidate.key not in chosen and repeats(hit.candidate, shown, likeness):
+            continue
+        bar = _LINK + _FOR_DISPLACED * min(1.0, displaced / max(_match(hit), 1e-6))
+        group = links.group(hit, bar + _AMONG_LEADS * (leads > 1 and place > 0), shown)
+        room = (
+            limit - len(chosen) - sum(lead.candidate.key not in chosen for lead in first[place + 1 : leads])
+        )
+        new = [key for key in group if key not in chosen]
+        if len(new) > room and place >= leads:
+            continue
+        for key, member in group.items():
+            if key in new[: max(1, room)] or (key in chosen and member.candidate.updates):
+                chosen[key] = member
+        if len(chosen) >= limit:
+            break
+    return list(chosen.values())
+
+
+def mark_echoes(
+    candidates: Sequence[Candidate], superseded: Sequence[tuple[Candidate, float]], likeness: Likeness
+) -> None:
+    """Mark the assistant's turns that repeat a value from before the time at which it was superseded."""
+    if not superseded:
+        return
+    current = [likeness.terms(c.text) for c in candidates if c.kind != "turn"]
+    for old, until in superseded:
+        said = likeness.terms(old.text)
+        # What its successor also says is the subject, and the rest is the value.
+        value = said - max(current, key=lambda terms: len(terms & said), default=frozenset()) - {"user"}
+        for turn in candidates:
+            if turn.role == "assistant" and turn.space == old.space and turn.at < until and value:
+                turn.outdated |= 2 * len(value & likeness.terms(turn.text)) > len(value)
+
+
+class _Links:
+    def __init__(self, pool: Sequence[Ranked], likeness: Likeness) -> None:
+        self._likeness = likeness
+        self._pool = [hit for hit in pool if hit.candidate.role != "assistant"]
+        self._turns = {_place(hit.candidate): hit.candidate for hit in self._pool if hit.candidate.role}
+        self._states: Callable[[str], bool] = cache(_states)
+        self._changes: Callable[[str], bool] = cache(lambda text: phrasing.tells_of_change(text[:1000]))
+        known = [cosine for hit in self._pool if (cosine := likeness.to_query(hit.candidate)) is not None]
+        self._usual_to_query = max(0.0, median(known) - _USUAL) if len(known) > 8 else 0.0
+
+    def group(self, hit: Ranked, bar: float, shown: list[Candidate]) -> dict[tuple[str, str], Ranked]:
+        """The hit, its updates, and their likely updates in turn."""
+        members, waiting, known = {}, [hit], {hit.candidate.key, *(candidate.key for candidate in shown)}
+        for member in waiting:
+            is_repeat = member.candidate.key not in known and repeats(member.candidate, shown, self._likeness)
+            if member.candidate.key not in members and not is_repeat:
+                if all(member.candidate.key != candidate.key for candidate in shown):
+                    shown = [*shown, member.candidate]
+                later = self._updates(member.candidate, bar if member is hit else math.inf)
+                marked = replace(member.candidate, updates=tuple(each.candidate.id for each in later))
+                members[marked.key] = replace(member, candidate=marked)
+                waiting += later
+        return members
+
+    def _updates(self, shown: Candidate, bar: float) -> list[Ranked]:
+        earlier = self._echoed(shown) if shown.role == "assistant" else shown
+        if earlier is None or earlier.outdated or not self._states(earlier.text):
+            return []
+        later = [hit for hit in self._pool if self._may_follow(earlier, hit.candidate)]
+        alike = [self._likeness.between(earlier, hit.candidate) for hit in later]
+        usual = max(0.0, median(alike) - _USUAL) if len(alike) > 4 else 0.0
+        found = []
+        for hit, likeness in zip(later, alike, strict=True):
+            link, likely = self._link(earlier, hit.candidate, likeness - usual)
+            found.append((link, likely, hit))
+        found.sort(key=lambda each: -each[0])
+        return [
+            hit
+            for n, (link, likely, hit) in enumerate(found[:_MOST])
+            if likely or link >= bar + n * _FOR_ANOTHER
+        ]
+
+    def _echoed(self, reply: Candidate) -> Candidate | None:
+        """The user's turn that an assistant's reply repeats."""
+        said = self._turns.get(_place(reply, -1))
+        return said if said and self._likeness.terms(said.text) & self._likeness.terms(reply.text) else None
+
+    def _may_follow(self, earlier: Candidate, later: Candidate) -> bool:
+        same_thread = earlier.thread is not None and earlier.thread == later.thread
+        order = [(c.at, c.position or 0) if same_thread else (c.at, 0) for c in (earlier, later)]
+        if order[0] >= order[1] or later.space != earlier.space or later.outdated:
+            return False
+        if earlier.id in later.sources or later.id in earlier.sources:
+            return False
+        both_turns = earlier.kind == later.kind == "turn"
+        if both_turns and earlier.name != later.name:
+            return False
+        # One conversation stays on a subject with nothing changing, and notes can be superseded outright.
+        plain = both_turns and not same_thread and self._likeness.by_meaning(later)
+        return (plain or self._changes(later.text)) and self._states(later.text)
+
+    def _link(self, earlier: Candidate, later: Candidate, alike: float) -> tuple[float, bool]:
+        """Its strength, and whether the later one is so likely an update that no place is too dear."""
+        steps = (later.position or 0) - (earlier.position or 0)
+        next_turn = _NEXT_TURN * (earlier.thread == later.thread and 0 < steps <= 2)
+        if alike < _LEAST_LIKENESS:
+            return 0.0, False
+        to_query = self._likeness.to_query(later)
+        # A long text has such words by chance.
+        changes = self._changes(later.text) * min(1.0, _TERSE / len(later.text))
+        link = alike + (alike if to_query is None else to_query - self._usual_to_query)
+        return link + _WORDS_OF_CHANGE * changes + next_turn, (alike + next_turn) * changes >= _LIKELY
+
+
+def _match(hit: Ranked) -> float:
+    """An exact identifier's score says nothing of how well the rest matches."""
+    return hit.score - hit.parts.get("identifier", 0.0)
+
+
+def _place(turn: Candidate, step: int = 0) -> tuple[str, str | None, int]:
+    return turn.space, turn.thread, (turn.position or 0) + step
+
+
+def _replies(candidates: Sequence[Candidate]) -> dict[tuple[str, str | None, int], float]:
+    """The cosines of the assistant's turns, by the place of the turn that each replies to."""
+    return {_place(c, -1): c.similarity for c in candidates if c.role == "assistant" and c.similarity}
+
+
+def _states(text: str) -> bool:
+    stated = phrasing.statements(text[:1000])
+    return bool(stated.strip()) and not courtesies.kind(stated)
