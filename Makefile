@@ -62,17 +62,17 @@ reference: install
 	$(BIN)/python -m scripts.reference
 
 # Benchmarks
-.PHONY: bench-lambda-cpu bench-recall bench-recall-study bench-adapters bench-requests bench-local \
+.PHONY: bench-lambda-cpu bench-recall bench-recall-cost bench-adapters bench-requests bench-local \
 	bench-cost bench-load bench-scale bench-facts bench-extraction bench-crewai bench-import bench-async
 
 bench-lambda-cpu: install
 	$(BIN)/python -m benchmarks.lambda_cpu
 
 bench-recall: .venv/bench.stamp
-	$(BIN)/python -m benchmarks.recall $(LOCOMO) $(ARGS)
+	$(BIN)/python -m benchmarks.recall $(ARGS)
 
-bench-recall-study: .venv/bench.stamp
-	$(BIN)/python -m benchmarks.recall_study $(LOCOMO)
+bench-recall-cost: install
+	$(BIN)/python -m benchmarks.recall_cost $(ARGS)
 
 bench-adapters: install
 	$(BIN)/python -m benchmarks.adapters

@@ -1,46 +1,56 @@
-"""Evidence recall through the public client, beside plain vector search and BM25 from the same run.
+"""Recall through the code of `memcroft eval`, beside plain vector search and BM25 from the same run.
 
-python -m benchmarks.recall LOCOMO.json [--embedder e5] [--sets locomo chats] [--plot docs/recall.png]
+python -m benchmarks.recall [--locomo FILE] [--prefeval FILE] [--sets lived-in chats] [--keep FOLDER]
 """
 
 import argparse
 import math
 import os
+import shelve
 import tempfile
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, field
+from contextlib import contextmanager
 from datetime import datetime
-from itertools import groupby
 from pathlib import Path
-from statistics import fmean
 from unittest import mock
 
 import numpy as np
 
-from benchmarks import recall_data
-from benchmarks.recall_data import Conversation
-from benchmarks.recall_simulation import Embed, cached_embedder
+from benchmarks import recall_cases, recall_data
+from benchmarks.recall_data import CHATS_ASKED_ON, DATA
 from memcroft import Memcroft
+from memcroft.providers.base import Embedded
+from memcroft.providers.local import LocalEmbedder
+from memcroft.text.passages import as_spoken
 from memcroft.text.words import terms
+from memcroft_cli.evaluation import measure
+from memcroft_cli.evaluation.cases import Case
+from memcroft_cli.evaluation.measure import RECALL, VECTOR_SEARCH, Outcome, evidence_recall, wrongly_shown
 
-SETS = ("locomo", "merged", "chats", "identifiers")
-SYSTEMS = ("Memcroft", "vector search", "BM25")
-DEPTHS = (1, 3, 5, 10, 20)
-TITLES = {"locomo": "LoCoMo", "merged": "LoCoMo, merged into one space", "chats": "User and assistant chats"}
-
-
-@dataclass
-class Results:
-    # By category, system and k: each question's share of its evidence.
-    shares: dict[tuple[str, str, int], list[float]] = field(default_factory=lambda: defaultdict(list))
-    real_refused: list[bool] = field(default_factory=list)
-    off_topic_refused: list[bool] = field(default_factory=list)
-
-    def recall(self, system: str, k: int, category: str = "all") -> float:
-        return 100 * fmean(self.shares[category, system, k])
+SYSTEMS = (RECALL, VECTOR_SEARCH, "BM25")
+PLOTTED = {"locomo": "LoCoMo", "prefeval": "PrefEval, among filler", "chats": "User and assistant chats"}
+PLOT_DEPTHS = (1, 3, 5, 10, 20)
+PEOPLE = recall_cases.LIVED_IN / "people.txt"
+# Each set's cases, and the number of hits at which it is reported.
+SETS = {
+    "lived-in": (lambda _: recall_cases.people(PEOPLE, "tuning"), 5),
+    "lived-in-held-out": (lambda _: recall_cases.people(PEOPLE, "held-out"), 5),
+    "chats": (lambda _: map(recall_cases.of, recall_data.assistant_chats()), 3),
+    "chats-held-out": (
+        lambda _: map(recall_cases.of, recall_data.assistant_chats(DATA / "assistant-chats-held-out.txt")),
+        3,
+    ),
+    "chinese": (lambda _: recall_cases.people(DATA / "chinese.txt", "tuning"), 5),
+    "identifiers": (lambda _: [recall_cases.of(recall_data.look_alikes())], 1),
+    "locomo": (lambda given: map(recall_cases.of, recall_data.locomo(given.locomo)), 10),
+    "locomo-merged": (
+        lambda given: [recall_cases.of(recall_data.merged(recall_data.locomo(given.locomo)))],
+        10,
+    ),
+    "prefeval": (lambda given: recall_cases.preferences(given.prefeval), 3),
+}
 
 
 class Bm25:
@@ -65,72 +75,60 @@ class Bm25:
         return scores
 
 
-def store(space, conversation: Conversation) -> dict[str, str]:
-    """Returns the data set's id for each memory's id."""
-    ids = {}
-    for session, group in groupby(conversation.entries, lambda entry: entry.role and entry.session):
-        entries = list(group)
-        if session:
-            said = [{"role": e.role, "name": e.name, "content": e.text, "at": e.at} for e in entries]
-            made = [receipt.turn for receipt in space.persist(said, session=session).receipts]
-        else:
-            made = [space.remember(entry.text, at=entry.at).id for entry in entries]
-        ids.update(zip(made, (entry.id for entry in entries), strict=True))
-    return ids
+def documents(case: Case) -> list[tuple[str, str]]:
+    """Each memory's text, and that text as it is indexed."""
+    said = [(m.spoken_text(), m.name) for messages in case.sessions.values() for m in messages]
+    return [(text, as_spoken(text, name)) for text, name in said + [(n.text, None) for n in case.notes]]
 
 
-def measure(space, conversation: Conversation, embed: Embed, results: Results) -> None:
-    ids = store(space, conversation)
-    texts = [entry.indexed for entry in conversation.entries]
-    vectors, bm25 = embed(texts, "document"), Bm25(texts)
-    for question in conversation.questions:
-        at_ten, at_twenty = (
-            [ids[h.memory.id] for h in space.recall(question.text, limit=n).hits] for n in (10, 20)
-        )
-        results.real_refused.append(not at_ten)
-        plain = (vectors @ embed([question.text], "query")[0], bm25.scores(question.text))
-        by_vector, by_words = (
-            [conversation.entries[i].id for i in np.argsort(-s, kind="stable")[:20]] for s in plain
-        )
-        for k in DEPTHS:
-            for system, found in zip(
-                SYSTEMS, (at_ten if k <= 10 else at_twenty, by_vector, by_words), strict=True
-            ):
-                share = len(question.evidence.intersection(found[:k])) / len(question.evidence)
-                for category in ("all", question.category):
-                    results.shares[category, system, k].append(share)
-    results.off_topic_refused += [not space.recall(text).hits for text in recall_data.off_topic()]
+def run(client: Memcroft, cases: list[Case], limit: int) -> dict[str, list[Outcome]]:
+    outcomes = defaultdict(list)
+    for case in cases:
+        space, (texts, indexed) = client.space(case.name), zip(*documents(case), strict=True)
+        if space.count() != len(texts):
+            space.erase()
+            measure.store(space, case)
+        found, bm25, judge = measure.ask(client, space, case, limit), Bm25(indexed), measure.Judge(case)
+        best = (np.argsort(-bm25.scores(query.query), kind="stable")[:limit] for query in case.queries)
+        found["BM25"] = [[[texts[row]] for row in rows] for rows in best]
+        for system, hits in found.items():
+            outcomes[system] += map(judge.outcome, case.queries, hits)
+    return outcomes
 
 
-def report(name: str, results: Results) -> None:
-    print(f"\n{name}: evidence recall at k = {' / '.join(map(str, DEPTHS))}")
-    print(f"{'':22}" + "".join(f"{system:>34}" for system in SYSTEMS))
-    for category in sorted({key[0] for key in results.shares}):
-        cells = (" ".join(f"{results.recall(s, k, category):5.1f}" for k in DEPTHS) for s in SYSTEMS)
-        count = len(results.shares[category, SYSTEMS[0], 1])
-        print(f"{category:17}{count:5}" + "".join(f"{cell:>34}" for cell in cells))
-    for kind, refused in (("real", results.real_refused), ("off-topic", results.off_topic_refused)):
-        print(
-            f'"Nothing known" for {sum(refused)} of {len(refused)} {kind} questions ({fmean(refused):.1%})',
-            flush=True,
-        )
+def report(name: str, limit: int, outcomes: dict[str, list[Outcome]], misses: bool) -> None:
+    print(
+        f"\n{f'{name}, k = {limit}':34}" + "".join(f"{s:>15}" for s in (*SYSTEMS, "wrongly shown", "no hits"))
+    )
+    kinds = sorted({outcome.query.kind for outcome in outcomes[RECALL]})
+    for kind in (*kinds, "all answerable"):
+        rows = [
+            [o for o in outcomes[system] if o.query.kind == kind or (kind not in kinds and o.query.must)]
+            for system in SYSTEMS
+        ]
+        figures = [*map(evidence_recall, rows), wrongly_shown(rows[0])]
+        cells = "".join(f"{'' if figure is None else f'{figure:.1f}':>15}" for figure in figures)
+        print(f"  {kind:26}{len(rows[0]):6}{cells}{sum(not o.shown for o in rows[0]):15}", flush=True)
+    for outcome in outcomes[RECALL] if misses else ():
+        if not outcome.passed:
+            print(f"    {outcome.query.query!r} lacks {outcome.missing}, shows {outcome.unwanted[:1]}")
 
 
-def plot(measured: dict[str, Results], embedder: str, path: Path) -> None:
+def plot(curves: dict[str, list[dict[str, list[Outcome]]]], path: Path) -> None:
     from matplotlib.figure import Figure
 
-    shown = [name for name in TITLES if name in measured]
-    figure = Figure(figsize=(3.7 * len(shown), 3.6), layout="constrained")
-    panels = figure.subplots(1, len(shown), sharey=True, squeeze=False)[0]
-    for panel, name in zip(panels, shown, strict=True):
+    figure = Figure(figsize=(3.7 * len(curves), 3.6), layout="constrained")
+    panels = figure.subplots(1, len(curves), sharey=True, squeeze=False)[0]
+    for panel, (name, runs) in zip(panels, curves.items(), strict=True):
         for system, colour, marker in zip(SYSTEMS, ("#0072b2", "#d55e00", "#777777"), "os^", strict=True):
-            recalls = [measured[name].recall(system, k) for k in DEPTHS]
-            panel.plot(DEPTHS, recalls, color=colour, marker=marker, markersize=4, label=system)
-        panel.set(xlabel="Memories returned (k)", xticks=DEPTHS, ylim=(0, 102))
-        panel.set_title(f"{TITLES[name]}\n{len(measured[name].real_refused)} questions", fontsize=10)
+            recalls = [evidence_recall(outcomes[system]) for outcomes in runs]
+            panel.plot(PLOT_DEPTHS, recalls, color=colour, marker=marker, markersize=4, label=system)
+        panel.set(xlabel="Memories returned (k)", xticks=PLOT_DEPTHS, ylim=(0, 102))
+        count = sum(bool(outcome.query.must) for outcome in runs[0][RECALL])
+        panel.set_title(f"{PLOTTED[name]}\n{count} questions", fontsize=10)
         panel.spines[["top", "right"]].set_visible(False)
         panel.grid(axis="y", alpha=0.25)
-    panels[0].set_ylabel(f"Evidence recall (%), {embedder}, no LLM")
+    panels[0].set_ylabel("Evidence recall (%), no LLM")
     panels[-1].legend(frameon=False, loc="lower right")
     figure.savefig(path, dpi=130)
 
@@ -144,55 +142,67 @@ def clock_set_to(moment: datetime) -> Iterator[None]:
 
 
 @contextmanager
-def embedder(name: str, queries: set[str]) -> Iterator[Embed]:
-    """Sets the client's embedder, and yields the same model for the plain vector search."""
-    if name == "minilm":
-        with mock.patch.dict(os.environ, MEMCROFT_EMBEDDER="local"):
-            yield cached_embedder("local")
-        return
+def minilm(folder: Path, _: list[Case]) -> Iterator[None]:
+    """The default embedder, with its vectors kept on disk from run to run."""
+    real = LocalEmbedder.embed
+
+    def embed(self, texts, purpose):
+        new = [text for text in dict.fromkeys(texts) if text not in known]
+        known.update(zip(new, real(self, new, purpose).vectors, strict=True))
+        return Embedded([known[text] for text in texts], 0)
+
+    with (
+        shelve.open(str(folder / "minilm")) as known,
+        mock.patch.object(LocalEmbedder, "embed", embed),
+        mock.patch.dict(os.environ, MEMCROFT_EMBEDDER="local"),
+    ):
+        yield
+
+
+@contextmanager
+def e5(folder: Path, cases: list[Case]) -> Iterator[None]:
     from benchmarks.recall_e5 import E5, served
 
-    model = E5(Path(".bench_cache/e5.npz"))
-    prefixes = {"document": "passage", "query": "query"}
+    model = E5(folder / "e5.npz")
     with (
-        served(model, queries) as url,
+        served(model, {query.query for case in cases for query in case.queries}) as url,
         mock.patch.dict(os.environ, MEMCROFT_EMBEDDER="openai:e5-small-v2", MEMCROFT_OPENAI_BASE_URL=url),
     ):
-        yield lambda texts, purpose: model.embed([f"{prefixes[purpose]}: {text}" for text in texts])
+        yield
     model.save()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("locomo", type=Path, help="LoCoMo's JSON file, or part of it")
+    parser.add_argument("--locomo", type=Path, help="LoCoMo's JSON file, or part of it")
+    parser.add_argument("--prefeval", type=Path, help="a JSON list of users, each a list of PrefEval's pairs")
+    parser.add_argument("--sets", nargs="+", choices=SETS, help="by default, all that have their data")
     parser.add_argument("--embedder", choices=("minilm", "e5"), default="minilm")
-    parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
-    parser.add_argument("--chats", type=Path, default=recall_data.DATA / "assistant-chats.txt")
+    parser.add_argument(
+        "--keep", type=Path, help="a folder that keeps stores and embeddings for the next run"
+    )
+    parser.add_argument("--misses", action="store_true")
     parser.add_argument("--plot", type=Path, help="where to save a plot of recall against k")
-    arguments = parser.parse_args()
+    given = parser.parse_args()
+    has_data = [name for name in SETS if getattr(given, name.partition("-")[0], True)]
+    if lacking := set(given.sets or ()) - set(has_data):
+        parser.error(f"{min(lacking)} needs the path of its data")
 
-    locomo = recall_data.locomo(arguments.locomo)
-    sets = {
-        "locomo": locomo,
-        "merged": [recall_data.merged(locomo)],
-        "chats": recall_data.assistant_chats(arguments.chats),
-        "identifiers": [recall_data.look_alikes()],
-    }
-    queries = {q.text for each in sets.values() for c in each for q in c.questions} | {
-        *recall_data.off_topic()
-    }
-    measured = {name: Results() for name in arguments.sets}
-    with embedder(arguments.embedder, queries) as embed, tempfile.TemporaryDirectory() as folder:
-        for name, results in measured.items():
-            for number, conversation in enumerate(sets[name]):
-                with (
-                    clock_set_to(conversation.asked_on) if conversation.asked_on else nullcontext(),
-                    Memcroft(f"sqlite:///{folder}/{name}-{number}.db") as client,
-                ):
-                    measure(client.space(conversation.name), conversation, embed, results)
-            report(name, results)
-    if arguments.plot:
-        plot(measured, {"minilm": "MiniLM", "e5": "e5-small-v2"}[arguments.embedder], arguments.plot)
+    curves = {}
+    with tempfile.TemporaryDirectory() as temporary, clock_set_to(CHATS_ASKED_ON):
+        folder = given.keep or Path(temporary)
+        folder.mkdir(parents=True, exist_ok=True)
+        for name in given.sets or has_data:
+            cases, limit = list(SETS[name][0](given)), SETS[name][1]
+            with (
+                {"minilm": minilm, "e5": e5}[given.embedder](folder, cases),
+                Memcroft(f"sqlite:///{folder}/{name}-{given.embedder}.db") as client,
+            ):
+                report(name, limit, outcomes := run(client, cases, limit), given.misses)
+                if given.plot and name in PLOTTED:
+                    curves[name] = [outcomes if k == limit else run(client, cases, k) for k in PLOT_DEPTHS]
+    if given.plot:
+        plot(curves, given.plot)
 
 
 if __name__ == "__main__":

@@ -41,8 +41,6 @@ class Conversation:
     name: str
     entries: list[Entry] = field(default_factory=list)
     questions: list[Question] = field(default_factory=list)
-    # None when no question depends on the day that it is asked.
-    asked_on: datetime | None = None
 
 
 def locomo(path: Path) -> list[Conversation]:
@@ -100,7 +98,7 @@ def assistant_chats(path: Path = DATA / "assistant-chats.txt") -> list[Conversat
 
 
 def _chat(name: str, language: str, lines: list[str]) -> Conversation:
-    chat = Conversation(name, asked_on=CHATS_ASKED_ON)
+    chat = Conversation(name)
     tagged = defaultdict(set)
     day = ""
     for line in filter(None, lines):

@@ -12,6 +12,7 @@ import typer
 
 from memcroft import MemcroftError
 from memcroft_cli import console, demo, doctor, extract, keys, memories, migrate, operating, terminal
+from memcroft_cli.evaluation.command import evaluate
 from memcroft_cli.target import Target
 from memcroft_cli.transfer import commands as transfer
 
@@ -66,6 +67,7 @@ app.command()(operating.work)
 app.command()(extract.extract)
 app.command("reembed")(operating.change_embedder)
 app.command()(migrate.migrate_crewai)
+app.command("eval")(evaluate)
 app.command()(doctor.doctor)
 app.command()(keys.space_hash)
 app.add_typer(keys.app, name="keys")

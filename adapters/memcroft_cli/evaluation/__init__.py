@@ -1,0 +1,1 @@
+"""`memcroft eval`: how well a store recalls, measured on conversations and queries from a file."""
