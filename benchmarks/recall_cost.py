@@ -1,0 +1,141 @@
+"""A warm recall's CPU time, requests and rounds, with and without a conversation, beside another checkout's.
+
+python -m benchmarks.recall_cost [--against FOLDER] [--locomo FILE] [--keep FOLDER]
+
+CPU is on a SQLite file, and includes MiniLM. Requests are counted on the DynamoDB emulator.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks import recall_cases, recall_data
+from benchmarks.recall import PEOPLE
+from memcroft import Memcroft, create_store
+from memcroft_cli.evaluation import measure
+from tests import conftest  # noqa: F401 (keeps boto3 off the network)
+from tests.support.emulator import Emulator
+
+ROOT = Path(__file__).parents[1]
+TURNS = 3
+# It runs in either checkout, so it uses only what both have.
+CHILD = """
+import json, sys, time, boto3
+from memcroft import Memcroft
+from memcroft.providers.local import LocalEmbedder
+
+url, name, calls = json.load(sys.stdin)
+sent, texts, in_model, real, session = [], [], [], LocalEmbedder.embed, boto3.Session()
+
+def embed(self, given, purpose):
+    texts.extend(given)
+    began = time.process_time()
+    embedded = real(self, given, purpose)
+    in_model.append(time.process_time() - began)
+    return embedded
+
+def held(**_):
+    sent.append(time.monotonic())
+    time.sleep(hold)
+
+LocalEmbedder.embed, hold = embed, 0
+session.events.register("before-send", held)
+space = Memcroft(url, boto_session=session).space(name)
+for call in calls[:10]:
+    space.recall(**call)
+del sent[:], texts[:], in_model[:]
+began, hold = time.process_time(), 1.0
+for call in calls:
+    space.recall(**call)
+cpu, count = time.process_time() - began, len(calls)
+print(json.dumps({
+    "CPU, ms": 1000 * cpu / count,
+    "without the model": 1000 * (cpu - sum(in_model)) / count,
+    "texts embedded": len(texts) / count,
+    "table requests": len(sent) / count,
+    "rounds": (1 + sum(b - a > 0.9 * hold for a, b in zip(sent, sent[1:]))) / count,
+}))
+"""
+
+
+def measured(checkout: Path, url: str, space: str, calls: list[dict]) -> dict[str, float]:
+    done = subprocess.run(
+        [sys.executable, "-c", CHILD],
+        input=json.dumps([url, space, calls]),
+        env={**os.environ, "PYTHONPATH": str(checkout / "core")},
+        stdout=subprocess.PIPE,
+        text=True,
+        check=True,
+    )
+    return json.loads(done.stdout)
+
+
+def compare(label: str, checkouts: list[Path], columns: list[str], *job, turns: int = 1) -> None:
+    """The checkouts take turns, and each one's least figure counts."""
+    runs = [[measured(checkout, *job) for checkout in checkouts] for _ in range(turns)]
+    for column in columns:
+        ours, *other = (min(run[n][column] for run in runs) for n in range(len(checkouts)))
+        against = f"{other[0]:8.1f}{ours / other[0]:7.2f}x" if other else ""
+        print(f"{label:34}{column:20}{ours:8.1f}{against}", flush=True)
+
+
+def call_of(query) -> dict:
+    said = [{"role": message.role, "content": message.content} for message in query.conversation]
+    return {"query": query.query, **({"conversation": said} if said else {})}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--against", type=Path, help="another checkout, such as the last release")
+    parser.add_argument("--locomo", type=Path, help="adds questions that name a speaker")
+    parser.add_argument("--keep", type=Path, help="the folder of benchmarks.recall's --keep")
+    given = parser.parse_args()
+    both = [ROOT, *([given.against] if given.against else [])]
+    person = recall_cases.people(PEOPLE, "tuning")[0]
+    answerable = [call_of(query) for query in person.queries if query.must]
+    alone = [call for call in answerable if "conversation" not in call]
+    in_conversation = [call for call in answerable if "conversation" in call]
+    jobs = [
+        ("no conversation", both, "lived-in", person, alone * 4),
+        ("with a conversation", [ROOT], "lived-in", person, in_conversation * 4),
+    ]
+    if given.locomo:
+        case = recall_cases.of(recall_data.locomo(given.locomo)[0])
+        jobs.append(
+            ("no conversation, named speakers", both, "locomo", case, list(map(call_of, case.queries[:80])))
+        )
+
+    with tempfile.TemporaryDirectory() as temporary, Emulator() as emulator:
+        for label, checkouts, name, case, calls in jobs:
+            url = f"sqlite:///{given.keep or temporary}/{name}-minilm.db"
+            with Memcroft(url, embedder="local") as client:
+                if not client.space(case.name).count():
+                    measure.store(client.space(case.name), case)
+            compare(label, checkouts, ["CPU, ms", "without the model"], url, case.name, calls, turns=TURNS)
+
+        os.environ["AWS_ENDPOINT_URL"] = emulator.url
+        create_store("dynamodb://memory", embedder="local", own_dimensions=8, index_lag_seconds=0)
+        with Memcroft("dynamodb://memory") as client:
+            client.space("ann").persist(person.sessions[min(person.sessions)])
+            client.space("handbook").remember("Holidays need a week's notice.")
+        for label, checkouts, call in (
+            ("no conversation", both, alone[0]),
+            ("with a conversation", [ROOT], in_conversation[0]),
+            ("with a conversation and `also`", [ROOT], {**in_conversation[0], "also": ["handbook"]}),
+        ):
+            compare(
+                label,
+                checkouts,
+                ["texts embedded", "table requests", "rounds"],
+                "dynamodb://memory",
+                "ann",
+                [call],
+            )
+
+
+if __name__ == "__main__":
+    main()
