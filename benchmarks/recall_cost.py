@@ -8,10 +8,11 @@ CPU is on a SQLite file, and includes MiniLM. Requests are counted on the Dynamo
 import argparse
 import json
 import os
-import subprocess
 import sys
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
+from subprocess import PIPE, Popen
 
 from benchmarks import recall_cases, recall_data
 from benchmarks.recall import PEOPLE
@@ -21,14 +22,13 @@ from tests import conftest  # noqa: F401 (keeps boto3 off the network)
 from tests.support.emulator import Emulator
 
 ROOT = Path(__file__).parents[1]
-TURNS = 3
 # It runs in either checkout, so it uses only what both have.
 CHILD = """
 import json, sys, time, boto3
 from memcroft import Memcroft
 from memcroft.providers.local import LocalEmbedder
 
-url, name, calls = json.load(sys.stdin)
+url, name, calls = json.loads(input())
 sent, texts, in_model, real, session = [], [], [], LocalEmbedder.embed, boto3.Session()
 
 def embed(self, given, purpose):
@@ -50,6 +50,8 @@ for call in calls[:10]:
 del sent[:], texts[:], in_model[:]
 began, hold = time.process_time(), 1.0
 for call in calls:
+    print(flush=True)
+    input()
     space.recall(**call)
 cpu, count = time.process_time() - began, len(calls)
 print(json.dumps({
@@ -62,23 +64,20 @@ print(json.dumps({
 """
 
 
-def measured(checkout: Path, url: str, space: str, calls: list[dict]) -> dict[str, float]:
-    done = subprocess.run(
-        [sys.executable, "-c", CHILD],
-        input=json.dumps([url, space, calls]),
-        env={**os.environ, "PYTHONPATH": str(checkout / "core")},
-        stdout=subprocess.PIPE,
-        text=True,
-        check=True,
-    )
-    return json.loads(done.stdout)
-
-
-def compare(label: str, checkouts: list[Path], columns: list[str], *job, turns: int = 1) -> None:
-    """The checkouts take turns, and each one's least figure counts."""
-    runs = [[measured(checkout, *job) for checkout in checkouts] for _ in range(turns)]
+def compare(label: str, checkouts: list[Path], columns: list[str], url: str, space: str, calls: list) -> None:
+    """The checkouts take turns call by call, so that both meet the same load on the machine."""
+    with ExitStack() as stack:
+        children = []
+        for checkout in checkouts:
+            environment = {**os.environ, "PYTHONPATH": str(checkout / "core")}
+            child = Popen([sys.executable, "-c", CHILD], stdin=PIPE, stdout=PIPE, env=environment, text=True)
+            children.append(stack.enter_context(child))
+        for line in (json.dumps([url, space, calls]), *[""] * len(calls)):
+            for child in children:
+                print(line, file=child.stdin, flush=True)
+                child.latest = child.stdout.readline()
     for column in columns:
-        ours, *other = (min(run[n][column] for run in runs) for n in range(len(checkouts)))
+        ours, *other = (json.loads(child.latest)[column] for child in children)
         against = f"{other[0]:8.1f}{ours / other[0]:7.2f}x" if other else ""
         print(f"{label:34}{column:20}{ours:8.1f}{against}", flush=True)
 
@@ -115,7 +114,7 @@ def main() -> None:
             with Memcroft(url, embedder="local") as client:
                 if not client.space(case.name).count():
                     measure.store(client.space(case.name), case)
-            compare(label, checkouts, ["CPU, ms", "without the model"], url, case.name, calls, turns=TURNS)
+            compare(label, checkouts, ["CPU, ms", "without the model"], url, case.name, calls)
 
         os.environ["AWS_ENDPOINT_URL"] = emulator.url
         create_store("dynamodb://memory", embedder="local", own_dimensions=8, index_lag_seconds=0)

@@ -51,7 +51,7 @@ def recall(context: EngineContext, store: SpaceStore, request: RecallRequest) ->
         drop_names=request.min_similarity is None,
     )
     groups = _search(context, store, request, question)
-    likeness = choosing.likeness_by(question.calibration, message.terms)
+    likeness = choosing.likeness_by(question.calibration, message.text[:1000])
     pools = [
         choosing.confirmed_hits(q, group, likeness) for q, group in zip(question.queries, groups, strict=True)
     ]

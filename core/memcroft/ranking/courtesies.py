@@ -7,6 +7,8 @@ import unicodedata
 from functools import cache
 from typing import Literal
 
+from memcroft.text.words import words
+
 # Each needs no memory, whatever came before it.
 _PLEASANTRIES = """
     hi, hello, hey, hiya, yo, howdy, good morning, good afternoon, good evening, good night, morning,
@@ -40,10 +42,13 @@ _PADDING = """
     ค่ะ
 """
 _LONGEST = 60
+_LAUGHTER, _DRAWN_OUT = re.compile(r"\b(ha|he|ja|ха)\1+h?\b"), re.compile(r"(\w)\1{2,}")
 
 
 def _plain(text: str) -> str:
     """Words with no case, accents, apostrophes or punctuation."""
+    if text.isascii():
+        return " ".join(words(text.replace("'", "")))
     plain = re.sub("[\u0300-\u036f\ufe0f'’]", "", unicodedata.normalize("NFKD", text.casefold()))
     return " ".join("".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in plain).split())
 
@@ -59,12 +64,19 @@ def _phrases() -> dict[str, str]:
     return {_plain(phrase): kind for kind, phrases in lists.items() for phrase in phrases.split(",")}
 
 
+@cache
+def _first_words() -> frozenset[str]:
+    return frozenset(phrase.partition(" ")[0] for phrase in _phrases())
+
+
 def kind(text: str) -> Literal["pleasantry", "reply"] | None:
     """None for a message that says anything more. A "reply" means something only in its conversation."""
     if len(text) > _LONGEST:
         return None
     # "Heyyy" is "hey", and "hahaha" is "ha".
-    rest = re.sub(r"\b(ha|he|ja|ха)\1+h?\b", "ha", re.sub(r"(\w)\1{2,}", r"\1", _plain(text)))
+    rest = _LAUGHTER.sub("ha", _DRAWN_OUT.sub(r"\1", _plain(text)))
+    if rest.isascii() and rest and rest.partition(" ")[0] not in _first_words():
+        return None
     found, phrases = set(), _phrases()
     while rest:
         # A phrase ends where a word does, except in scripts that are written without spaces.

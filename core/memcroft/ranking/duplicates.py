@@ -9,10 +9,10 @@ from typing import NamedTuple
 from memcroft.ranking import phrasing
 from memcroft.ranking.candidates import Candidate, Ranked
 from memcroft.ranking.dates import DAY
-from memcroft.ranking.likeness import Likeness
+from memcroft.ranking.likeness import Likeness, roots
 from memcroft.text.stems import stem
 from memcroft.text.stop_words import STOP_WORDS
-from memcroft.text.words import terms, words
+from memcroft.text.words import words
 
 # All other words count, however small: "I owe you" is not "You owe me", nor "some" "all".
 _FILLER_WORDS = """
@@ -22,7 +22,7 @@ _FILLER_WORDS = """
 _FILLER = frozenset(_FILLER_WORDS.split())
 # Ways to say that one wants something, which add nothing to what it is that one wants.
 _LIKING = frozenset(
-    terms(
+    roots(
         """like love prefer preference preferred favourite favorite enjoy adore want need fan big best better
         always usually definitely rather choose choice pick give book make sure keep mind remember user use"""
     )
@@ -34,8 +34,8 @@ _SAME_SUBJECT, _PARAPHRASE = 0.55, 0.68
 _TIED_TO_ITS_DAY = frozenset(
     ["today", "yesterday", "tomorrow", "tonight", "ago", "last", "next", "this", "just"]
 )
-_SHORT = 24
-_COMPARED = 20
+_SHORT = 16
+_MOST_DIFFERENT = 10
 _PERSONS = re.compile(r"\b(?:you|your|we|us|our|he|she|they|his|her|their|him|them)\b")
 # The share of a turn's words that its facts may lack, and still be said to say the same.
 _PARAPHRASED = 0.4
@@ -95,15 +95,15 @@ def repeats(said: Candidate, shown: Sequence[Candidate], likeness: Likeness) -> 
 
     Two stay, since a paraphrase is a guess: "allergic to nuts" is very like "allergic to cats".
     """
-    mine = likeness.terms(said.text)
-    near = [other for other in shown[-_COMPARED:] if len(mine ^ likeness.terms(other.text)) <= _SHORT // 2]
-    if any(mine == likeness.terms(other.text) and _gist(said) == _gist(other) for other in near):
+    mine = likeness.roots(said.text)
+    near = [other for other in shown if len(mine ^ likeness.roots(other.text)) <= _MOST_DIFFERENT]
+    if any(mine == likeness.roots(other.text) and _gist(said) == _gist(other) for other in near):
         return True
-    near = [other for other in near if (mine - _LIKING) & likeness.terms(other.text)]
+    near = [other for other in near if (mine - _LIKING) & likeness.roots(other.text)]
     if len(near) < 2 or not likeness.by_meaning(said) or phrasing.tells_of_change(said.text):
         return False
     cosines = [(likeness.between(said, other), other) for other in near if _agree(said, other)]
-    alike = [likeness.terms(other.text) for cosine, other in cosines if cosine >= _SAME_SUBJECT]
+    alike = [likeness.roots(other.text) for cosine, other in cosines if cosine >= _SAME_SUBJECT]
     if len(alike) < 2 or any(_differ_in_one_place(said.text, other.text) for other in near):
         return False
     # What both of them answer to the query, it must answer too.
@@ -125,7 +125,7 @@ def _agree(first: Candidate, second: Candidate) -> bool:
 
 def _differ_in_one_place(first: str, second: str) -> bool:
     """Such as "My son plays chess" and "My niece plays chess". Words of liking do not count."""
-    left, right = ([term for term in terms(text) if term not in _LIKING] for text in (first, second))
+    left, right = ([term for term in roots(text) if term not in _LIKING] for text in (first, second))
     swapped = [pair for pair in zip(left, right, strict=False) if pair[0] != pair[1]]
     return len(left) == len(right) and len(swapped) == 1
 
@@ -142,7 +142,10 @@ def _gist(candidate: Candidate) -> _Gist:
     telling = ["i" if word == "user" else word for word in every if word not in _FILLER]
     # Stemming is slow, and long texts that differ in nothing but inflections and filler are rare.
     if 0 < len(telling) <= _SHORT:
-        stems, signs = tuple(map(stem, telling)), "".join(_SIGNS.findall(text))
+        stems, signs = (
+            tuple(w if w in STOP_WORDS else stem(w) for w in telling),
+            "".join(_SIGNS.findall(text)),
+        )
     else:
         stems, signs = tuple(text.casefold().split()), ""
     speaker = candidate.name or ("assistant" if candidate.role == "assistant" else None)

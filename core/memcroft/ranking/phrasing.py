@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from functools import partial
 
+from memcroft.text.words import words
+
 _pattern = partial(re.compile, flags=re.IGNORECASE)
 
 _WHEN = _pattern(r"\bwhen\b|\bhow long\b|\b(?:what|which) (?:year|month|day|date)\b")
@@ -29,18 +31,22 @@ _REFERS_BACK = _pattern(
     r"|er|sie|ihn|ihm|ihr|das|dafür|dort|él|ella|eso|allí|il|elle|lui|ça|cela|он|она|ему|ей|это|там)\b"
     r"|^\W*(?:and|but|or|so|what about|how about|und|aber|y|pero|et|mais|а|и)\b|[他她它那这這]"
 )
-_CHANGE = _pattern(
-    r"\b(?:now(?:adays)?|any ?more|no longer|these days|instead|actually|in future|start(?:s|ing)?"
-    r"|from (?:next|today|tomorrow)|just (?:got|bought)|migrat\w+|(?:mov|switch)ing|joined|became"
-    r"|new|again|typo|oops|sorry|correction|meant|scratch|(?:up|down) to|(?:gave|given|broke|split) up"
-    r"|(?:mov|relocat|chang|switch|swapp|upgrad|downgrad|replac|renam|transferr|reschedul|postpon|cancell?"
-    r"|stopp|start|resign|retir|dropp|ditch|updat|promot|divorc)ed|quit|left|sold"
-    r"|jetzt|nicht mehr|inzwischen|ab sofort|neue?[nmrs]?|umgezogen|gewechselt|gekündigt"
-    r"|ahora|ya no|nuev[oa]|mud[éó]|mudado|cambi(?:é|ó|ado)|dejé|agora|não mais|mudei|nov[oa]"
-    r"|maintenant|désormais|nouve(?:au|l|lle)|déménagé|changé|adesso|nuov[oa]|trasferit[oa]|verhuisd"
-    r"|теперь|больше не|переехал\w*|сменил\w*|нов(?:ый|ая|ое|ую))\b"
-    r"|现在|現在|不再|搬|换|換|改|辞职|引っ越|変え|転職|이제|이사|바꿨"
+_CHANGE_WORDS = """
+    now nowadays anymore instead actually new typo oops sorry correction meant scratch start starts starting
+    started stopped quit left sold joined became moved moving relocated changed switched switching swapped
+    upgraded downgraded replaced renamed transferred rescheduled postponed cancelled canceled resigned retired
+    dropped ditched updated promoted divorced migrated migrating again
+    jetzt inzwischen neu neue neuen neuer neues umgezogen gewechselt gekundigt
+    ahora nuevo nueva mude mudo mudado mudamos cambie cambio cambiado deje agora mudei novo nova
+    maintenant desormais nouveau nouvel nouvelle demenage adesso nuovo nuova trasferito trasferita verhuisd
+    теперь переехал переехала переехали сменил сменила новый новая новое новую
+"""
+_CHANGE = frozenset(_CHANGE_WORDS.split())
+_CHANGE_PHRASES = re.compile(
+    r" (?:any more|no longer|these days|in future|from (?:next|today|tomorrow)|just (?:got|bought)"
+    r"|(?:up|down) to|(?:gave|given|broke|split) up|nicht mehr|ab sofort|ya no|nao mais|больше не) "
 )
+_CHANGE_UNSPACED = re.compile("现在|現在|不再|[搬换換改]|辞职|引っ越|変え|転職|이제|이사|바꿨")
 _NAME = re.compile(r"(?<=\w )[A-ZÀ-ÞА-Я]\w")
 _STATEMENT = re.compile(r"(?:[^.!?。！？؟\n]|\.(?=\w))+[.!?。！？؟]?")
 _QUESTION = _pattern(r"^\W*(?:who|what|when|where|which|why|how|explain|define|describe)\b")
@@ -77,7 +83,10 @@ def refers_back(text: str) -> bool:
 
 def tells_of_change(text: str) -> bool:
     """Such as "I eat fish now"."""
-    return bool(_CHANGE.search(text))
+    said = words(text)
+    if not _CHANGE.isdisjoint(said) or _CHANGE_PHRASES.search(f" {' '.join(said)} "):
+        return True
+    return not text.isascii() and bool(_CHANGE_UNSPACED.search(text))
 
 
 def statements(text: str) -> str:

@@ -44,7 +44,8 @@ def profile(candidates: Sequence[Candidate], now: float) -> list[Ranked]:
             ):
                 continue
             parts["about_self"] = _ABOUT_SELF * bool(phrasing.FIRST_PERSON.search(stated))
-            parts["lasting"] = _LASTING * bool(_STANDING.search(stated))
+            changed = parts["about_self"] and phrasing.tells_of_change(stated)
+            parts["lasting"] = _LASTING * bool(changed or _STANDING.search(stated))
             parts["pasted"] = -(_ABOUT_SELF + _LASTING) * (len(candidate.text) > _TYPED)
             parts["covered"] = -(_ABOUT_SELF + _LASTING) * (candidate.id in covered)
         else:

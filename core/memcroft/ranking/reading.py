@@ -14,6 +14,8 @@ _PARTIAL_MATCH = 0.5
 _SHORTEST_PREFIX = 4
 _NONE: frozenset[str] = frozenset()
 _SENTENCE_ENDS = (". ", "! ", "\n", "。", "！", "।")
+_FIRST_PERSON_WORDS = "i my we our ich mein meine wir je mon ma mi mis yo я мой моя"
+_FIRST_PERSON = frozenset(_FIRST_PERSON_WORDS.split())
 _TIME = """
     yesterday today tonight tomorrow ago last next recently since weekend week weeks month months year years
     monday tuesday wednesday thursday friday saturday sunday january february march april june july august
@@ -33,6 +35,8 @@ class Reading(NamedTuple):
     asks: bool
     tells_time: bool
     holds_identifier: bool
+    # How many different words for "I" it has.
+    first_person: int
 
 
 class Reader:
@@ -59,6 +63,7 @@ class Reader:
         every = words(text)
         content = set(every)
         tells_time = not _TIME_WORDS.isdisjoint(content)
+        first_person = len(_FIRST_PERSON & content)
         content -= STOP_WORDS
         unseen = content - self._seen
         for word in unseen:
@@ -66,17 +71,17 @@ class Reader:
                 self._learn(word)
         self._seen |= unseen
         matching = content.intersection(self._matching)
-        questions = _questions(text)
+        asks = "?" in text or "？" in text or "؟" in text
         asked = only_asked = _NONE
-        if questions and matching:
-            asking = words(" ".join(questions))
+        if asks and matching:
+            asking = words(" ".join(_questions(text)))
             if in_questions := matching.intersection(asking):
                 stated = {word for word in matching if every.count(word) > asking.count(word)}
                 asked = frozenset(self._matches(in_questions))
                 only_asked = asked.difference(self._matches(stated))
-        matches = self._matches(matching)
+        matches = self._matches(matching) if matching else {}
         return Reading(
-            matches, asked, only_asked, len(content), bool(questions), tells_time, self._holds(text)
+            matches, asked, only_asked, len(content), asks, tells_time, self._holds(text), first_person
         )
 
     def _learn(self, word: str) -> None:

@@ -96,9 +96,8 @@ def descending(hits: Sequence[Ranked]) -> list[Ranked]:
 def _weights(query: Query) -> dict[str, float]:
     if query.unread:
         return _BY_WORDS
-    return {
-        name: weight + query.seeks_advice * _FOR_ADVICE.get(name, 0.0) for name, weight in WEIGHTS.items()
-    }
+    advice = query.seeks_advice
+    return {name: weight + advice * _FOR_ADVICE.get(name, 0.0) for name, weight in WEIGHTS.items()}
 
 
 def _ranked(query: Query, candidates: Sequence[Candidate], *, reread: bool) -> list[Ranked]:

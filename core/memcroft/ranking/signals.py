@@ -181,9 +181,8 @@ def _lent(held: _Matches, around: Sequence[_Matches]) -> float:
 
 def _telling(text: str, reading: Reading, advice: bool) -> float:
     """How much a turn tells of its speaker's life, as opposed to asking or reacting."""
-    own = len(phrasing.FIRST_PERSON.findall(text[:300]))
     asks = reading.asks or phrasing.is_question(text)
-    return (min(own, 2) / 2 + reading.tells_time * (not advice) - asks) / 2
+    return (min(reading.first_person, 2) / 2 + reading.tells_time * (not advice) - asks) / 2
 
 
 def _date(query: Query, at: float) -> float:

@@ -9,8 +9,9 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from statistics import median
+from typing import NamedTuple
 
 from memcroft.ranking import courtesies, phrasing
 from memcroft.ranking.candidates import Candidate, Ranked
@@ -25,11 +26,15 @@ _LEAST_LIKENESS, _LIKELY = 0.1, 0.3
 # statement's score, and with each further update.
 _LINK, _FOR_DISPLACED, _FOR_ANOTHER = -0.05, 1.15, 0.05
 _FREE_PLACE = 0.4
+_LINK_IN_PROFILE = 0.55
 _AMONG_LEADS = 0.25
 _MOST = 3
+_COMPARED, _SAMPLE, _RECENT, _POSSIBLE = 7, 10, 20, 60
+# Against a bar this high, only a plain change is worth comparing.
+_STRONGEST, _PLAIN_CHANGE = 0.85, 0.7
 # Where everything is alike, as in one long-running story, only likeness above the usual counts.
 _USUAL = 0.1
-_READ = 6
+_LOOKED_AT, _READ = 40, 5
 _BRIEF, _TERSE = 200, 70
 
 
@@ -38,7 +43,7 @@ def worth_reading(ranked: Sequence[Ranked], candidates: Sequence[Candidate]) -> 
     replies = _replies(candidates)
     brief = [c for c in (hit.candidate for hit in ranked) if c.role == "user" and len(c.text) <= _BRIEF]
     brief.sort(key=lambda c: -max(c.similarity or 0.0, replies.get(_place(c), 0.0)))
-    return list(islice((c for c in brief if phrasing.tells_of_change(c.text)), _READ))
+    return list(islice((c for c in brief[:_LOOKED_AT] if phrasing.tells_of_change(c.text)), _READ))
 
 
 def lend_replies(candidates: Sequence[Candidate]) -> None:
@@ -61,10 +66,11 @@ def with_updates(
     displaced = max(0.0, scores[-1]) if len(first) == limit > 1 else _FREE_PLACE * max(scores, default=0.0)
     chosen: dict[tuple[str, str], Ranked] = {}
     for place, hit in enumerate(chain(first, rest)):
-        shown = [each.candidate for each in chosen.values()]
+        shown = [each.candidate for each in islice(reversed(chosen.values()), _RECENT)]
         if hit.candidate.key not in chosen and repeats(hit.candidate, shown, likeness):
             continue
-        bar = _LINK + _FOR_DISPLACED * min(1.0, displaced / max(_match(hit), 1e-6))
+        share = min(1.0, displaced / max(_match(hit), 1e-6))
+        bar = _LINK + _FOR_DISPLACED * share if likeness.has_query else _LINK_IN_PROFILE
         group = links.group(hit, bar + _AMONG_LEADS * (leads > 1 and place > 0), shown)
         room = (
             limit - len(chosen) - sum(lead.candidate.key not in chosen for lead in first[place + 1 : leads])
@@ -86,25 +92,40 @@ def mark_echoes(
     """Mark the assistant's turns that repeat a value from before the time at which it was superseded."""
     if not superseded:
         return
-    current = [likeness.terms(c.text) for c in candidates if c.kind != "turn"]
+    current = [likeness.roots(c.text) for c in candidates if c.kind != "turn"]
     for old, until in superseded:
-        said = likeness.terms(old.text)
+        said = likeness.roots(old.text)
         # What its successor also says is the subject, and the rest is the value.
         value = said - max(current, key=lambda terms: len(terms & said), default=frozenset()) - {"user"}
         for turn in candidates:
             if turn.role == "assistant" and turn.space == old.space and turn.at < until and value:
-                turn.outdated |= 2 * len(value & likeness.terms(turn.text)) > len(value)
+                turn.outdated |= 2 * len(value & likeness.roots(turn.text)) > len(value)
+
+
+class _Later(NamedTuple):
+    hit: Ranked
+    to_query: float | None
+    change: float
 
 
 class _Links:
+    """Comparing vectors is slow without numpy, so each statement is compared with few others."""
+
     def __init__(self, pool: Sequence[Ranked], likeness: Likeness) -> None:
         self._likeness = likeness
-        self._pool = [hit for hit in pool if hit.candidate.role != "assistant"]
-        self._turns = {_place(hit.candidate): hit.candidate for hit in self._pool if hit.candidate.role}
+        said = [hit for hit in pool if hit.candidate.role != "assistant" and not hit.candidate.outdated]
+        self._turns = {_place(hit.candidate): hit.candidate for hit in said if hit.candidate.role}
         self._states: Callable[[str], bool] = cache(_states)
-        self._changes: Callable[[str], bool] = cache(lambda text: phrasing.tells_of_change(text[:1000]))
-        known = [cosine for hit in self._pool if (cosine := likeness.to_query(hit.candidate)) is not None]
-        self._usual_to_query = max(0.0, median(known) - _USUAL) if len(known) > 8 else 0.0
+        cosines = [likeness.to_query(hit.candidate) for hit in said]
+        usual = _excess([cosine for cosine in cosines if cosine is not None])
+        self._later = [
+            _Later(hit, None if cosine is None else cosine - usual, _change(hit.candidate.text))
+            for hit, cosine in zip(said, cosines, strict=True)
+        ]
+        self._later.sort(key=lambda later: -(later.to_query or 0.0) - _WORDS_OF_CHANGE * later.change)
+        del self._later[_POSSIBLE:]
+        sample = [hit.candidate for hit in said[:: len(said) // _SAMPLE + 1]]
+        self._usual = _excess([likeness.between(*pair) for pair in pairwise(sample)])
 
     def group(self, hit: Ranked, bar: float, shown: list[Candidate]) -> dict[tuple[str, str], Ranked]:
         """The hit, its updates, and their likely updates in turn."""
@@ -122,52 +143,66 @@ class _Links:
 
     def _updates(self, shown: Candidate, bar: float) -> list[Ranked]:
         earlier = self._echoed(shown) if shown.role == "assistant" else shown
-        if earlier is None or earlier.outdated or not self._states(earlier.text):
+        if earlier is None or earlier.outdated:
             return []
-        later = [hit for hit in self._pool if self._may_follow(earlier, hit.candidate)]
-        alike = [self._likeness.between(earlier, hit.candidate) for hit in later]
-        usual = max(0.0, median(alike) - _USUAL) if len(alike) > 4 else 0.0
-        found = []
-        for hit, likeness in zip(later, alike, strict=True):
-            link, likely = self._link(earlier, hit.candidate, likeness - usual)
-            found.append((link, likely, hit))
+        possible = (
+            later
+            for later in self._later
+            if (later.change >= _PLAIN_CHANGE or bar < _STRONGEST) and self._may_follow(earlier, later)
+        )
+        # With no query there is nothing to choose by.
+        compared = _COMPARED if self._likeness.has_query else None
+        found = [(*self._link(earlier, later), later.hit) for later in islice(possible, compared)]
         found.sort(key=lambda each: -each[0])
-        return [
-            hit
-            for n, (link, likely, hit) in enumerate(found[:_MOST])
-            if likely or link >= bar + n * _FOR_ANOTHER
-        ]
+        updates: list[Ranked] = []
+        for link, likely, hit in found:
+            if (likely or link >= bar + len(updates) * _FOR_ANOTHER) and self._states(hit.candidate.text):
+                updates.append(hit)
+        return updates[:_MOST] if updates and self._states(earlier.text) else []
 
     def _echoed(self, reply: Candidate) -> Candidate | None:
         """The user's turn that an assistant's reply repeats."""
         said = self._turns.get(_place(reply, -1))
-        return said if said and self._likeness.terms(said.text) & self._likeness.terms(reply.text) else None
+        return said if said and self._likeness.roots(said.text) & self._likeness.roots(reply.text) else None
 
-    def _may_follow(self, earlier: Candidate, later: Candidate) -> bool:
-        same_thread = earlier.thread is not None and earlier.thread == later.thread
-        order = [(c.at, c.position or 0) if same_thread else (c.at, 0) for c in (earlier, later)]
-        if order[0] >= order[1] or later.space != earlier.space or later.outdated:
+    def _may_follow(self, earlier: Candidate, possible: _Later) -> bool:
+        later = possible.hit.candidate
+        if later.at < earlier.at or later.space != earlier.space:
             return False
-        if earlier.id in later.sources or later.id in earlier.sources:
+        same_thread = earlier.thread is not None and earlier.thread == later.thread
+        if later.at == earlier.at and not (same_thread and (later.position or 0) > (earlier.position or 0)):
             return False
         both_turns = earlier.kind == later.kind == "turn"
-        if both_turns and earlier.name != later.name:
+        if (
+            (both_turns and earlier.name != later.name)
+            or earlier.id in later.sources
+            or later.id in earlier.sources
+        ):
             return False
         # One conversation stays on a subject with nothing changing, and notes can be superseded outright.
-        plain = both_turns and not same_thread and self._likeness.by_meaning(later)
-        return (plain or self._changes(later.text)) and self._states(later.text)
+        return possible.change > 0 or (both_turns and not same_thread and self._likeness.by_meaning(later))
 
-    def _link(self, earlier: Candidate, later: Candidate, alike: float) -> tuple[float, bool]:
-        """Its strength, and whether the later one is so likely an update that no place is too dear."""
+    def _link(self, earlier: Candidate, possible: _Later) -> tuple[float, bool]:
+        """Its strength, and whether the later one is so likely an update that it is worth any hit's place."""
+        later = possible.hit.candidate
+        alike = self._likeness.between(earlier, later) - self._usual
+        if alike < _LEAST_LIKENESS:
+            return -math.inf, False
         steps = (later.position or 0) - (earlier.position or 0)
         next_turn = _NEXT_TURN * (earlier.thread == later.thread and 0 < steps <= 2)
-        if alike < _LEAST_LIKENESS:
-            return 0.0, False
-        to_query = self._likeness.to_query(later)
-        # A long text has such words by chance.
-        changes = self._changes(later.text) * min(1.0, _TERSE / len(later.text))
-        link = alike + (alike if to_query is None else to_query - self._usual_to_query)
-        return link + _WORDS_OF_CHANGE * changes + next_turn, (alike + next_turn) * changes >= _LIKELY
+        link = (
+            alike + (alike * possible.change if possible.to_query is None else possible.to_query) + next_turn
+        )
+        return link + _WORDS_OF_CHANGE * possible.change, (alike + next_turn) * possible.change >= _LIKELY
+
+
+def _change(text: str) -> float:
+    """How plainly a text tells of a change. A long one has such words by chance."""
+    return (len(text) <= 2 * _BRIEF and phrasing.tells_of_change(text)) * min(1.0, _TERSE / (len(text) or 1))
+
+
+def _excess(cosines: Sequence[float]) -> float:
+    return max(0.0, median(cosines) - _USUAL) if len(cosines) > 5 else 0.0
 
 
 def _match(hit: Ranked) -> float:

@@ -84,7 +84,8 @@ class Search:
 
     def confirm(self, ids: Iterable[str], refs: Iterable[str] = ()) -> None:
         """Read these and all that must be read. What is gone, changed or filtered out is dropped."""
-        unread = self._unconfirmed([*map(keys.ref, ids), *refs])
+        named = {keys.ref(id_): id_ for id_ in ids}
+        unread = self._unconfirmed([*named, *refs])
         self._read.update(unread)
         self.reader.read(unread)
         gone = set()
@@ -96,10 +97,10 @@ class Search:
                 gone.add(ref)
                 if record:
                     self._note_if_superseded(record, record.tokens)
-        if gone:
-            kept = {id_: found for id_, found in self.candidates.items() if keys.ref(id_) not in gone}
-            self._met_stale |= len(kept) < len(self.candidates)
-            self.candidates = kept
+        if not gone <= named.keys():
+            named = {keys.ref(id_): id_ for id_ in self.candidates}
+        for ref in gone & named.keys():
+            self._met_stale |= self.candidates.pop(named[ref], None) is not None
 
     def make_sure_of(self, limit: int) -> None:
         """Where the index's answer may have been cut short, rank the matching memories exactly instead."""

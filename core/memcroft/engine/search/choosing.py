@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from functools import cache
 
@@ -13,9 +14,18 @@ from memcroft.ranking.likeness import Likeness
 from memcroft.storage import vectors
 
 
-def likeness_by(calibration: Calibration | None, asked: Sequence[str] = ()) -> Likeness:
-    cosines = cache(lambda vector: vectors.Cosines(vectors.expand(vector)))
-    return Likeness(calibration, lambda first, second: cosines(first).to(second), asked)
+def likeness_by(calibration: Calibration | None, query: str = "") -> Likeness:
+    @cache
+    def expanded(data: bytes) -> tuple[Sequence[float], float]:
+        vector = vectors.expand(data)
+        return vector, math.hypot(*vector)
+
+    def cosine(first: bytes, second: bytes) -> float:
+        """By the law of cosines, as `vectors.Cosines` has it, but with no query to prepare."""
+        (left, a), (right, b) = expanded(first), expanded(second)
+        return (a * a + b * b - math.dist(left, right) ** 2) / (2 * a * b or 1.0)
+
+    return Likeness(calibration, cosine, query)
 
 
 def confirmed_hits(query: Query, searches: Sequence[Search], likeness: Likeness) -> list[Ranked]:

@@ -81,7 +81,7 @@ class Selection:
             self._since <= at < self._until and superseded > self._current_at and expires > self._alive_at
         ):
             return False
-        return all(any(token in tokens for token in group) for group in self._groups)
+        return all(any(map(tokens.__contains__, group)) for group in self._groups)
 
     def superseded_at(self, tokens: bytes) -> int | None:
         """When a memory was superseded, if that is the only reason why it does not match."""
