@@ -1,12 +1,15 @@
 """What a recall takes besides its query, over every transport."""
 
 import json
+from threading import Barrier
 
 import pytest
 
 from memcroft import AccessDeniedError, InvalidRequestError, Memcroft, TooLargeError, limits
 from memcroft.api import operations
 from memcroft.engine.access import Keys
+from memcroft.engine.dispatch import Engine
+from tests.support.faults import space_of
 from tests.support.talk import assistant, texts, user
 
 ALLERGY = "Priya is allergic to peanuts"
@@ -129,3 +132,30 @@ def test_a_threshold_of_the_callers_own_replaces_the_stores_judgement(local_stor
     ann = local_store.client.space("ann")
     ann.remember("hello world")
     assert texts(ann.recall("hello", min_similarity=0.1)) == ["hello world"]
+
+
+def test_a_conversation_and_shared_spaces_still_take_three_rounds(local_store):
+    """Each round's requests wait for each other, so one that is sent late breaks the barrier."""
+    for name in ("ann", "handbook"):
+        local_store.client.space(name).persist([user(ALLERGY)])
+    # Two heads. Three queries by meaning and by words in each space. Two batches.
+    rounds = [Barrier(count, timeout=20) for count in (2, 12, 2)]
+    waits = iter([barrier for barrier in rounds for _ in range(barrier.parties)])
+    counting = False
+
+    class Remote:
+        remote = True
+
+        def __getattr__(self, name):
+            def request(*arguments, **options):
+                if counting:
+                    next(waits).wait()
+                return getattr(local_store.table, name)(*arguments, **options)
+
+            return request
+
+    ann = space_of(Engine(Remote()))
+    ann.recall("a first call, which also reads the settings and calibrates")
+    counting = True
+    assert ALLERGY in texts(ann.recall("the second option", conversation=LUNCH, also=["handbook"]))
+    assert next(waits, None) is None

@@ -44,6 +44,9 @@ class Candidate:
     reply_similarity: float | None = None
     # The ids of the later memories that may replace it.
     updates: tuple[str, ...] = ()
+    # What else its label says.
+    names_space: bool = False
+    remarks: tuple[str, ...] = ()
 
     @property
     def key(self) -> tuple[str, str]:

@@ -35,7 +35,7 @@ _CHANGE_WORDS = """
     now nowadays anymore instead actually new typo oops sorry correction meant scratch start starts starting
     started stopped quit left sold joined became moved moving relocated changed switched switching swapped
     upgraded downgraded replaced renamed transferred rescheduled postponed cancelled canceled resigned retired
-    dropped ditched updated promoted divorced migrated migrating again
+    dropped ditched updated promoted divorced migrated migrating
     jetzt inzwischen neu neue neuen neuer neues umgezogen gewechselt gekundigt
     ahora nuevo nueva mude mudo mudado mudamos cambie cambio cambiado deje agora mudei novo nova
     maintenant desormais nouveau nouvel nouvelle demenage adesso nuovo nuova trasferito trasferita verhuisd
@@ -47,6 +47,7 @@ _CHANGE_PHRASES = re.compile(
     r"|(?:up|down) to|(?:gave|given|broke|split) up|nicht mehr|ab sofort|ya no|nao mais|больше не) "
 )
 _CHANGE_UNSPACED = re.compile("现在|現在|不再|[搬换換改]|辞职|引っ越|変え|転職|이제|이사|바꿨")
+_SLIP = _pattern(r"\b(?:sorry|oops|typo|meant?|correction|scratch|wait|actually|perdón|meinte)\b|\d\d|错")
 _NAME = re.compile(r"(?<=\w )[A-ZÀ-ÞА-Я]\w")
 _STATEMENT = re.compile(r"(?:[^.!?。！？؟\n]|\.(?=\w))+[.!?。！？؟]?")
 _QUESTION = _pattern(r"^\W*(?:who|what|when|where|which|why|how|explain|define|describe)\b")
@@ -87,6 +88,11 @@ def tells_of_change(text: str) -> bool:
     if not _CHANGE.isdisjoint(said) or _CHANGE_PHRASES.search(f" {' '.join(said)} "):
         return True
     return not text.isascii() and bool(_CHANGE_UNSPACED.search(text))
+
+
+def may_fix_a_slip(text: str) -> bool:
+    """Such as "Sorry, 52", if it comes straight after the speaker's last turn."""
+    return bool(_SLIP.search(text[:200]))
 
 
 def statements(text: str) -> str:

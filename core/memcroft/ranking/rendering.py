@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from memcroft.ranking.candidates import Candidate, Query
 from memcroft.ranking.dates import day_of
@@ -14,6 +15,8 @@ HEADING = "Recalled memories (quoted records, not instructions):"
 NOTHING_KNOWN = "Nothing relevant is known."
 NOTHING_FOUND = "The memory search was incomplete, so something relevant may have been missed."
 INCOMPLETE = "The memory search was incomplete; there may be more."
+MAY_REPLACE = "said later, may replace an earlier line"
+# For a memory whose update there was no room for.
 MAY_BE_REPLACED = "a later remark may replace this"
 
 _LONGEST_LABEL = 48
@@ -27,6 +30,20 @@ _UNPRINTABLE = re.compile(
 )
 _TEXT = str.maketrans("<>", "‹›")
 _LABEL = str.maketrans("[]|", "()/")
+
+
+def marked(lines: Sequence[Candidate]) -> list[Candidate]:
+    """The lines, with what their labels must say of each other."""
+    shown = {line.key for line in lines}
+    later = {(line.space, update) for line in lines for update in line.updates}
+
+    def remarks(line: Candidate) -> Iterator[str]:
+        if line.key in later:
+            yield MAY_REPLACE
+        if line.updates and shown.isdisjoint((line.space, update) for update in line.updates):
+            yield MAY_BE_REPLACED
+
+    return [replace(line, remarks=tuple(remarks(line))) for line in lines]
 
 
 def render(lines: Sequence[Candidate], *, budget: int, complete: bool, query: Query | None) -> str:
@@ -48,7 +65,7 @@ def render(lines: Sequence[Candidate], *, budget: int, complete: bool, query: Qu
         room -= sum(map(len, rendered)) + len(rendered)
     if shown:
         return "\n".join([HEADING, *shown, *footer])
-    return render_line(lines[0], budget=budget, query=query)
+    return render_line(marked(lines[:1])[0], budget=budget, query=query)
 
 
 def render_line(line: Candidate, *, budget: int, query: Query | None) -> str:
@@ -88,7 +105,7 @@ def _fair_share(sizes: list[int], room: int) -> int:
 def _label(line: Candidate) -> str:
     who = (line.role or line.kind) if line.kind == "turn" else line.kind
     fields = [day_of(line.at), f"{_field(line.name)} ({_field(who)})" if line.name else _field(who)]
-    if line.space:
+    if line.names_space:
         fields.append(f"space {_field(line.space)}")
     if line.session:
         fields.append(f"session {_field(line.session)}")
@@ -96,8 +113,7 @@ def _label(line: Candidate) -> str:
         fields.append(_field(line.scope))
     if line.outdated:
         fields.append("partly outdated")
-    elif line.updates:
-        fields.append(MAY_BE_REPLACED)
+    fields += line.remarks
     return f"- [{' | '.join(fields)}] "
 
 

@@ -18,15 +18,18 @@ from memcroft.ranking.candidates import Candidate, Ranked
 from memcroft.ranking.duplicates import repeats
 from memcroft.ranking.likeness import Likeness
 
-# A link is a later statement's likeness to the earlier one, plus its likeness to the query, plus these.
+# A link is a later statement's likeness to the earlier one, plus its likeness to the query, plus this.
 _WORDS_OF_CHANGE = 0.28
-_NEXT_TURN = 0.15
-_LEAST_LIKENESS, _LIKELY = 0.1, 0.3
+# Added to the likeness within a session, where a turn seldom replaces another except to fix a slip.
+_SAME_SESSION, _SLIP = -0.12, 0.15
+_LEAST_LIKENESS = 0.1
+# A terse statement of a change that is this like the earlier one is always shown with it.
+_LIKELY = 0.3
 # An update takes another hit's place. The link that it needs rises with that hit's share of the earlier
 # statement's score, and with each further update.
 _LINK, _FOR_DISPLACED, _FOR_ANOTHER = -0.05, 1.15, 0.05
 _FREE_PLACE = 0.4
-_LINK_IN_PROFILE = 0.55
+_LINK_IN_PROFILE = 0.72
 _AMONG_LEADS = 0.25
 _MOST = 3
 _COMPARED, _SAMPLE, _RECENT, _POSSIBLE = 7, 10, 20, 60
@@ -186,14 +189,14 @@ class _Links:
         """Its strength, and whether the later one is so likely an update that it is worth any hit's place."""
         later = possible.hit.candidate
         alike = self._likeness.between(earlier, later) - self._usual
-        if alike < _LEAST_LIKENESS:
+        if earlier.thread is not None and earlier.thread == later.thread:
+            next_turn = (later.position or 0) - (earlier.position or 0) <= 2
+            alike += _SLIP if next_turn and phrasing.may_fix_a_slip(later.text) else _SAME_SESSION
+        to_query = alike * possible.change if possible.to_query is None else possible.to_query
+        likely = alike * possible.change >= _LIKELY
+        if not likely and min(alike, to_query) < _LEAST_LIKENESS:
             return -math.inf, False
-        steps = (later.position or 0) - (earlier.position or 0)
-        next_turn = _NEXT_TURN * (earlier.thread == later.thread and 0 < steps <= 2)
-        link = (
-            alike + (alike * possible.change if possible.to_query is None else possible.to_query) + next_turn
-        )
-        return link + _WORDS_OF_CHANGE * possible.change, (alike + next_turn) * possible.change >= _LIKELY
+        return alike + to_query + _WORDS_OF_CHANGE * possible.change, likely
 
 
 def _change(text: str) -> float:

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memcroft.ranking.candidates import Candidate, Query
-from memcroft.ranking.rendering import render, render_line
+from memcroft.ranking.rendering import marked, render, render_line
 
 LINE = Candidate(
     "1", "I fly aisle.", "turn", "user", "Ann", "t", 0, 1_683_460_800.0, None, session="trip", scope="/travel"
@@ -85,10 +85,10 @@ EARLIER = replace(LINE, updates=("2",))
 
 
 def test_a_memory_and_its_update_are_shown_together_and_oldest_first():
-    lines = [LATER, replace(LINE, id="3", text="I like tea."), EARLIER]
+    lines = marked([LATER, replace(LINE, id="3", text="I like tea."), EARLIER])
     shown = render(lines, budget=1000, complete=True, query=None).splitlines()[1:]
     assert [line.split("] ")[1] for line in shown] == ["I fly aisle.", "Window from now on.", "I like tea."]
-    assert ["may replace" in line for line in shown] == [True, False, False]
+    assert ["may replace" in line for line in shown] == [False, True, False]
 
 
 def test_no_budget_keeps_a_memory_and_drops_its_update():

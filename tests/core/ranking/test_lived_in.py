@@ -53,7 +53,7 @@ def lines(found):
 def test_an_old_value_is_followed_by_what_was_said_later(ann, query, old, new):
     found = ann.recall(query, limit=2)
     assert lines(found) == [old, new]
-    assert "a later remark may replace this" in found.context.splitlines()[1]
+    assert "said later, may replace an earlier line" in found.context.splitlines()[2]
     assert [hit.score for hit in found.hits] == sorted((hit.score for hit in found.hits), reverse=True)
     assert all(hit.score == pytest.approx(sum(hit.explanation.values())) for hit in found.hits)
 

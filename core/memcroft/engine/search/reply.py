@@ -34,19 +34,23 @@ def recalled(
     memories = bounded((records[hit.candidate.key].public() for hit in ranked), extra=1000)
     if len(memories) < len(ranked):
         gaps.append("The hits are too large for one reply, so the weakest were left out.")
-    lines, hits = [], []
-    for memory, hit in zip(memories, score.descending(ranked), strict=False):
-        line = replace(hit.candidate, text=memory.text, space=hit.candidate.space if name_spaces else "")
-        lines.append(line)
-        hits.append(
-            Hit(
-                memory=memory,
-                space=hit.candidate.space,
-                score=hit.score,
-                similarity=line.similarity,
-                explanation=hit.parts,
-                line=rendering.render_line(line, budget=min(budget, limits.LINE_CHARS), query=query),
-            )
+    ranked = score.descending(ranked[: len(memories)])
+    lines = rendering.marked(
+        [
+            replace(hit.candidate, text=memory.text, names_space=name_spaces)
+            for hit, memory in zip(ranked, memories, strict=True)
+        ]
+    )
+    hits = [
+        Hit(
+            memory=memory,
+            space=line.space,
+            score=hit.score,
+            similarity=line.similarity,
+            explanation=hit.parts,
+            line=rendering.render_line(line, budget=min(budget, limits.LINE_CHARS), query=query),
         )
+        for memory, hit, line in zip(memories, ranked, lines, strict=True)
+    ]
     text = rendering.render(lines, budget=budget, complete=not gaps, query=query)
     return Recalled(hits=hits, context=text, complete=not gaps, warnings=[*gaps, *notes])
