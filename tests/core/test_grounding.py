@@ -108,6 +108,7 @@ def test_a_short_answer_rests_on_itself_and_on_the_question(said, text, cited):
         ),
         ("I live in San Francisco Bay", "El usuario vive en San Francisco Bay"),
         ("The key is in ~/keys/prod/deploy.pem", "用户的密钥在 ~/keys/prod/deploy.pem"),
+        ("What is the capital of Peru?", "What is the capital of Peru?"),
         ("My friend is Martin", "User's friend is Martina"),
     ],
 )

@@ -1,5 +1,3 @@
-import time
-
 import httpx
 
 from memcroft import Memcroft, ThrottledError
@@ -20,6 +18,6 @@ def test_throttling_is_a_429_whose_retry_after_the_client_waits_out(local_store,
     assert (reply.status_code, reply.headers["Retry-After"]) == (429, "7")
     with server() as running, Memcroft(running.url) as client:
         pauses = []
-        monkeypatch.setattr(time, "sleep", pauses.append)
+        monkeypatch.setattr("memcroft.runtime.clock.sleep", pauses.append)
         client.space("ann").remember("tea")
     assert max(pauses) >= 7 and local_store.client.space("ann").count() == 1

@@ -16,6 +16,7 @@ from memcroft.engine.context import default_embedder
 from memcroft.engine.dispatch import Engine
 from memcroft.errors import ConfigurationError
 from memcroft.options import StoreSettings
+from memcroft.providers.base import measured_dimensions
 from memcroft.runtime.aws_options import AMBIENT, AwsOptions
 from memcroft.runtime.process import no_fork
 from memcroft.table import schema
@@ -148,9 +149,7 @@ def _provision(table: DynamoTable, spec: str, own_dimensions: int, aws: AwsOptio
         create_table(table, sizes[schema.MEANING.name], sizes[schema.OWN.name])
         return
     model = providers.embedder_for(spec, aws)
-    create_table(
-        table, model.dimensions or len(model.embed(["a first test"], "document").vectors[0]), own_dimensions
-    )
+    create_table(table, model.dimensions or measured_dimensions(model), own_dimensions)
 
 
 def _dynamo(table: Table) -> DynamoTable:

@@ -28,6 +28,11 @@ class Embedder(Protocol):
         """One finite unit vector for each text, for any number of texts."""
 
 
+def measured_dimensions(embedder: Embedder) -> int:
+    """Calls the model, which also shows that it works."""
+    return len(embedder.embed(["a first test"], "document").vectors[0])
+
+
 class Answer(NamedTuple):
     # Parsed, but not checked against the schema.
     data: dict[str, Any]

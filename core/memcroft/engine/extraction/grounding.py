@@ -78,6 +78,8 @@ def ground(claim: Claim, turns: Sequence[Record], known: Sequence[Record]) -> Gr
         return reject("It cites no turn, or one that the model was not shown.")
     if not 0 < len(claim.text) <= FACT_CHARS:
         return reject(f"It is empty, or longer than {FACT_CHARS} characters.")
+    if claim.text.endswith(_ASKS):
+        return reject("It is a question.")
     cited = [turns[number - 1] for number in sorted(set(claim.sources))]
     undated = _DATE.sub(" ", claim.text)
     speakers = {term for turn in cited for term in terms(turn.name or "")}

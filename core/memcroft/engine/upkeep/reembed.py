@@ -7,13 +7,14 @@ from dataclasses import replace
 from memcroft.engine import settings
 from memcroft.engine.context import EngineContext
 from memcroft.engine.settings import Settings
+from memcroft.providers.base import measured_dimensions
 from memcroft.storage.reads import Head
 
 
 def switch(context: EngineContext, spec: str) -> None:
     """Make `spec` the embedder of all that is written from now on, once it has shown that it works."""
     embedder = context.embedder(spec)
-    length = len(embedder.embed(["a first test"], "document").vectors[0])
+    length = measured_dimensions(embedder)
     seen = context.reload()
     settings.check_fit(embedder.spec, length, seen.index_dimensions)
 
