@@ -28,10 +28,9 @@ filter ispresent(audit)
 class SavedQueries(Construct):
     def __init__(self, scope: Construct, id: str, groups: Sequence[logs.ILogGroup]) -> None:
         super().__init__(scope, id)
-        # Emulators use this account, and refuse a whole template for one resource that they lack.
-        on_aws = CfnCondition(
-            self, "OnAws", expression=Fn.condition_not(Fn.condition_equals(Aws.ACCOUNT_ID, "000000000000"))
-        )
+        # True on AWS, and false in MiniStack, which lacks saved queries and would refuse the template.
+        partitions = [Fn.condition_equals(Aws.PARTITION, name) for name in ("aws", "aws-cn", "aws-us-gov")]
+        on_aws = CfnCondition(self, "OnAws", expression=Fn.condition_or(*partitions))
         for name, query in QUERIES.items():
             saved = logs.CfnQueryDefinition(
                 self,
