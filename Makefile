@@ -62,8 +62,8 @@ reference: install
 	$(BIN)/python -m scripts.reference
 
 # Benchmarks
-.PHONY: bench-lambda-cpu bench-recall bench-recall-cost bench-adapters bench-requests bench-local \
-	bench-cost bench-load bench-scale bench-facts bench-extraction bench-crewai bench-import bench-async
+.PHONY: bench-lambda-cpu bench-recall bench-recall-cost bench-adapters bench-requests bench-local bench-cost \
+	bench-contention bench-load bench-scale bench-facts bench-extraction bench-crewai bench-import bench-async
 
 bench-lambda-cpu: install
 	$(BIN)/python -m benchmarks.lambda_cpu
@@ -88,6 +88,9 @@ bench-local: install
 
 bench-cost: install
 	$(BIN)/python -m benchmarks.cost
+
+bench-contention: install
+	$(BIN)/python -m benchmarks.contention
 
 bench-load: install
 	$(BIN)/python -m benchmarks.load

@@ -70,12 +70,15 @@ class MeteredTable(WrappedTable):
 
     def transact(self, writes):
         old = self.inner.get(list(map(key_of, writes)))
-        self.inner.transact(writes)
-        self._add(requests=1, transactions=len(writes) > 1)
-        for write in writes:
-            self._bill(
-                old.get(key_of(write)), write.item if isinstance(write, Put) else None, len(writes) > 1
-            )
+        try:
+            self.inner.transact(writes)
+        finally:
+            # A cancelled transaction is billed too.
+            self._add(requests=1, transactions=len(writes) > 1)
+            for write in writes:
+                self._bill(
+                    old.get(key_of(write)), write.item if isinstance(write, Put) else None, len(writes) > 1
+                )
 
     def discard(self, keys):
         old = self.inner.get(keys)

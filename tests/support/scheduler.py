@@ -24,7 +24,8 @@ class MemoryTable:
 
     remote = False
 
-    def __init__(self, items=()):
+    def __init__(self, items=(), page=PAGE):
+        self._page = page
         self.items = dict(items)
         self._keys = sorted(self.items)
 
@@ -36,7 +37,7 @@ class MemoryTable:
             bisect.bisect_left(self._keys, (pk, low)) : bisect.bisect_right(self._keys, (pk, high))
         ]
         # Only `walk` reads on past a page, and it asks for more than twenty.
-        keys, most = keys[::-1] if descending else keys, limit if limit <= 20 else PAGE
+        keys, most = keys[::-1] if descending else keys, limit if limit <= 20 else min(limit, self._page)
         return Page([self.items[key] for key in keys[:most]], len(keys) > most)
 
     def query_index(self, index, partition, *, low="", high="", limit):
@@ -148,11 +149,11 @@ class _Scheduled(WrappedTable):
         return call
 
 
-def interleave(table, calls, seed):
+def interleave(table, calls, seed, stay=None):
     """Run each `call(table)` in a thread, one thread at a time. Returns their results and the order taken."""
     chance = random.Random(seed)
     # Some faults need a switch at every request, and others a whole call between two requests of another.
-    stay = chance.choice([0.3, 0.7, 0.9, 0.96])
+    stay = stay or chance.choice([0.3, 0.7, 0.9, 0.96])
     turns = [threading.Semaphore(0) for _ in calls]
     alive, order, results, ended = list(range(len(calls))), [], {}, threading.Event()
 

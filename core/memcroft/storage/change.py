@@ -20,8 +20,8 @@ from memcroft.table.port import Delete, Expect, Item, Key, Put, Write
 T = TypeVar("T")
 Thing = TypeVar("Thing")
 
-# The head, and the space's entry in the list of spaces, are added on commit.
-_MOST_WRITES = port.MAX_TRANSACTION_ITEMS - 2
+# The head, the space's entry in the list of spaces and the writer's ticket are added on commit.
+_MOST_WRITES = port.MAX_TRANSACTION_ITEMS - 3
 # A partition takes 1,000 write units a second, and a transaction's kilobyte costs two.
 _USUAL_BYTES = 400_000
 _MOST_BYTES = port.MAX_TRANSACTION_BYTES - 10_000
@@ -39,7 +39,11 @@ class Change:
 
     def __init__(self, store: SpaceStore, earlier: Change | None = None) -> None:
         self.store = store
-        self.head = store.head()
+        head, busy = keys.head(store.space), keys.busy(store.space)
+        found = store.table.get([head, busy] if store.table.remote else [head])
+        self.head = Head.of(store.space, found.get(head))
+        # The mark by which other writers say that they are taking turns: see queue.py.
+        self.busy = found.get(busy)
         self.now = clock.now()
         self._base = self.head.seq
         self._listed = self.head.name is not None
@@ -148,9 +152,10 @@ class Change:
             self.full = True
         return results
 
-    def commit(self) -> None:
+    def commit(self, ticket: Key | None = None) -> bool:
+        """Write the change, and delete the writer's ticket. False if there was nothing to write."""
         if not (self._writes or self._head_alone):
-            return
+            return False
         for derived in (self.partition.passages(), self.partition.rows()):
             if self._fits(_MOST_BYTES):
                 break
@@ -170,10 +175,13 @@ class Change:
             replace(write, expect=self._conditions[key]) if key in self._conditions else write
             for key, write in self._writes.items()
         ]
+        if ticket:
+            writes.append(Delete(ticket))
         self.store.table.transact([Put(head, Expect("seq", self._base or None)), *writes])
         for key in self._writes:
             if (item := self.written(key)) and "due_shard" in item:
                 self.store.on_job(key, StoredJob.of(item).due)
+        return True
 
     def advance(self) -> None:
         """Commit the head even if nothing else is written."""

@@ -1,22 +1,19 @@
-"""Committing changes: queueing for a space, starting over on a conflict, and splitting what is too large."""
+"""Committing changes: starting over on a conflict, and splitting what is too large."""
 
 from __future__ import annotations
 
 import itertools
-import threading
-import weakref
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
 from typing import TypeVar
 
-from memcroft.errors import DeadlineError, ThrottledError, UnavailableError
+from memcroft.errors import DeadlineError, UnavailableError
 from memcroft.runtime import deadline
-from memcroft.runtime.process import PerProcess
 from memcroft.storage import keys, layout
 from memcroft.storage.change import Change
 from memcroft.storage.job import StoredJob
 from memcroft.storage.keys import Partition
+from memcroft.storage.queue import place_in, too_busy
 from memcroft.storage.reads import SpaceStore
 from memcroft.table.port import (
     MAX_TRANSACTION_ITEMS,
@@ -80,19 +77,26 @@ def reconcile(store: SpaceStore, derived: Sequence[Key]) -> None:
 
 
 def _committed(store: SpaceStore, plan: Callable[[Change], T], earlier: Change | None) -> tuple[Change, T]:
-    with deadline.within(_LONGEST_WAIT), _turn_to_write(store):
+    with deadline.within(_LONGEST_WAIT), place_in(store) as place:
         for attempt in itertools.count():
             change = Change(store, earlier)
+            if place.should_wait(change.busy):
+                place.wait(change.busy, lost=False)
+                change = Change(store, change)
             try:
                 result = _planned(plan, change, may_retry=attempt < _DOUBTED_ERRORS)
-                change.commit()
+                if change.commit(place.ticket):
+                    place.ticket = None
             except ContendedError:
-                if not deadline.back_off(attempt, first=0.01, longest=0.4):
+                # In a local file, losing costs nothing.
+                if store.table.remote and not place.ticket:
+                    place.wait(change.busy, lost=True)
+                elif not deadline.back_off(attempt, first=0.01, longest=0.05 if place.ticket else 0.4):
                     break
                 earlier = None
             else:
                 return change, result
-    raise _busy()
+    raise too_busy()
 
 
 def _planned(plan: Callable[[Change], T], change: Change, *, may_retry: bool) -> T:
@@ -137,30 +141,4 @@ def write_alone(table: Table, write: Write) -> None:
         except ContendedError:
             if not deadline.back_off(attempt):
                 break
-    raise _busy()
-
-
-_locks: PerProcess[weakref.WeakValueDictionary[tuple[int, str], threading.Semaphore]]
-_locks = PerProcess(weakref.WeakValueDictionary)
-_locks_guard = PerProcess(threading.Lock)
-
-
-@contextmanager
-def _turn_to_write(store: SpaceStore) -> Iterator[None]:
-    """Threads of one process queue for a space: a conflict is billed like a write."""
-    with _locks_guard.value:
-        lock = _locks.value.setdefault((id(store.table), store.space), threading.Semaphore())
-    if not lock.acquire(timeout=max(0.001, deadline.remaining())):
-        raise _busy()
-    try:
-        yield
-    finally:
-        lock.release()
-
-
-def _busy() -> ThrottledError:
-    return ThrottledError(
-        "This space is being written to faster than its changes can be put in order. "
-        "Try again, send more in each call, or spread the writes over more spaces.",
-        retry_after=1,
-    )
+    raise too_busy()

@@ -6,6 +6,7 @@ settings                calibration#HASH                    what probe sentences
 keys                    KEY_ID                              an API key
 spaces#TENANT           SPACE                               the name of a space that is in use
 SPACE                   head                                generation, sequence number and counts
+SPACE                   busy, w#TIME#ID                     the mark of a busy space, a waiting writer
 SPACE                   r#KEY                               a receipt, which outlives an erase
 SPACE                   j#KIND#...                          a job
 SPACE#GENERATION        m#REF                               a memory
@@ -87,6 +88,14 @@ def space_of(pk: str) -> str:
 
 def head(space: str) -> Key:
     return Key(space, "head")
+
+
+def busy(space: str) -> Key:
+    return Key(space, "busy")
+
+
+def ticket(space: str, *parts: str) -> Key:
+    return Key(space, "w#" + "#".join(parts))
 
 
 def job(space: str, *parts: str) -> Key:
