@@ -95,6 +95,16 @@ def test_of_two_overlapping_replacements_one_transcript_stays_and_the_loser_has_
     assert ann.count() == 30 and not store.faults()
 
 
+def test_a_write_that_expects_the_version_from_before_a_forget_has_a_conflict(ann, store):
+    def late():
+        with pytest.raises(ConflictError):
+            ann.persist([user("secret")], "s", mode="replace", if_version=version)
+
+    version = ann.persist([user("secret")], "s").session.version
+    interrupted(store, late).forget(session="s")
+    assert ann.history("s") == []
+
+
 def test_a_replacement_with_no_version_that_is_overtaken_counts_as_the_earlier(store, ann):
     other = interrupted(store, lambda: ann.persist([user("B")], "s", mode="replace"))
     assert other.persist(lines("A"), "s", mode="replace").receipts[-1].status == "forgotten"

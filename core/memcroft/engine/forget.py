@@ -72,7 +72,8 @@ def _void_persists(name: str, change: Change) -> tuple[Head, _Start]:
     """Mark the session, so that a persist to it that is under way stores nothing more."""
     session = SessionHead.read(change, hashed(name))
     session.forgotten = change.head.seq
-    session.write(change)
+    # Its messages are about to go, so a write that expects its present version is too late.
+    (session.save if session.count else session.write)(change)
     change.stay_unlisted()
     return change.head, _Start(change.head.seq, change.head.serial, session.last)
 
