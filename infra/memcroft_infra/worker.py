@@ -36,6 +36,8 @@ class MemoryWorker(Construct):
         self.function = functions.create(
             self, "worker", seconds=180, megabytes=megabytes, environment=environment
         )
+        # Lambda would run a failed sweep twice more, and so raise the alarm for one fault.
+        self.function.configure_async_invoke(retry_attempts=0)
         self.settings = CustomResource(
             self,
             "Settings",

@@ -206,7 +206,8 @@ def test_a_broken_reply_is_retried_then_parked_and_can_be_retried(open_store, mo
             seen.add((job.attempts, job.state))
             if job.state == "retrying":
                 ann.retry_jobs()
-    assert (1, "retrying") in seen and len(asked(models)) == 5 and client.jobs()[0].error
+    calls = 10 if isinstance(broken, CutOff) else 5
+    assert (1, "retrying") in seen and len(asked(models)) == calls and client.jobs()[0].error
     with pytest.raises(UnavailableError, match="is parked"):
         ann.wait()
     models.chat = extractor(SCRIPT)

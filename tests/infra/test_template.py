@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from aws_cdk import App, RemovalPolicy, Stack, Validations
+from aws_cdk import App, Environment, RemovalPolicy, Stack, Validations
 from aws_cdk import aws_ec2 as ec2
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
@@ -201,6 +201,22 @@ def test_the_operating_settings_reach_their_resources(everything):
     assert resources(everything, "ApiMapping") and "DomainTarget" in everything["Outputs"]
     (table,) = resources(everything, "DynamoDB::Table")
     assert (table["DeletionPolicy"], table["Properties"]["DeletionProtectionEnabled"]) == ("Delete", False)
+
+
+def test_each_index_projects_all_of_the_twenty_attributes_that_dynamodb_allows(default):
+    for index in properties(default, "DynamoDB::Table")["VectorIndexes"]:
+        filters = [one for one in index["SearchSchema"] if one["SearchSchemaElementType"] == "INLINE_FILTER"]
+        assert 1 + len(filters) + len(index["Projection"]["NonKeyAttributes"]) == 20
+
+
+def test_a_failed_sweep_is_not_run_again(default):
+    assert properties(default, "EventInvokeConfig")["MaximumRetryAttempts"] == 0
+
+
+def test_the_default_extractor_is_refused_in_a_region_that_has_no_profile_for_it():
+    stack = Stack(new_app(), "Mine", env=Environment(region="sa-east-1"))
+    with pytest.raises(ConfigurationError, match="sa-east-1"):
+        MemoryBackend(stack, "Memory", extractor="bedrock")
 
 
 def test_the_saved_queries_read_the_logs_of_both_functions(default):

@@ -14,6 +14,9 @@ from urllib.parse import unquote
 import botocore.session
 from botocore.validate import validate_parameters
 
+# What Nova Micro bills for a tool of this size, going by recordings of real calls.
+TOOL_TOKENS = 470
+
 
 class CutOff(str):
     """A chat reply that ran into the token limit."""
@@ -54,6 +57,7 @@ class ModelServer:
 
     def __init__(self):
         self.reset()
+        self._spending = threading.Lock()
         self._http = _Server(("127.0.0.1", 0), _Handler)
         self._http.models = self
         self.url = f"http://127.0.0.1:{self._http.server_port}"
@@ -77,6 +81,10 @@ class ModelServer:
         self.chat = lambda system, user: {}
         self.down = self.denied = self.throttled = False
         self.delay = 0
+        # How many more requests the quota allows, if it is bounded.
+        self.quota = None
+        # How a model that is given a tool fails to call it: with a "424", or with this stop reason.
+        self.tool_failure = None
         # Given each text of a request: true fails the request with a server error.
         self.fail = None
         # Given the body: a message refuses the request as invalid.
@@ -108,12 +116,17 @@ class ModelServer:
         quoted = f"Input: {request.texts}"
         if self.denied:
             raise Failure(403, "AccessDeniedException", quoted)
-        if self.throttled:
+        if self.throttled or (self.quota is not None and self._spend() < 0):
             raise Failure(429, "ThrottlingException", quoted)
         if self.down or (self.fail and any(map(self.fail, request.texts))):
             raise Failure(503, "ServiceUnavailableException", quoted)
         if self.refuse and (message := self.refuse(request.body)):
             raise Failure(400, "ValidationException", f"{message} {quoted}")
+
+    def _spend(self):
+        with self._spending:
+            self.quota -= 1
+            return self.quota
 
     def _titan(self, model, body, admit):
         assert set(body) <= {"inputText", "dimensions", "normalize", "embeddingTypes"}
@@ -126,7 +139,7 @@ class ModelServer:
         v4, texts = "embed-v4" in model, body["texts"]
         assert set(body) <= {"texts", "input_type", "truncate", "embedding_types", *["output_dimension"] * v4}
         assert body["input_type"] in ("search_document", "search_query")
-        assert body.get("truncate", "NONE") in (("NONE", "LEFT", "RIGHT") if v4 else ("NONE", "START", "END"))
+        assert body.get("truncate", "NONE") in ("NONE", "START", "END")
         assert 1 <= len(texts) <= 96 and all(text and (v4 or len(text) <= 2048) for text in texts)
         dimensions = body.get("output_dimension", 1536 if v4 else 1024)
         assert dimensions in (256, 512, 1024, 1536)
@@ -147,8 +160,12 @@ class ModelServer:
             body["messages"][-1]["content"][0]["text"],
         ]
         admit("chat", prompts)
+        if tool and self.tool_failure == "424":
+            raise Failure(424, "ModelErrorException", "Model produced invalid sequence as part of ToolUse.")
         reply = self.chat(*prompts)
-        if tool and isinstance(reply, dict):
+        if tool and self.tool_failure:
+            content, stop = [], self.tool_failure
+        elif tool and isinstance(reply, dict):
             use = {"toolUseId": "1", "name": tool["name"], "input": reply}
             content, stop = [{"text": "<thinking>Ready.</thinking>"}, {"toolUse": use}], "tool_use"
         else:
@@ -156,7 +173,7 @@ class ModelServer:
                 [{"text": _text(reply)}],
                 "max_tokens" if isinstance(reply, CutOff) else "end_turn",
             )
-        read, written = _tokens(prompts), _tokens([_text(reply)])
+        read, written = _tokens(prompts) + TOOL_TOKENS * bool(tool), _tokens([_text(reply)])
         return {
             "output": {"message": {"role": "assistant", "content": content}},
             "stopReason": stop,

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from itertools import islice
+from collections.abc import Mapping, Sequence
 
 from memcroft.engine.context import EngineContext
 from memcroft.engine.settings import Settings
-from memcroft.errors import ConfigurationError, MemcroftError, UnavailableError, VectorLengthError
+from memcroft.errors import ConfigurationError, UnavailableError, VectorLengthError
+from memcroft.providers.base import ModelThrottledError
 from memcroft.runtime import deadline
 from memcroft.storage import memories, vectors
 from memcroft.storage.change import Change
@@ -22,15 +22,22 @@ _INLINE_SECONDS = 10
 
 
 def embed(context: EngineContext, records: Sequence[Record]) -> None:
-    """Set the records' vectors, all or none."""
+    """Set the records' vectors: all or none, but when the model throttles, those that arrived."""
     texts = [[passages.as_spoken(piece, record.name) for piece in record.pieces()] for record in records]
     flat = [text for pieces in texts for text in pieces]
     model = context.settings.model
-    found = iter(context.embed(flat, "document", model) if flat else [])
-    for record, pieces in zip(records, texts, strict=True):
-        if pieces:
-            record.meaning = b"".join(map(vectors.compact, islice(found, len(pieces))))
-            record.model = model
+
+    def keep(found: Mapping[str, Sequence[float]]) -> None:
+        for record, pieces in zip(records, texts, strict=True):
+            if pieces and all(piece in found for piece in pieces):
+                record.meaning = b"".join(vectors.compact(found[piece]) for piece in pieces)
+                record.model = model
+
+    try:
+        keep(dict(zip(flat, context.embed(flat, "document", model) if flat else [], strict=True)))
+    except ModelThrottledError as error:
+        keep(error.arrived)
+        raise
 
 
 def embed_if_possible(context: EngineContext, records: Sequence[Record]) -> list[str]:
@@ -47,24 +54,36 @@ def embed_if_possible(context: EngineContext, records: Sequence[Record]) -> list
 
 def embed_stored(context: EngineContext, store: SpaceStore, records: Sequence[Record]) -> None:
     """Embed records that are in the store. One that the model refuses does not hold up the others."""
-    failures: list[MemcroftError] = []
-    done: list[Record] = []
+    model = context.settings.model
     try:
-        embed(context, records)
-        done += records
+        _embed_each(context, records)
+    finally:
+        done = [record for record in records if record.model == model]
+        apply_in_groups(
+            store, done, _give_vectors, lambda change, record: [change.partition.memory(record.ref)]
+        )
+
+
+def _embed_each(context: EngineContext, records: Sequence[Record]) -> None:
+    """All at once, and if that fails one by one, for as long as most succeed."""
+    try:
+        return embed(context, records)
     except UnavailableError as error:
-        failures += [error] if len(records) == 1 else []
-        for record in records if len(records) > 1 else []:
-            try:
-                embed(context, [record])
-                done.append(record)
-            except UnavailableError as error:
-                failures.append(error)
-            if len(failures) > len(done) + 2:
-                break
-    apply_in_groups(store, done, _give_vectors, lambda change, record: [change.partition.memory(record.ref)])
+        if len(records) == 1 or isinstance(error, ModelThrottledError):
+            raise
+    failures: list[UnavailableError] = []
+    for tried, record in enumerate(records, 1):
+        try:
+            embed(context, [record])
+        except ModelThrottledError:
+            raise
+        except UnavailableError as error:
+            failures.append(error)
+        if 2 * len(failures) > tried + 2:
+            break
     if failures:
         raise failures[0]
+    return None
 
 
 def check_length(settings: Settings, head: Head, vector: Sequence[float] | None, whose: str) -> None:

@@ -2,10 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import Any, Literal, NamedTuple, Protocol
 
+from memcroft.errors import ModelError
+
 Purpose = Literal["document", "query"]
+
+
+class ModelThrottledError(ModelError):
+    """The model's quota is used up for now. `arrived` has the vectors that were paid for, by their texts."""
+
+    arrived: Mapping[str, list[float]] = MappingProxyType({})
+
+
+class CutOffError(ModelError):
+    """The reply reached its limit of tokens, which a model's reasoning counts against."""
 
 
 class Embedded(NamedTuple):

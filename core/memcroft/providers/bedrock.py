@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import logging
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypeVar
@@ -11,15 +12,19 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from memcroft.errors import ConfigurationError, MemcroftError, ModelError
 from memcroft.providers import replies, specs
-from memcroft.providers.base import Answer, Embedded, Purpose
+from memcroft.providers.base import Answer, CutOffError, Embedded, ModelThrottledError, Purpose
 from memcroft.providers.specs import Spec
 from memcroft.runtime import aws
+
+log = logging.getLogger("memcroft")
 
 T = TypeVar("T")
 
 _ATTEMPTS = 3
 _PASSING_CODES = {"ModelTimeoutException", "ModelErrorException", "ModelNotReadyException"}
 _TOOL = "answer"
+_MODES = ("forced", "offered", "prompted")
+_MALFORMED = {"malformed_tool_use", "malformed_model_output"}
 _GOOD_STOPS = {"end_turn", "tool_use", "stop_sequence"}
 _RERANK_TEXTS = 1000
 _RERANK_CHARACTERS = 32_000
@@ -52,7 +57,7 @@ class BedrockEmbedder:
     def _cohere(self, purpose: Purpose, texts: list[str]) -> Embedded:
         body: dict[str, Any] = {"texts": texts, "input_type": f"search_{purpose}", "truncate": "END"}
         if self._family == "cohere-v4":
-            body |= {"truncate": "RIGHT", "output_dimension": self.dimensions, "embedding_types": ["float"]}
+            body |= {"output_dimension": self.dimensions, "embedding_types": ["float"]}
         reply, tokens = self._invoke(body)
         vectors = reply["embeddings"]
         return Embedded(vectors["float"] if isinstance(vectors, dict) else vectors, tokens)
@@ -86,23 +91,31 @@ class BedrockChatModel:
         model = specs.bedrock_model_id(str(self._spec), "chat", client.meta.region_name) or ""
 
         def converse() -> Any:
-            modes = ["forced", "offered", "prompted"]
-            for mode in modes[modes.index(self._mode) :]:
+            for mode in _MODES[_MODES.index(self._mode) : -1]:
                 try:
                     reply = client.converse(
                         **_converse_request(model, mode, system, user, schema, max_tokens)
                     )
                 except ClientError as error:
-                    about_tools = aws.status_of(error) == 400 and "tool" in aws.error_text(error).lower()
-                    if mode == "prompted" or not about_tools:
+                    if aws.error_code(error) == "ModelErrorException":
+                        break
+                    if aws.status_of(error) != 400 or "tool" not in aws.error_text(error).lower():
                         raise
+                    self._mode = _MODES[_MODES.index(mode) + 1]
+                    log.info(
+                        "%s refuses a tool that is %s, and is asked in another way from now on.", model, mode
+                    )
                 else:
-                    self._mode = mode
+                    if reply["stopReason"] not in _MALFORMED:
+                        return reply
                     break
-            return reply
+            # A malformed tool call comes again at temperature 0, so this call alone does without the tool.
+            return client.converse(**_converse_request(model, "prompted", system, user, schema, max_tokens))
 
         with replies.reading(model):
             reply = _call(converse, model)
+            if reply["stopReason"] == "max_tokens":
+                raise CutOffError(f"{model} did not finish its answer (max_tokens).")
             if reply["stopReason"] not in _GOOD_STOPS:
                 raise ModelError(f"{model} did not finish its answer ({reply['stopReason']}).")
             blocks = reply["output"]["message"]["content"]
@@ -167,6 +180,7 @@ def _converse_request(
     # Nova needs greedy decoding to call tools well; the newer Claude models refuse any temperature.
     if "amazon.nova" in model:
         request["inferenceConfig"]["temperature"] = 0
+        request["additionalModelRequestFields"] = {"inferenceConfig": {"topK": 1}}
         inlined = _inline(schema, schema.get("$defs", {}))
         schema = {name: inlined[name] for name in ("type", "properties", "required") if name in inlined}
     if mode == "prompted":
@@ -210,7 +224,7 @@ def _explain(error: Exception, model: str, other_actions: str) -> MemcroftError:
             "may subscribe in AWS Marketplace."
         )
     if code in aws.THROTTLING_CODES or code == "ServiceQuotaExceededException":
-        return ModelError(
+        return ModelThrottledError(
             f"Bedrock is throttling {model}. If every call fails, the account's quota may be zero, as it "
             "often is in new accounts: look in Service Quotas, and ask AWS Support to raise it."
         )

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Sequence
 from typing import Any
 
 from memcroft.errors import ModelError
 from memcroft.providers import replies
-from memcroft.providers.base import Answer, Embedded, Purpose
+from memcroft.providers.base import Answer, CutOffError, Embedded, Purpose
 from memcroft.providers.openai_server import RefusedError, Server
 from memcroft.providers.specs import Spec
+
+log = logging.getLogger("memcroft")
 
 
 class OpenAIEmbedder:
@@ -60,15 +63,27 @@ class OpenAIChatModel:
                     )
                     break
                 except RefusedError as refusal:
-                    named = [name for name in ("max_tokens", "temperature") if refusal.mentions(name)]
-                    left = [name for name in (*named, "json_schema", "json_object") if name not in dropped]
+                    named = [
+                        name
+                        for name in ("max_tokens", "temperature", "reasoning_effort")
+                        if refusal.mentions(name)
+                    ]
+                    # A refusal that names nothing may be of any parameter that is not everywhere known.
+                    unnamed = [] if refusal.mentions("response_format", "json") else ["reasoning_effort"]
+                    left = [
+                        name
+                        for name in (*named, *unnamed, "json_schema", "json_object")
+                        if name not in dropped
+                    ]
                     if not left:
                         raise
                     dropped |= {left[0]}
+                    log.info("%s refuses %s, and is asked without it from now on.", self._model, left[0])
             self._dropped = dropped
             choice = reply["choices"][0]
             if choice.get("finish_reason") in ("length", "content_filter"):
-                raise ModelError(f"{self._model} did not finish its answer ({choice['finish_reason']}).")
+                kind = CutOffError if choice["finish_reason"] == "length" else ModelError
+                raise kind(f"{self._model} did not finish its answer ({choice['finish_reason']}).")
             data = replies.json_object(choice["message"].get("content") or "", self._model)
             usage = reply.get("usage") or {}
             return Answer(data, int(usage.get("prompt_tokens", 0)), int(usage.get("completion_tokens", 0)))
@@ -80,6 +95,8 @@ def _body(
     body: dict[str, Any] = {"max_completion_tokens" if "max_tokens" in dropped else "max_tokens": max_tokens}
     if "temperature" not in dropped:
         body["temperature"] = 0
+    if "reasoning_effort" not in dropped:
+        body["reasoning_effort"] = "low"
     if "json_schema" not in dropped:
         body["response_format"] = {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}
     else:

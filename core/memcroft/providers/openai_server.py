@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import urllib3
 
 from memcroft.errors import ConfigurationError, DeadlineError, MemcroftError, ModelError
+from memcroft.providers.base import ModelThrottledError
 from memcroft.runtime import deadline
 from memcroft.runtime.process import PerProcess, no_fork
 
@@ -145,7 +146,7 @@ class Server:
                 "`ollama pull` first), and MEMCROFT_OPENAI_BASE_URL, which usually ends in /v1."
             )
         if status == 429:
-            return ModelError(
+            return ModelThrottledError(
                 f"{host} is throttling {self._model}. If it lasts, check the quota and the credit."
             )
         if status in (400, 422) or b"response_format" in reason:

@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any
 
 from memcroft.errors import ConfigurationError, MemcroftError, ModelError
-from memcroft.providers.base import Embedded
+from memcroft.providers.base import Embedded, ModelThrottledError
 from memcroft.providers.specs import MAX_DIMENSIONS, Spec
 from memcroft.runtime.parallel import together
 
@@ -33,28 +33,40 @@ def embed_in_batches(
     spec: Spec, texts: Sequence[str], call: Callable[[list[str]], Embedded], *, batch: int, window: int
 ) -> Embedded:
     """Embed `batch` texts to a call. A text of over `window` characters is the mean of its pieces."""
-    split = [[text[at : at + window] for at in range(0, len(text) or 1, window)] for text in texts]
+    cut = ((text, [text[at : at + window] for at in range(0, len(text) or 1, window)]) for text in texts)
     # Models refuse blank input.
-    pieces = [piece if piece.strip() else "." for parts in split for piece in parts]
+    split = {text: [part if part.strip() else "." for part in parts] for text, parts in cut}
+    arrived: dict[str, list[float]] = {}
+    tokens: list[int] = []
+    throttled: list[ModelThrottledError] = []
 
-    def checked(inputs: list[str]) -> Embedded:
-        with reading(spec.model):
-            vectors, tokens = call(inputs)
-            if len(vectors) != len(inputs):
-                raise ModelError(f"{spec.model} sent {len(vectors)} vectors for {len(inputs)} texts.")
-            return Embedded([_unit(vector, spec) for vector in vectors], int(tokens))
+    def fetch(inputs: list[str]) -> None:
+        if throttled:
+            return
+        try:
+            with reading(spec.model):
+                vectors, used = call(inputs)
+                if len(vectors) != len(inputs):
+                    raise ModelError(f"{spec.model} sent {len(vectors)} vectors for {len(inputs)} texts.")
+                arrived.update(zip(inputs, [_unit(vector, spec) for vector in vectors], strict=True))
+                tokens.append(int(used))
+        except ModelThrottledError as error:
+            throttled.append(error)
 
-    replies = together([partial(checked, pieces[at : at + batch]) for at in range(0, len(pieces), batch)])
-    _check_sizes({len(vector) for reply in replies for vector in reply.vectors}, spec)
-    embedded = (vector for reply in replies for vector in reply.vectors)
-    means = []
-    for parts in split:
+    def mean(parts: list[str]) -> list[float]:
         if len(parts) == 1:
-            means.append(next(embedded))
-        else:
-            weighted = [[number * len(part) for number in next(embedded)] for part in parts]
-            means.append(_unit([sum(column) for column in zip(*weighted, strict=True)], spec))
-    return Embedded(means, sum(reply.tokens for reply in replies))
+            return arrived[parts[0]]
+        weighted = [[number * len(part) for number in arrived[part]] for part in parts]
+        return _unit([sum(column) for column in zip(*weighted, strict=True)], spec)
+
+    pieces = list(dict.fromkeys(piece for parts in split.values() for piece in parts))
+    together([partial(fetch, pieces[at : at + batch]) for at in range(0, len(pieces), batch)])
+    _check_sizes(set(map(len, arrived.values())), spec)
+    whole = {text: mean(parts) for text, parts in split.items() if all(part in arrived for part in parts)}
+    if throttled:
+        throttled[0].arrived = whole
+        raise throttled[0]
+    return Embedded([whole[text] for text in texts], sum(tokens))
 
 
 def json_object(text: str, model: str) -> dict[str, Any]:

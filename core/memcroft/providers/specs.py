@@ -89,8 +89,17 @@ def bedrock_model_id(spec: str, purpose: str, region: str | None) -> str | None:
     parsed = {"embed": embedder, "chat": chat_model, "rerank": reranker}[purpose](spec)
     if parsed.provider != "bedrock":
         return None
-    prefix = next((prefix for start, prefix in _PROFILE_PREFIXES if (region or "").startswith(start)), "us.")
-    return parsed.model or prefix + NOVA_MICRO
+    if parsed.model:
+        return parsed.model
+    prefix = next(
+        (prefix for start, prefix in _PROFILE_PREFIXES if (region or "us-").startswith(start)), None
+    )
+    if prefix is None:
+        raise ConfigurationError(
+            f"Memcroft knows no inference profile of Nova Micro for {region}. "
+            "Name a model or a profile that the region offers, as in bedrock:MODEL."
+        )
+    return prefix + NOVA_MICRO
 
 
 def _split(spec: str, what: str, forms: tuple[str, ...]) -> tuple[str, str]:

@@ -65,13 +65,13 @@ class StoredJob:
             return "parked"
         if self.running:
             return "running"
-        if self.attempts:
+        if self.attempts or self.error:
             return "retrying"
         return "scheduled" if self.scheduled and self.due > clock.now() else "pending"
 
     def ready(self, *, early: bool) -> bool:
         """Whether it may run now. `early` skips the pause in which a new job gathers company."""
-        untried = early and not (self.scheduled or self.attempts or self.leased)
+        untried = early and not (self.scheduled or self.attempts or self.leased or self.error)
         return not self.parked and (untried or self.due <= clock.now())
 
     def item(self) -> Item:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import random
 import time
 import traceback
 from collections.abc import Callable, Iterable, Iterator
@@ -13,6 +14,7 @@ from typing import Any, NoReturn
 from memcroft.engine.dispatch import Engine
 from memcroft.engine.facts import extraction_queue
 from memcroft.errors import MemcroftError, UnavailableError
+from memcroft.providers.base import ModelThrottledError
 from memcroft.runtime import clock, deadline, usage
 from memcroft.runtime.parallel import together
 from memcroft.storage import keys
@@ -55,7 +57,7 @@ class Worker:
         self._on_work = on_work
         self._context = engine.context
         self._table = engine.table
-        self._warned: dict[tuple[str, bool], int] = {}
+        self._warned: dict[tuple[str, str], int] = {}
 
     def run(self, job_keys: Iterable[tuple[str, str]], *, early: bool = True) -> JobCounts:
         """A job mostly waits for a model, so several spaces are served at once. Each keeps its order."""
@@ -64,12 +66,14 @@ class Worker:
             by_space.setdefault(key.pk, []).append(key)
         # The lanes share it, so each space is taken by one of them.
         waiting = iter(list(by_space.values()))
+        # The kinds of job whose model has throttled. The rest of them wait for a later run.
+        resting: set[str] = set()
 
         def lane() -> JobCounts:
             tally = JobCounts()
             for space_keys in waiting:
                 for key in space_keys:
-                    while deadline.remaining() > _SPARE_SECONDS and self._run(key, early, tally):
+                    while deadline.remaining() > _SPARE_SECONDS and self._run(key, early, tally, resting):
                         pass
             return tally
 
@@ -122,8 +126,11 @@ class Worker:
                 if keys.kind_of_job(item["sk"]) in HANDLERS:
                     yield keys.micros_of(item["due_at"]), Key.of(item)
 
-    def _run(self, key: Key, early: bool, tally: JobCounts) -> bool:
+    def _run(self, key: Key, early: bool, tally: JobCounts, resting: set[str]) -> bool:
         """One lease's worth of work. True if there is more to do for this key right now."""
+        if keys.kind_of_job(key.sk) in resting:
+            self._context.on_job(key, clock.now() + _rest())
+            return False
         asked = self._read(key)
         if asked is None or asked.parked or asked.kind not in HANDLERS:
             return False
@@ -145,6 +152,15 @@ class Worker:
             # Some time is kept back, in which to record a failure.
             with deadline.within(min(_WORK_SECONDS, deadline.remaining() - _SPARE_SECONDS / 3)):
                 finished = self._work(store, leased)
+        except ModelThrottledError as error:
+            # A quota is no fault of the job's, so the try does not count.
+            resting.add(job.kind)
+            self._log(job, "waits for its model's quota", str(error))
+            if held := self._still_held(leased):
+                self._amend(
+                    held, leased=False, attempts=job.attempts, error=str(error), due=clock.now() + _rest()
+                )
+            return False
         except Exception as error:
             tally.failed += 1
             self._fail(leased, error)
@@ -176,13 +192,7 @@ class Worker:
         reason = str(error) if isinstance(error, MemcroftError) else _unexpected(error)
         parked = job.attempts >= _attempts(job)
         pause = min(_LONGEST_BACKOFF, 2 * 4 ** (job.attempts - 1)) * clock.SECOND
-        # A model that is down fails every job alike, and once is enough to say so.
-        now = clock.now()
-        self._warned = {cause: at for cause, at in self._warned.items() if now - at < _REPEAT_WARNING}
-        level = logging.INFO if (reason, parked) in self._warned else logging.WARNING
-        self._warned.setdefault((reason, parked), now)
-        fate = "is parked" if parked else "will be retried"
-        log.log(level, "Job %s failed, and %s: %s", job.id, fate, reason)
+        self._log(job, "failed, and is parked" if parked else "failed, and will be retried", reason)
         if held := self._still_held(job):
             if parked and job.kind == "extract" and len(held.targets) > 1:
                 # The last try was of the first turn alone, which is no reason to give up on the others.
@@ -191,6 +201,14 @@ class Worker:
                     held = replace(held, targets=held.targets[:1])
                     self._context.on_job(rest.key, rest.due)
             self._amend(held, leased=False, parked=parked, error=reason, due=clock.now() + pause)
+
+    def _log(self, job: StoredJob, fate: str, reason: str) -> None:
+        # A model that is down fails every job alike, and once is enough to say so.
+        now = clock.now()
+        self._warned = {cause: at for cause, at in self._warned.items() if now - at < _REPEAT_WARNING}
+        level = logging.INFO if (reason, fate) in self._warned else logging.WARNING
+        self._warned.setdefault((reason, fate), now)
+        log.log(level, "Job %s %s: %s", job.id, fate, reason)
 
     def _read(self, key: Key) -> StoredJob | None:
         item = self._table.get([key]).get(key)
@@ -219,6 +237,11 @@ class Worker:
             else:
                 return True
         return False
+
+
+def _rest() -> int:
+    """Quotas are by the minute, and so is a stack's sweep, by which a throttled job must be due again."""
+    return random.randint(25 * clock.SECOND, 45 * clock.SECOND)
 
 
 def _attempts(job: StoredJob) -> int:

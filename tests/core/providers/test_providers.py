@@ -1,5 +1,6 @@
 import pytest
 
+from memcroft import providers
 from memcroft.errors import ConfigurationError, DeadlineError, ModelError
 from memcroft.providers import chat_model_for, embedder_for, reranker_for
 from memcroft.runtime import deadline
@@ -56,3 +57,24 @@ def test_local_model_reads_past_its_window():
     query, ending, without = embedder_for("local").embed(texts, "document").vectors
     near, far = (sum(a * b for a, b in zip(query, v, strict=True)) for v in (ending, without))
     assert near > far + 0.1
+
+
+@pytest.mark.parametrize("failure", ["424", "malformed_tool_use"])
+def test_a_malformed_tool_call_is_asked_again_in_the_prompt_for_that_call_alone(models, failure):
+    models.chat, models.tool_failure = lambda system, user: {"facts": []}, failure
+    model = providers.chat_model_for("bedrock")
+    assert model.ask("s", "u", {"type": "object"}, max_tokens=9).data == {"facts": []}
+    models.tool_failure = None
+    model.ask("s", "u", {"type": "object"}, max_tokens=9)
+    assert ["toolConfig" in request.body for request in models.requests] == [True, False, True]
+    assert models.requests[0].body["additionalModelRequestFields"] == {"inferenceConfig": {"topK": 1}}
+
+
+@pytest.mark.parametrize(
+    "message", ["Unsupported parameter: 'reasoning_effort'", "Extra inputs are not permitted"]
+)
+def test_a_server_that_knows_no_reasoning_effort_still_gets_the_schema(models, message):
+    models.refuse = lambda body: "reasoning_effort" in body and message
+    providers.chat_model_for("openai:small").ask("s", "u", {"type": "object"}, max_tokens=9)
+    assert [request.body.get("reasoning_effort") for request in models.requests] == ["low", None]
+    assert models.requests[-1].body["response_format"]["type"] == "json_schema"

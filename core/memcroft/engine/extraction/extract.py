@@ -17,6 +17,7 @@ from memcroft.engine.facts import extraction_queue, inheritance, provenance, sup
 from memcroft.engine.facts.inheritance import Limits
 from memcroft.engine.search.related import nearest_facts
 from memcroft.errors import ConfigurationError
+from memcroft.providers.base import CutOffError
 from memcroft.runtime import clock, usage
 from memcroft.storage import keys, memories
 from memcroft.storage.change import Change
@@ -31,6 +32,8 @@ _KNOWN = 24
 _RELATED_TO_EACH = 6
 _FACTS_FROM_TURN = 12
 _REPLY_TOKENS = 3000
+# Nova Micro takes at most 10,000.
+_REPLY_TOKENS_WITH_REASONING = 8000
 
 
 @dataclass
@@ -115,12 +118,16 @@ def proposed(
         raise ConfigurationError(
             "This worker has no extractor. Set one (MEMCROFT_EXTRACTOR), then retry the job."
         )
-    answer = context.chat_model(settings.extractor).ask(
+    ask = partial(
+        context.chat_model(settings.extractor).ask,
         prompt.system_prompt(settings.instructions),
         prompt.user_prompt(turns, known),
         prompt.SCHEMA,
-        max_tokens=_REPLY_TOKENS,
     )
+    try:
+        answer = ask(max_tokens=_REPLY_TOKENS)
+    except CutOffError:
+        answer = ask(max_tokens=_REPLY_TOKENS_WITH_REASONING)
     usage.add(model_calls=1, input_tokens=answer.input_tokens, output_tokens=answer.output_tokens)
     claims = prompt.claims(answer.data)
     texts = {f"k{number}": fact.text for number, fact in enumerate(known, 1)}

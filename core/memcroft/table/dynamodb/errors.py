@@ -84,9 +84,15 @@ def translate(error: Exception, table: str, operation: str, client: Any) -> Exce
             "indexes (table/NAME/index/*) in the caller's IAM policy."
         )
     if isinstance(error, aws.NETWORK_ERRORS):
+        host = getattr(error, "kwargs", {}).get("endpoint_url") or client.meta.endpoint_url
+        apart = (
+            " Searches go to a host of their own, which a VPC must reach too."
+            if operation == "SearchVectors"
+            else ""
+        )
         return UnavailableError(
-            f"DynamoDB did not answer at {client.meta.endpoint_url} ({type(error).__name__}). "
-            "Check the network, the region and AWS_ENDPOINT_URL."
+            f"DynamoDB did not answer at {host} ({type(error).__name__}). "
+            f"Check the network, the region and AWS_ENDPOINT_URL.{apart}"
         )
     return UnavailableError(
         f"DynamoDB failed {operation} on table '{table}' ({code or type(error).__name__}). Try again."
