@@ -65,33 +65,41 @@ def extracted(open_store, models, *steps):
     return sorted(texts(ann.memories(kinds=["fact"])))
 
 
+def moved(city, **options):
+    return user(f"I live in {city}", **options)
+
+
+def home(city, turn, **links):
+    return fact(f"Lives in {city}", turn, **links)
+
+
 def test_a_fact_between_two_rivals_is_superseded_by_the_later(open_store, models):
     assert extracted(
         open_store,
         models,
-        ([user("Oslo", at=day(1)), user("Lima", at=day(3))], fact("Oslo", 1), fact("Lima", 2)),
-        ([user("Rome, not Oslo", at=day(2))], fact("Rome", 1, supersedes=["k1", "k2"])),
-    ) == ["Lima"]
+        ([moved("Oslo", at=day(1)), moved("Lima", at=day(3))], home("Oslo", 1), home("Lima", 2)),
+        ([moved("Rome, not Oslo", at=day(2))], home("Rome", 1, supersedes=["k1", "k2"])),
+    ) == ["Lives in Lima"]
 
 
 def test_a_fact_supersedes_several_of_the_same_call(open_store, models):
-    said = [user("Oslo"), user("Lima"), user("Rome")]
-    reply = [fact("Oslo", 1), fact("Lima", 2), fact("Rome", 3, supersedes=["n1", "n2"])]
-    assert extracted(open_store, models, (said, *reply)) == ["Rome"]
+    said = [moved("Oslo"), moved("Lima"), moved("Rome")]
+    reply = [home("Oslo", 1), home("Lima", 2), home("Rome", 3, supersedes=["n1", "n2"])]
+    assert extracted(open_store, models, (said, *reply)) == ["Lives in Rome"]
 
 
 def test_a_reply_may_name_its_own_later_fact_as_the_rival(open_store, models):
-    reply = [fact("Oslo", 1, supersedes=["n2"]), fact("Rome", 2)]
-    assert extracted(open_store, models, ([user("Oslo"), user("Rome")], *reply)) == ["Rome"]
+    reply = [home("Oslo", 1, supersedes=["n2"]), home("Rome", 2)]
+    assert extracted(open_store, models, ([moved("Oslo"), moved("Rome")], *reply)) == ["Lives in Rome"]
 
 
 @pytest.mark.parametrize("scope", ["/", "/mine"])
 def test_like_facts_of_other_scopes_do_not_hide_the_one_to_supersede(open_store, models, scope):
     ann = open_store("sqlite", extractor="bedrock").client.space("ann")
     models.chat = extractor(
-        {"My home is Oslo": ("Home is Oslo", "home"), "I live in Rome": ("Lives in Rome", "home")}
+        {"I live in old Oslo": ("Lives in old Oslo", "home"), "I live in Rome": ("Lives in Rome", "home")}
     )
-    turn = ann.persist([user("My home is Oslo")], scope=scope).receipts[0].turn
+    turn = ann.persist([user("I live in old Oslo")], scope=scope).receipts[0].turn
     ann.wait()
     ann.remember_many({"text": "I live in Rome", "sources": [turn], "scope": f"/c/{n}"} for n in range(20))
     ann.persist([user("I live in Rome")], scope=scope)

@@ -70,19 +70,19 @@ def test_the_deploy_records_its_settings_in_the_table(stack):
     assert (recorded.extractor, recorded.retention_days, recorded.stack) == ("bedrock", 365, True)
 
 
-def test_the_worker_logs_each_change_of_a_key(stack):
-    made = stack.keys.create()
-    stack.keys.revoke(made)
-    events = eventually(lambda: "revoke-key" in (text := logged(stack, "Memcroft worker")) and text)
-    assert "create-key" in events and made[4:16] in events and made not in events
-
-
 def test_an_idle_sweep_prints_nothing(stack):
     name = function(stack, "Memcroft worker")["FunctionName"]
     swept = stack.client("lambda").invoke(FunctionName=name, Payload=json.dumps({"source": "aws.events"}))
     assert "FunctionError" not in swept
     lines = logged(stack, "Memcroft worker").splitlines()
     assert lines and not [line for line in lines if "{" in line]
+
+
+def test_the_worker_logs_each_change_of_a_key(stack):
+    made = stack.keys.create()
+    stack.keys.revoke(made)
+    events = eventually(lambda: "revoke-key" in (text := logged(stack, "Memcroft worker")) and text)
+    assert "create-key" in events and made[4:16] in events and made not in events
 
 
 def test_what_one_client_persists_another_recalls(stack, key):
