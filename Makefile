@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 UV := .tools/uv/bin/uv
-EXTRAS := local,crewai,llamaindex,camel,mcp,cdk
+EXTRAS := local,crewai,llamaindex,camel,langgraph,strands,mcp,cdk
 # The tests start many processes, each of which would compile its imports anew.
 unexport PYTHONDONTWRITEBYTECODE
 
