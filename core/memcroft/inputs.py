@@ -27,6 +27,7 @@ from memcroft.api.fields import (
     Members,
     Metadata,
     Name,
+    NotePayload,
     Parts,
     Payload,
     Role,
@@ -143,6 +144,10 @@ class NewNote(Input):
     scope: Scope = "/"
     categories: Categories = Field(default_factory=list)
     metadata: Metadata = Field(default_factory=dict)
+    payload: NotePayload | None = Field(
+        default=None,
+        description="Opaque bytes, which come back exactly. They are never searched or recalled.",
+    )
     importance: Importance = 0.5
     at: Time | None = Field(
         default=None, description="When it was said. By default now, or its newest source's time."

@@ -35,6 +35,9 @@ class Memory(Output):
     updated_at: datetime
     categories: list[str] = Field(default_factory=list)
     metadata: dict[str, Any] = Field(default_factory=dict)
+    payload: Payload | None = Field(
+        default=None, repr=False, description="A note's or a fact's opaque bytes."
+    )
     importance: float = 0.5
     owner: str | None = None
     private: bool = False

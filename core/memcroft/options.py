@@ -42,6 +42,7 @@ class MemoryFields(TypedDict, total=False):
     scope: str | None
     categories: Sequence[str] | None
     metadata: Mapping[str, Any] | None
+    payload: bytes | None
     importance: float | None
     at: When | None
     expires_at: When | None

@@ -93,6 +93,7 @@ class Space:
         min_similarity: float | None = None,
         conversation: Sequence[NewMessage | Mapping[str, Any]] | None = None,
         also: Sequence[str] | None = None,
+        distinct: bool = True,
         **options: Unpack[ProfileOptions],
     ) -> Steps[Recalled]:
         """Find the memories that bear on a query, or those nearest to a vector.
@@ -109,17 +110,20 @@ class Space:
             conversation: The messages before the query, oldest first and in the form that `persist` takes,
                 so that a follow-up finds its subject. The last six with words are used, and none is stored.
             also: Up to four further spaces to search with the same filters. Each hit names its `space`.
+            distinct: False gives the plain ranking: memories that say the same are not folded into one hit,
+                and no later remark is placed beside a hit.
             **options: Filters, the context's `budget`, a `window` to leave out, and a `viewer`.
 
         Raises:
-            InvalidRequestError: An argument is malformed, or a 1.0 stack was given `conversation` or `also`.
+            InvalidRequestError: An argument is malformed, or a 1.0 stack was given `conversation`, `also`
+                or `distinct=False`.
             AccessDeniedError: The credential may not read one of the spaces.
 
         Example:
             >>> ann.recall("the second option then", conversation=messages, also=["handbook"]).context
         """
         asked = given(query=query, vector=vector, vector_from=vector_from, min_similarity=min_similarity)
-        wider = given(conversation=conversation, also=also)
+        wider = given(conversation=conversation, also=also, distinct=None if distinct is True else distinct)
         return self._call(ops.RECALL, limit=limit, **asked, **wider, **options)
 
     @blocking
@@ -232,17 +236,30 @@ class Space:
 
     @blocking
     def history(
-        self, session: str = "default", *, active: bool = False, after: int = 0
+        self, session: str = "default", *, active: bool = False, after: int = 0, last: int | None = None
     ) -> Steps[list[Message]]:
-        """A session's messages in order. `active` leaves out the archived ones."""
-        return (yield from self._transcript(session, active, after)).messages
+        """A session's messages, oldest first.
+
+        Args:
+            session: The session's name. One that does not exist has no messages.
+            active: Leave out the archived messages.
+            after: Start after this message number.
+            last: Only this many of the newest, at most 1,000. The earlier ones are not read.
+
+        Raises:
+            InvalidRequestError: An argument is malformed, or a 1.0 stack was given `last`.
+
+        Example:
+            >>> [message.content for message in ann.history("trip", last=20)]
+        """
+        return (yield from self._transcript(session, active, after, last)).messages
 
     @blocking
     def transcript(
-        self, session: str = "default", *, active: bool = False, after: int = 0
+        self, session: str = "default", *, active: bool = False, after: int = 0, last: int | None = None
     ) -> Steps[Transcript]:
         """`history`, with the session's version and counts as they were when the reading began."""
-        return self._transcript(session, active, after)
+        return self._transcript(session, active, after, last)
 
     @blocking
     def sessions(self) -> Steps[list[Session]]:
@@ -345,8 +362,10 @@ class Space:
         pages = yield from self._pages(ops.JOBS)
         return [job for page in pages for job in page.jobs]
 
-    def _transcript(self, session: str, active: bool, after: int) -> Steps[Transcript]:
-        pages = yield from self._pages(ops.HISTORY, session=session, active=active, after=after)
+    def _transcript(self, session: str, active: bool, after: int, last: int | None) -> Steps[Transcript]:
+        pages = yield from self._pages(
+            ops.HISTORY, session=session, active=active, after=after, **given(last=last)
+        )
         state = pages[0].session
         messages = [message for page in pages for message in page.messages if message.seq <= state.last_seq]
         return Transcript(session=state, messages=messages)

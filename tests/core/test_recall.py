@@ -159,3 +159,10 @@ def test_a_conversation_and_shared_spaces_still_take_three_rounds(local_store):
     counting = True
     assert ALLERGY in texts(ann.recall("the second option", conversation=LUNCH, also=["handbook"]))
     assert next(waits, None) is None
+
+
+def test_repeats_are_one_hit_unless_distinct_is_off(ann):
+    ann.remember_many([{"text": "I fly aisle", "id": f"n{n}"} for n in range(25)] + [{"text": "I like tea"}])
+    assert texts(ann.recall("fly aisle", limit=25, min_similarity=-1)) == ["I fly aisle", "I like tea"]
+    plain = ann.recall("fly aisle", limit=25, min_similarity=-1, distinct=False)
+    assert {hit.memory.id for hit in plain.hits} == {f"n{n}" for n in range(25)}

@@ -3,7 +3,7 @@ from datetime import datetime, timezone
 
 import pytest
 
-from memcroft import ConflictError
+from memcroft import ConflictError, InvalidRequestError
 from tests.support.talk import assistant, contents, texts, user
 
 
@@ -128,3 +128,20 @@ def test_a_short_timeout_is_enough_to_remove_messages(open_store):
     client = open_store("sqlite").client
     client.space("ann").persist([user("one"), user("two")])
     assert client.with_options(timeout=4.9).space("ann").remove_messages("default", [1]).count == 1
+
+
+def test_last_gives_the_newest_messages_that_are_left(ann):
+    ann.persist([user(str(n), index=False) for n in range(1, 9)])
+    ann.remove_messages("default", [7])
+    ann.archive(through=5)
+    assert contents(ann.history(last=3)) == ["5", "6", "8"]
+    assert contents(ann.history(last=3, active=True)) == contents(ann.history(last=3, after=5)) == ["6", "8"]
+    assert len(ann.history(last=1000)) == 7 and ann.history("other", last=1) == []
+    with pytest.raises(InvalidRequestError, match="last"):
+        ann.history(last=0)
+
+
+def test_last_goes_on_past_one_page(local_store):
+    ann = local_store.client.space("ann")
+    ann.persist([user(str(n), index=False, payload=bytes(1_200_000)) for n in range(7)])
+    assert contents(ann.history(last=6)) == list("123456")

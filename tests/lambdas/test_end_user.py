@@ -39,7 +39,7 @@ def staff(store):
     ]
     turns = [receipt.turn for receipt in ann.persist(said).receipts]
     ann.update(turns[-1], private=True, owner="staff")
-    ann.remember("The order is late", id="n1")
+    ann.remember("The order is late", id="n1", payload=b"hidden")
     ann.remember("hidden order fraud", id="hidden", private=True, owner="staff", categories=["hidden"])
     ann.remember(
         "hidden order fact", id="hidden-fact", sources=["n1", turns[1]], private=True, scope="/hidden"

@@ -25,14 +25,20 @@ def put_node_on_path():
 
 
 def cdk_command():
+    modules = node_modules(f"cdk-{CDK_VERSION}", {"aws-cdk": CDK_VERSION})
+    return ["node", str(modules / "aws-cdk" / "bin" / "cdk")]
+
+
+def node_modules(name, versions):
+    """A folder that holds these packages."""
     put_node_on_path()
-    folder = TOOLS / f"cdk-{CDK_VERSION}"
-    script = folder / "node_modules" / "aws-cdk" / "bin" / "cdk"
-    if not script.exists():
+    folder = TOOLS / name
+    if not all((folder / "node_modules" / package / "package.json").exists() for package in versions):
         folder.mkdir(parents=True, exist_ok=True)
         options = ["--prefix", folder, "--no-package-lock", "--no-audit", "--no-fund", "--no-update-notifier"]
-        subprocess.run([*_npm(), "install", *options, f"aws-cdk@{CDK_VERSION}"], check=True)
-    return ["node", str(script)]
+        packages = [f"{package}@{version}" for package, version in versions.items()]
+        subprocess.run([*_npm(), "install", *options, *packages], check=True)
+    return folder / "node_modules"
 
 
 def _usable():

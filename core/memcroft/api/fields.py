@@ -64,7 +64,8 @@ class Input(_Deferred):
 class Output(_Deferred):
     """What callers get. Unknown fields are ignored, so that an old client can talk to a new server."""
 
-    model_config = ConfigDict(extra="ignore")
+    # Every field is sent, so the schema says so, and a generated client need not check for each.
+    model_config = ConfigDict(extra="ignore", json_schema_serialization_defaults_required=True)
 
 
 def utf8(text: str) -> bytes:
@@ -195,6 +196,14 @@ def _bytes(value: object) -> bytes:
     raise ValueError("must be bytes, or base64 in JSON")
 
 
+def _note_payload(value: object) -> bytes:
+    if len(data := _bytes(value)) > limits.NOTE_PAYLOAD_BYTES:
+        raise TooLargeError(
+            f"is larger than the limit of {limits.NOTE_PAYLOAD_BYTES:,} bytes; save a link to it instead"
+        )
+    return data
+
+
 def _vector(value: Any) -> list[float]:
     try:
         if not isinstance(value, str | Mapping | bytes) and len(value) <= limits.VECTOR_LENGTH:
@@ -258,6 +267,9 @@ Parts = Annotated[list[Annotated[dict[str, Any], BeforeValidator(_part)]], Field
 Members = Annotated[dict[str, Any], _FromSdk]
 Payload = Annotated[
     bytes, PlainValidator(_bytes), PlainSerializer(_base64, when_used="json"), Schema(_BASE64)
+]
+NotePayload = Annotated[
+    bytes, PlainValidator(_note_payload), PlainSerializer(_base64, when_used="json"), Schema(_BASE64)
 ]
 Vector = Annotated[
     list[float],

@@ -17,6 +17,7 @@ from memcroft.api.fields import (
     Kind,
     Metadata,
     Name,
+    NotePayload,
     Number,
     Output,
     PageSize,
@@ -71,6 +72,7 @@ class HistoryRequest(InSpace):
     session: Name = "default"
     active: Flag = Field(default=False, description="Leave out the archived messages.")
     after: Number = Field(default=0, description="Start after this message number.")
+    last: PageSize | None = Field(default=None, description="Start this many messages before the end.")
     limit: PageSize = limits.PAGE
     cursor: Cursor | None = None
 
@@ -125,7 +127,7 @@ class MemoryReply(Output):
 
 
 class UpdateRequest(Keyed):
-    """A field that is left out stays as it is. Null clears `owner` and `expires_at`."""
+    """A field that is left out stays as it is. Null clears `owner`, `expires_at` and `payload`."""
 
     id: Name
     if_version: Number | None = None
@@ -133,6 +135,7 @@ class UpdateRequest(Keyed):
     scope: Scope | None = None
     categories: Categories | None = None
     metadata: Metadata | None = None
+    payload: NotePayload | None = None
     importance: Importance | None = None
     at: Time | None = None
     expires_at: Time | None = None
@@ -229,6 +232,10 @@ class RecallRequest(ProfileRequest):
     )
     also: Annotated[list[Name], Field(max_length=limits.ALSO_SPACES)] | None = Field(
         default=None, description="Further spaces to search, with the same filters."
+    )
+    distinct: Flag = Field(
+        default=True,
+        description="False gives the plain ranking: repeats are not folded, and no later remark is added.",
     )
 
     @field_validator("conversation", mode="before")

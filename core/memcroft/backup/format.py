@@ -19,6 +19,7 @@ from memcroft.api.fields import (
     Members,
     Metadata,
     Name,
+    NotePayload,
     Output,
     Parts,
     Payload,
@@ -36,7 +37,10 @@ from memcroft.inputs import NewMessage
 FORMAT, VERSION = "memcroft-export", 1
 MOST_LINKS = 32
 # Fields that entries have gained since release 1.0.
-_ADDED = ("extra", "other_bases", "utc_offset")
+_ADDED = {
+    "message": ("extra", "utc_offset"),
+    **dict.fromkeys(("note", "fact"), ("other_bases", "payload", "utc_offset")),
+}
 
 # Far enough below the largest number that a request takes for counting to go on.
 Count = Annotated[int, Field(strict=True, ge=0, lt=10**11)]
@@ -144,6 +148,7 @@ class MemoryEntry(Remembered):
     sources: Annotated[list[Cited], Field(max_length=MOST_LINKS)] = Field(default_factory=list)
     basis: Linked = Field(default_factory=list, description="A fact goes when any of these goes.")
     extracted: Flag = False
+    payload: NotePayload | None = None
     utc_offset: Offset = 0
     other_bases: Annotated[list[Linked], Field(max_length=limits.SOURCES)] = Field(
         default_factory=list, description="Each of these lists of sources can take the place of `basis`."
@@ -226,7 +231,8 @@ class DumpReply(Output):
         # With no return type, the reply's schema stays that of the model.
         reply = serialize(self)
         for index, entry in enumerate(reply["entries"]):
-            if added := {name: value for name in _ADDED if (value := entry.pop(name, None))}:
+            names = _ADDED.get(self.entries[index].type, ())
+            if added := {name: value for name in names if (value := entry.pop(name, None))}:
                 reply["added"][index] = added
         return reply
 
@@ -234,8 +240,8 @@ class DumpReply(Output):
     def _rejoin(self) -> Self:
         for index, added in self.added.items():
             entry = self.entries[index]
-            for name in added.keys() & type(entry).model_fields.keys():
-                setattr(entry, name, added[name])
+            known = {name: added[name] for name in added.keys() & type(entry).model_fields.keys()}
+            self.entries[index] = entry.model_validate({**dict(entry), **known})
         self.added = {}
         return self
 

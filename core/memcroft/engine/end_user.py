@@ -50,6 +50,8 @@ class EndUser:
     def remember(self, operation: Operation[Any, Any], request: requests.RememberRequest) -> Any:
         if any(note.id or note.sources or note.supersedes or note.vector for note in request.notes):
             raise _denied("give a note an id, sources, a vector or another note to supersede")
+        if any(note.payload for note in request.notes):
+            raise _denied("give a note a payload")
         notes = [note.model_copy(update={"owner": self._name}) for note in request.notes]
         return self._call(operation, request.model_copy(update={"notes": notes, "surface": END_USER}))
 
@@ -58,6 +60,7 @@ class EndUser:
         own = memory and (memory.source.role == "user" or memory.source.surface == END_USER)
         if not (memory and own and memory.kind != "fact") or request.model_fields_set & {
             "owner",
+            "payload",
             "private",
             "vector",
         }:
@@ -136,9 +139,10 @@ class EndUser:
 
 
 def _unlinked(memory: Memory) -> Memory:
-    """Its links may name private memories, whose ids can be telling."""
+    """Without its payload, or its links, which may name private memories, whose ids can be telling."""
     source = memory.source.model_copy(update={"memories": list(filter(is_turn_id, memory.source.memories))})
-    return memory.model_copy(update={"source": source, "facts": [], "supersedes": [], "superseded_by": None})
+    hidden: dict[str, Any] = {"facts": [], "supersedes": [], "superseded_by": None, "payload": None}
+    return memory.model_copy(update={"source": source, **hidden})
 
 
 def _denied(what: str) -> AccessDeniedError:

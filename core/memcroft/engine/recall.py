@@ -73,8 +73,10 @@ def recall(context: EngineContext, store: SpaceStore, request: RecallRequest) ->
     if context.settings.reranker and len(ranked) > 1:
         # A reranker cannot tell what "the second one" is either.
         ranked = _reranked(context, context.settings.reranker, question.queries[-1], ranked, notes)
+    if request.distinct:
+        ranked = choosing.final(ranked, pool, request.limit, likeness, leads)
     return reply.recalled(
-        choosing.final(ranked, pool, request.limit, likeness, leads),
+        ranked[: request.limit],
         [search for group in groups for search in group],
         budget=request.budget,
         query=first,
@@ -139,7 +141,7 @@ def _search(
     # The indexes lag: only a consistent read shows what has been forgotten since.
     wanted: dict[Search, list[str]] = {}
     for query, group in zip(question.queries, groups, strict=True):
-        wanted |= _shortlist(query, group, request.limit)
+        wanted |= _shortlist(query, group, request)
     confirm(wanted, [partial(question.embed_again, groups[0])] if again else [])
     store.overlap([partial(search.make_sure_of, request.limit) for search in groups[0]])
     return groups
@@ -201,8 +203,8 @@ def _openers(
     return [partial(_reader, context.space(store.tenant, name), request) for name in names]
 
 
-def _shortlist(query: Query, searches: Sequence[Search], limit: int) -> dict[Search, list[str]]:
-    chosen, neighbours = score.shortlist(query, candidates_of(searches), limit)
+def _shortlist(query: Query, searches: Sequence[Search], request: RecallRequest) -> dict[Search, list[str]]:
+    chosen, neighbours = score.shortlist(query, candidates_of(searches), request.limit, request.distinct)
     wanted = [c.key for c in chosen] + [
         (space, turn_id(thread, position)) for space, thread, position in neighbours
     ]

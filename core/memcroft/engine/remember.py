@@ -8,6 +8,7 @@ from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
 
+from memcroft import limits
 from memcroft.api.ids import hashed, is_turn_id
 from memcroft.api.requests import MemoryReply, RememberReply, RememberRequest, UpdateRequest
 from memcroft.engine import embedding
@@ -16,7 +17,7 @@ from memcroft.engine.embedding import check_length
 from memcroft.engine.facts import cascade, extraction_queue, inheritance, provenance, supersession
 from memcroft.engine.facts.inheritance import Limits
 from memcroft.engine.settings import Settings
-from memcroft.errors import ConflictError, InvalidRequestError, NotFoundError
+from memcroft.errors import ConflictError, InvalidRequestError, NotFoundError, TooLargeError
 from memcroft.inputs import NewNote
 from memcroft.model import Saved
 from memcroft.runtime import clock
@@ -27,10 +28,12 @@ from memcroft.storage.commits import apply, apply_in_groups
 from memcroft.storage.reads import SpaceStore
 from memcroft.storage.receipts import Event
 from memcroft.storage.record import Record
-from memcroft.table.port import Key
+from memcroft.table.port import MAX_ITEM_BYTES, Key
 
 _MADE_UP_ID = re.compile("fact-[0-9a-f]{24}")
-_GIVEN = ("categories", "metadata", "importance", "expires", "surface", "embed")
+# The rest of an item is for its links, its labels and the caller's own vector.
+_ITEM_ROOM = MAX_ITEM_BYTES - 20 * limits.KB
+_GIVEN = ("categories", "metadata", "payload", "importance", "expires", "surface", "embed")
 
 
 @dataclass
@@ -117,6 +120,7 @@ def _prepare(settings: Settings, request: RememberRequest, index: int, now: int)
         scope=note.scope,
         categories=note.categories,
         metadata=note.metadata,
+        payload=note.payload or b"",
         importance=note.importance,
         owner=note.owner,
         private=note.private,
@@ -124,6 +128,7 @@ def _prepare(settings: Settings, request: RememberRequest, index: int, now: int)
         read=clock.to_micros(note.read_at),
         embed=request.embed != "never",
     )
+    _check_room(settings, record)
     if event:
         record.receipt = hashed(*event.parts, size=8)
         record.digest = hashed(to_json(note.model_dump(mode="json", exclude_defaults=True)), size=12)
@@ -248,6 +253,11 @@ def _edit(change: Change, record: Record, request: UpdateRequest, settings: Sett
     for name in ("scope", "categories", "metadata", "importance"):
         if (value := getattr(request, name)) is not None:
             setattr(record, name, value)
+    if "payload" in request.model_fields_set:
+        if record.kind == "turn":
+            raise InvalidRequestError("A turn has no payload of its own. Give it to the message, in persist.")
+        record.payload = request.payload or b""
+    _check_room(settings, record)
     basis, before = change.records(record.basis), Limits.of(record)
     own = Limits.own(record, inheritance.expiry_of(basis))
     if request.private is not None:
@@ -267,6 +277,19 @@ def _edit(change: Change, record: Record, request: UpdateRequest, settings: Sett
     memories.save(change, record, request.vector)
     inheritance.pass_on(change, record, before)
     supersession.settle(change, record.id)
+
+
+def _check_room(settings: Settings, record: Record) -> None:
+    """A payload must leave room for the text's vectors, which may be added long after the write returned."""
+    if not record.payload:
+        return
+    vector_bytes = 2 * (settings.dimensions or limits.VECTOR_LENGTH) * len(record.pieces())
+    rest = len(to_json([record.text, record.metadata, record.scope]).encode()) + vector_bytes
+    if (excess := len(record.payload) + rest - _ITEM_ROOM) > 0:
+        raise TooLargeError(
+            f"The payload, the text and the text's vectors are {excess:,} bytes too large for one memory. "
+            "Shorten the text or the payload."
+        )
 
 
 def _missing(memory_id: str) -> NotFoundError:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 
 from memcroft import limits
@@ -37,17 +38,39 @@ def history(store: SpaceStore, request: HistoryRequest) -> Transcript:
         head.partition.message(session.ref, seq).sk.removeprefix(prefix.sk)
         for seq in (after + 1, session.last)
     )
+
+    def is_live(stored: StoredMessage) -> bool:
+        return session.holds(stored.seq) and not stored.expired(now)
+
+    if request.last and not request.cursor:
+        backwards = walk(store.table, prefix, low=low, high=high, descending=True, page=request.last)
+        found: Iterable[StoredMessage] = _tail(
+            filter(is_live, map(StoredMessage.of, backwards)), request.last
+        )
+    else:
+        found = map(StoredMessage.of, walk(store.table, prefix, low=low, high=high, page=request.limit))
     messages: list[Message] = []
     size, cursor = 0, None
-    for scanned, item in enumerate(walk(store.table, prefix, low=low, high=high, page=request.limit)):
-        stored = StoredMessage.of(item)
+    for scanned, stored in enumerate(found):
         size += stored.size + 300
         if scanned and (scanned == request.limit or size > limits.PAGE_BYTES):
             cursor = keys.to_cursor(str(stored.seq - 1))
             break
-        if session.holds(stored.seq) and not stored.expired(now) and (body := stored.whole_body(store, head)):
+        if is_live(stored) and (body := stored.whole_body(store, head)):
             messages.append(stored.public(body, session))
     return Transcript(session=session.public(request.session), messages=messages, cursor=cursor)
+
+
+def _tail(newest_first: Iterator[StoredMessage], count: int) -> deque[StoredMessage]:
+    """The last `count`, oldest first. Of those that overflow a page only one is kept, to give the cursor."""
+    tail: deque[StoredMessage] = deque()
+    size = 0
+    for stored in islice(newest_first, count):
+        tail.appendleft(stored)
+        size += stored.size
+        while len(tail) > 2 and size - tail[-1].size > limits.PAGE_BYTES:
+            size -= tail.pop().size
+    return tail
 
 
 def list_sessions(store: SpaceStore, request: SessionsRequest) -> SessionsReply:

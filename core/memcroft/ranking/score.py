@@ -54,13 +54,13 @@ def rank(query: Query, candidates: Sequence[Candidate]) -> list[Ranked]:
 
 
 def shortlist(
-    query: Query, candidates: Sequence[Candidate], limit: int
+    query: Query, candidates: Sequence[Candidate], limit: int, distinct: bool = True
 ) -> tuple[list[Candidate], list[tuple[str, str, int]]]:
     """The candidates to read consistently, and the (space, thread, position) of neighbours to read too."""
     ranked = _ranked(query, candidates, reread=False)
     size = limit + max(limit, _SPARE)
     # Copies of one text must not use up the list; those that fill it are spares for hits since forgotten.
-    best = unrepeated(ranked, size - _SPARE // 2) + ranked[:size]
+    best = (unrepeated(ranked, size - _SPARE // 2) if distinct else []) + ranked[:size]
     chosen = list({hit.candidate.key: hit.candidate for hit in best}.values())[:size]
     chosen += updates.worth_reading(ranked[size:], candidates)
     places = {(c.space, c.thread, c.position) for c in chosen if c.kind == "turn"}

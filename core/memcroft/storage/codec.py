@@ -25,7 +25,9 @@ ADDED = {"attribute": "added"}
 
 _JSON_ATTRIBUTES = ("data", "added")
 # The classes write these themselves.
-_OTHER_ATTRIBUTES = "pk sk ttl by_id facets meaning own seq revision due_shard due_at format hash body"
+_OTHER_ATTRIBUTES = (
+    "pk sk ttl by_id facets meaning own seq revision due_shard due_at format hash body payload"
+)
 _KNOWN_ATTRIBUTES = frozenset([*_JSON_ATTRIBUTES, *_OTHER_ATTRIBUTES.split()])
 
 

@@ -14,7 +14,7 @@ from memcroft.table.port import Item
 from memcroft.text import passages
 
 # The fields that are attributes of their own, with those attributes' names.
-BINARY = {"tokens": "facets", "meaning": "meaning", "own": "own"}
+BINARY = {"tokens": "facets", "meaning": "meaning", "own": "own", "payload": "payload"}
 
 
 @dataclass(slots=True)
@@ -83,6 +83,8 @@ class Record:
     # The compact vectors of its passages, end to end; and of the caller's own vector.
     meaning: bytes = b""
     own: bytes = b""
+    # The caller's opaque bytes. They share the item, so that whatever deletes the memory deletes them.
+    payload: bytes = b""
     unknown: Item | None = field(default=None, compare=False, repr=False)
 
     @classmethod
@@ -91,6 +93,7 @@ class Record:
         record.tokens = item["facets"]
         record.meaning = item.get("meaning", b"")
         record.own = item.get("own", b"")
+        record.payload = item.get("payload", b"")
         return record
 
     @property
@@ -145,6 +148,7 @@ class Record:
             updated_at=to_datetime(self.updated),
             categories=self.categories,
             metadata=self.metadata,
+            payload=self.payload or None,
             importance=self.importance,
             owner=self.owner,
             private=self.private,

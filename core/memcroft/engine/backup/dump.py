@@ -199,6 +199,7 @@ def _memory_entry(record: Record, common: dict[str, Any]) -> MemoryEntry:
         sources=[Cited(id=source, at=to_datetime(at)) for source, at in record.sources.items()],
         basis=record.basis,
         extracted=record.extracted,
+        payload=record.payload or None,
         utc_offset=record.utc_offset,
         other_bases=record.other_bases,
     )

@@ -93,6 +93,7 @@ def _prepare(settings: Settings, index: int, entry: Entry, now: int) -> _Incomin
         one.event = Event(("restore", entry.id, str(to_micros(entry.updated_at))), lasting=True)
         record = Record(entry.id, entry.type, entry.text, at, entry.surface, 0, extracted=entry.extracted)
         record.session, record.seq, record.expires = entry.session, entry.seq, expires
+        record.payload = entry.payload or b""
         one.record, one.vector = _filled(record, entry, entry.utc_offset), entry.vector
         return one
     body, turn = entry.body(), entry.turn
