@@ -84,7 +84,7 @@ bench-requests: install
 	$(BIN)/python -m benchmarks.request_counts
 
 bench-local: install
-	$(BIN)/python -m benchmarks.local_speed
+	$(BIN)/python -m benchmarks.large_space $(ARGS)
 
 bench-cost: install
 	$(BIN)/python -m benchmarks.cost

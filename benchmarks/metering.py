@@ -61,8 +61,8 @@ class MeteredTable(WrappedTable):
         self._add(requests=1, read_units=max(1, math.ceil(sum(map(billed_size, page.items)) / (4 * KB))) / 2)
         return page
 
-    def search(self, index, pk, vector, equal, top_k):
-        matches = self.inner.search(index, pk, vector, equal, top_k)
+    def search(self, index, pk, vector, conditions, top_k):
+        matches = self.inner.search(index, pk, vector, conditions, top_k)
         # A third party's reading at 15,000 items of 1,024 dimensions: 61 KB examined, and what is returned.
         examined = 61 * KB * len(vector) / 1024
         self._add(requests=1, search_bytes=examined + sum(max(570, billed_size(one.item)) for one in matches))

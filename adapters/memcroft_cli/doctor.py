@@ -211,7 +211,13 @@ def _verifier(engine: Engine, tenant: str, name: str, repair: bool) -> Callable[
         found = integrity.verify(store)
         summary = f"{name!r}: {found.memories:,} memories, {found.faults:,} faults"
         if not found.faults:
-            return "ok", f"{summary}."
+            if found.head.owner_lists == "complete":
+                return "ok", f"{summary}."
+            if not repair:
+                return (
+                    "ok",
+                    f"{summary}. Release 1.0 has written to it: --repair makes filters by owner cheaper.",
+                )
         if not repair:
             return "failed", f"{summary}. Repair them with --repair."
         left = upkeep.repair(engine, store, found).faults

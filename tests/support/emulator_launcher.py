@@ -1,11 +1,13 @@
-"""Starts MiniStack as `python emulator_launcher.py PORT [TLS_PORT]`, changed in three ways.
+"""Starts MiniStack as `python emulator_launcher.py PORT [TLS_PORT]`, changed in four ways.
 
 Its CloudFormation keeps vector indexes and TTL, a search without the HASH term is refused as on AWS,
-and vectors are handled quickly. This reaches into its private names, which is why its version is pinned.
+a search takes BETWEEN and IN as AWS documents them, and vectors are handled quickly.
+This reaches into its private names, which is why its version is pinned.
 """
 
 import asyncio
 import os
+import re
 import signal
 import sys
 import threading
@@ -20,7 +22,6 @@ from ministack.services.cloudformation import provisioners
 
 stock_create = provisioners._ddb_create
 stock_search = dynamodb._search_vectors
-stock_terms = dynamodb._vector_condition_terms
 
 # By the identity of the stored list, which each entry keeps alive. A write stores a new list.
 parsed = {}
@@ -36,12 +37,38 @@ def create_table(logical_id, properties, stack):
     return name, attributes
 
 
+TERM = re.compile(r"(#\w+) (?:(=) (:\w+)|(BETWEEN) (:\w+ AND :\w+)|(IN) \(([:\w, ]+)\))(?: AND |$)")
+
+
 def condition_terms(expression, names, values, index):
-    terms, message = stock_terms(expression, names, values, index)
+    """Each term as (attribute, operator, operands)."""
+    found = list(TERM.finditer(expression))
+    if "".join(term[0] for term in found) != expression:
+        return None, "Invalid SearchConditionExpression: Syntax error"
+    terms = []
+    for term in found:
+        name, (operator, operands) = names[term[1]], filter(None, term.groups()[1:])
+        operands = [values[placeholder] for placeholder in re.findall(r":\w+", operands)]
+        if name not in dynamodb._vector_search_attrs(index):
+            return None, f"Invalid attribute: {name}"
+        if operator == "BETWEEN" and not (
+            all("N" in bound for bound in operands) and float(operands[0]["N"]) <= float(operands[1]["N"])
+        ):
+            return None, "Invalid SearchConditionExpression: BETWEEN takes two numbers, the lower first"
+        terms.append((name, operator, operands))
+    if set(re.findall(r":\w+", expression)) != set(values):
+        return None, "Value provided in ExpressionAttributeValues unused in expressions"
     hashed = dynamodb._vector_hash_attr(index)
-    if not message and hashed and [name for name, _ in terms].count(hashed) != 1:
+    if hashed and [operator for name, operator, _ in terms if name == hashed] != ["="]:
         return None, "SearchConditionExpression must have exactly one condition on the HASH key"
-    return terms, message
+    return terms, None
+
+
+def holds(value, operator, operands):
+    if operator == "BETWEEN":
+        low, high = (float(bound["N"]) for bound in operands)
+        return value is not None and low <= float(value["N"]) <= high
+    return value in operands
 
 
 def numbers(values):
@@ -85,15 +112,20 @@ def search(data):
         return checked
 
     names, attribute = data.get("ExpressionAttributeNames") or {}, index["VectorAttribute"]["AttributeName"]
-    terms, _ = stock_terms(data["SearchConditionExpression"], names, data["ExpressionAttributeValues"], index)
-    partition = dict(terms).get(table["pk_name"], {}).get("S")
+    terms, _ = condition_terms(
+        data["SearchConditionExpression"], names, data["ExpressionAttributeValues"], index
+    )
+    # A table of this name stands for a region that lacks the newer operators.
+    if "equality-only" in data["TableName"] and {operator for _, operator, _ in terms} != {"="}:
+        return dynamodb.error_response_json("ValidationException", "Invalid comparator used", 400)
+    partition = next((operands[0]["S"] for name, _, operands in terms if name == table["pk_name"]), None)
     buckets = [items.get(partition, {})] if partition else list(items.values())
     sought = np.array([float(value["N"]) for value in data["SearchVector"]], np.float32).astype(np.float64)
     sought /= np.linalg.norm(sought) or 1.0
     scored = []
     for item in [item for bucket in buckets for item in list(bucket.values()) if attribute in item]:
         values = item[attribute].get("L", ())
-        if len(values) == len(sought) and all(item.get(name) == value for name, value in terms):
+        if len(values) == len(sought) and all(holds(item.get(name), *test) for name, *test in terms):
             vector, norm = numbers(values)
             scored.append((float(np.float32(1.0 - sought.dot(vector) / (norm or 1.0))), item))
     scored.sort(key=lambda pair: pair[0])

@@ -68,7 +68,7 @@ def check_synthesis(environment):
     [bundle] = {
         file.parents[2] for file in environment.folder.glob("out/asset.*/memcroft_lambdas/console/app.js")
     }
-    assert (bundle / "botocore").is_dir() and (bundle / "memcroft/recall.py").exists()
+    assert (bundle / "botocore").is_dir() and (bundle / "memcroft/engine/recall.py").exists()
 
 
 def main(pythons):

@@ -47,7 +47,7 @@ class MemoryTable:
             [item for item in found if low <= item.get(index.sort, "") <= (high or "~")][:limit], False
         )
 
-    def search(self, index, pk, vector, equal, top_k):
+    def search(self, index, pk, vector, conditions, top_k):
         def cosine(other):
             return (
                 sum(a * b for a, b in zip(vector, other, strict=False))
@@ -55,7 +55,10 @@ class MemoryTable:
                 / math.hypot(*other)
             )
 
-        wanted = {"pk": pk, **equal}.items()
+        wanted = {
+            "pk": pk,
+            **{name: value for name, value in conditions.items() if isinstance(value, str | int)},
+        }.items()
         items = (self.items[key] for key in self._keys)
         found = [
             Match(item, cosine(item[index.attribute]))

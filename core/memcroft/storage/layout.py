@@ -47,12 +47,12 @@ class Card(NamedTuple):
         return cls(*from_json(item["card"])[: len(cls._fields)])
 
 
-def lay_out(record: Record) -> None:
-    """Set the record's account of its own facets, passages and lists."""
+def lay_out(record: Record, *, by_owner: bool = True) -> None:
+    """Set the record's account of its own facets, passages and lists. Release 1.0 listed none `by_owner`."""
     labels = [*map(facets.category, record.categories), *facets.pairs(record.metadata)]
     lists = [
         facets.kind(record.kind),
-        *facets.single_valued(record.session, None, None).values(),
+        *facets.single_valued(record.session, None, record.owner if by_owner else None).values(),
         *facets.scopes(record.scope)[:LISTED_DEPTH],
         *labels[:LISTED_LABELS],
         *([MORE_LABELS] if len(labels) > LISTED_LABELS else []),
@@ -139,6 +139,11 @@ def inline_filters(scope: str, kind: str | None, **named: str | None) -> dict[st
     )
     filters: dict[str, str | int] = {name: token.hex() for name, token in tokens.items()}
     return {**filters, "kind": kind} if kind else filters
+
+
+def inline_times(since: int, until: int) -> range:
+    """The values of the `at` filter that cover a period, kept to what a double holds exactly."""
+    return range(max(since // 1000, -(10**15)), min((until - 1) // 1000, 10**15 - 1) + 1)
 
 
 def _searchable(key: Key, record: Record, text: str) -> Item:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from memcroft.runtime.parallel import together
 from memcroft.storage import keys
-from memcroft.storage.codec import from_item
+from memcroft.storage.codec import ADDED, from_item
 from memcroft.storage.keys import Partition
 from memcroft.storage.record import Record
 from memcroft.table.port import Item, Key, Table
@@ -35,11 +35,13 @@ class Head:
     indexed: int = 0
     # It holds sessions from an export, whose turn ids its own counters know nothing of.
     restored: bool = False
+    # Whether every memory is in its owner's list. A write by 1.0, which keeps no such lists, drops this.
+    owner_lists: Literal["partial", "rebuilding", "complete"] = field(default="partial", metadata=ADDED)
     unknown: Item | None = field(default=None, compare=False, repr=False)
 
     @classmethod
     def of(cls, space: str, item: Item | None) -> Head:
-        return from_item(cls, item) if item else cls(space)
+        return from_item(cls, item) if item else cls(space, owner_lists="complete")
 
     @property
     def partition(self) -> Partition:

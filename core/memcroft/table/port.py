@@ -51,6 +51,11 @@ class Delete:
 Write = Put | Delete
 
 
+# What a vector index's inline filter must hold: a value, a number in a range, or any of several values.
+Condition = str | int | range | tuple[str, ...]
+Conditions = Mapping[str, Condition]
+
+
 class Page(NamedTuple):
     items: list[Item]
     # Whether the range may go on. When true, `items` is not empty.
@@ -86,10 +91,11 @@ class Table(Protocol):
         """Read one page of keys (the table's and the index's), ascending. Blank bounds are open. May lag."""
 
     def search(
-        self, index: VectorIndex, pk: str, vector: Sequence[float], equal: Mapping[str, str | int], top_k: int
+        self, index: VectorIndex, pk: str, vector: Sequence[float], conditions: Conditions, top_k: int
     ) -> list[Match]:
-        """Find the nearest vectors whose inline filters have the given values, best first. May lag.
+        """Find the nearest vectors whose inline filters meet the conditions, best first. May lag.
 
+        A store that knows only equality leaves the other conditions out, so check what comes back.
         Vectors, stored or sought, may be shorter than the index: they count as padded with zeros.
         """
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from array import array
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 from memcroft.errors import InvalidRequestError, TooLargeError, VectorLengthError
 from memcroft.table.port import (
@@ -12,6 +12,8 @@ from memcroft.table.port import (
     MAX_TOP_K,
     MAX_TRANSACTION_BYTES,
     MAX_TRANSACTION_ITEMS,
+    Condition,
+    Conditions,
     Item,
     Key,
     Put,
@@ -67,14 +69,22 @@ def check_range(partition: str, low: str, high: str, limit: int) -> None:
         raise InvalidRequestError(f"A page's limit must be at least 1, not {limit}.")
 
 
-def check_search(pk: str, equal: Mapping[str, str | int], top_k: int) -> None:
+def check_search(pk: str, conditions: Conditions, top_k: int) -> None:
     _check_key("pk", pk)
     if not 1 <= top_k <= MAX_TOP_K:
         raise InvalidRequestError(f"A search returns 1 to {MAX_TOP_K} matches, not {top_k}.")
-    for name, value in equal.items():
+    for name, wanted in conditions.items():
         if name not in FILTERS:
             raise InvalidRequestError(f"The vector indexes have no filter '{name}'.")
-        check_value(name, value)
+        for value in operands(wanted):
+            check_value(name, value)
+
+
+def operands(wanted: Condition) -> tuple[str | int, ...]:
+    """The values that a condition names. For a range, its first and its last."""
+    if isinstance(wanted, range):
+        return wanted.start, wanted.stop - 1
+    return wanted if isinstance(wanted, tuple) else (wanted,)
 
 
 def check_value(name: str, value: object) -> None:

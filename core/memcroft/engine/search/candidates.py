@@ -15,7 +15,7 @@ from memcroft.storage.layout import Card
 from memcroft.storage.record import Record
 from memcroft.storage.vectors import Cosines
 from memcroft.table import schema
-from memcroft.table.port import MAX_TOP_K, Match
+from memcroft.table.port import MAX_TOP_K, Conditions, Match
 from memcroft.table.schema import VectorIndex
 from memcroft.text import words
 
@@ -167,13 +167,13 @@ class Search:
             self._search(schema.OWN, self._vectors[model], self._filters, MAX_TOP_K)
         else:
             only = {"model": model} if self._head.models != [model] else {}
-            self._search(schema.MEANING, self._vectors[model], self._filters | only, MAX_TOP_K)
+            self._search(schema.MEANING, self._vectors[model], {**self._filters, **only}, MAX_TOP_K)
 
     def _search(
-        self, index: VectorIndex, vector: Sequence[float], equal: Mapping[str, str | int], top_k: int
+        self, index: VectorIndex, vector: Sequence[float], conditions: Conditions, top_k: int
     ) -> None:
         self._found.append(
-            (index, self._store.table.search(index, self._head.partition.pk, vector, equal, top_k))
+            (index, self._store.table.search(index, self._head.partition.pk, vector, conditions, top_k))
         )
 
     def _look_up(self, identifier: str) -> None:

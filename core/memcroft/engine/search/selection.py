@@ -5,7 +5,7 @@ from __future__ import annotations
 import heapq
 from collections.abc import Iterator
 from itertools import groupby
-from typing import NamedTuple, get_args
+from typing import Any, NamedTuple, get_args
 
 from memcroft.api.fields import Kind
 from memcroft.api.requests import Criteria, ProfileRequest, View
@@ -13,6 +13,7 @@ from memcroft.runtime import clock
 from memcroft.storage import facets, keys, layout
 from memcroft.storage.reads import Head, SpaceStore, walk
 from memcroft.storage.record import Record
+from memcroft.table.port import Conditions
 
 
 class IndexEntry(NamedTuple):
@@ -99,12 +100,17 @@ class Selection:
             return False
         return not self.unsure(record.tokens) or set(self._pairs) <= set(facets.pairs(record.metadata))
 
-    def inline_filters(self) -> dict[str, str | int]:
+    def inline_filters(self) -> Conditions:
         """The part of the filter that a vector index applies while it searches."""
         kind = self._kinds[0] if len(self._kinds) == 1 else None
-        filters = layout.inline_filters(self._request.scope or "/", kind, **self._named)
-        shallower = [name for name in filters if name.startswith("scope")][:-1]
-        return {name: value for name, value in filters.items() if name not in shallower}
+        equal = layout.inline_filters(self._request.scope or "/", kind, **self._named)
+        shallower = [name for name in equal if name.startswith("scope")][:-1]
+        conditions: dict[str, Any] = {name: value for name, value in equal.items() if name not in shallower}
+        if 1 < len(self._kinds) < len(get_args(Kind)):
+            conditions["kind"] = tuple(self._kinds)
+        if (self._since, self._until) != (-facets.NEVER, facets.NEVER) and self._since < self._until:
+            conditions["at"] = layout.inline_times(self._since, self._until)
+        return conditions
 
     def rows(
         self,
@@ -142,6 +148,8 @@ class Selection:
             return [self._pairs[0], *unlisted]
         if self._categories:
             return [*self._categories, *unlisted]
+        if self._request.owner is not None and head.owner_lists == "complete":
+            return [facets.token("owner", self._request.owner)]
         if self._scopes:
             return [self._scopes[: layout.LISTED_DEPTH][-1]]
         return [facets.kind(kind) for kind in self._kinds if kind in head.counts]

@@ -50,6 +50,8 @@ def begin(store: SpaceStore, kind: Literal["rebuild", "reembed"]) -> Key:
         item = change.item(keys.job(store.space, kind, "all"))
         old = StoredJob.of(item) if item else None
         reached = old.targets if old and old.generation == change.head.generation else []
+        if not reached and change.head.owner_lists == "partial":
+            change.head.owner_lists = "rebuilding"
         change.stay_unlisted()
         return change.owe(kind, "all", reached).key
 
@@ -73,8 +75,16 @@ def work(context: EngineContext, store: SpaceStore, job: StoredJob) -> bool:
             store.table.transact([job.noting([stretch.end])])
         if deadline.running_out():
             return False
+    apply(store, _note_rebuilt)
     store.table.scrub()
     return True
+
+
+def _note_rebuilt(change: Change) -> None:
+    if change.head.owner_lists == "rebuilding":
+        change.head.owner_lists = "complete"
+        change.stay_unlisted()
+        change.advance()
 
 
 def survey(store: SpaceStore, head: Head, after: str = "") -> Iterator[Stretch]:
@@ -98,6 +108,8 @@ def _of_memories(store: SpaceStore, head: Head, items: list[Item]) -> Stretch:
     for record in stretch.records:
         right = replace(record)
         layout.lay_out(right)
+        if right != record and head.owner_lists == "partial":
+            layout.lay_out(right, by_owner=False)
         # Release 1.0 left a fact public when its source became private.
         if right != record or not (record.private or private.isdisjoint(record.basis)):
             stretch.outdated.append(record.ref)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import uuid
 from collections.abc import Callable, Mapping, Sequence
@@ -17,8 +18,10 @@ from memcroft.runtime.parallel import together
 from memcroft.table import rules
 from memcroft.table.dynamodb import errors, wire
 from memcroft.table.dynamodb.wire import Json
-from memcroft.table.port import ContendedError, Item, Key, Match, Page, Put, Write
+from memcroft.table.port import Conditions, ContendedError, Item, Key, Match, Page, Put, Write
 from memcroft.table.schema import KEY_INDEXES, VECTOR_INDEXES, KeyIndex, VectorIndex
+
+log = logging.getLogger("memcroft")
 
 # With its retries, a call ends well inside API Gateway's 30 seconds.
 CALL_SECONDS = 15.0
@@ -47,6 +50,8 @@ class DynamoTable:
         dimensions: Mapping[str, int] | None = None,
     ) -> None:
         self.name = name
+        # Whether a search with a range or a list of values has been refused.
+        self.equality_only = False
         self._dimensions = dict(dimensions or {})
         self._read_seconds = _read_seconds()
         self._client = aws.LazyClient(
@@ -100,19 +105,32 @@ class DynamoTable:
         return self._page({**request, "IndexName": index.name}, limit)
 
     def search(
-        self, index: VectorIndex, pk: str, vector: Sequence[float], equal: Mapping[str, str | int], top_k: int
+        self, index: VectorIndex, pk: str, vector: Sequence[float], conditions: Conditions, top_k: int
     ) -> list[Match]:
-        rules.check_search(pk, equal, top_k)
-        terms = {"pk": pk, **equal}
+        rules.check_search(pk, conditions, top_k)
+        equal = {name: value for name, value in conditions.items() if isinstance(value, str | int)}
+        if len(equal) == len(conditions) or self.equality_only:
+            return self._search(index, pk, vector, equal, top_k)
+        try:
+            return self._search(index, pk, vector, conditions, top_k)
+        except InvalidRequestError:
+            # AWS added the other operators late in 2026, and a region may lack them.
+            matches = self._search(index, pk, vector, equal, top_k)
+            self.equality_only = True
+            log.info("DynamoDB refuses ranges in a search here, so filters by time will read more.")
+            return matches
+
+    def _search(
+        self, index: VectorIndex, pk: str, vector: Sequence[float], conditions: Conditions, top_k: int
+    ) -> list[Match]:
         shown = ("sk", *index.projected)
         request = {
             "TableName": self.name,
             "IndexName": index.name,
             "TopK": top_k,
-            "SearchConditionExpression": " AND ".join(f"#{name} = :{name}" for name in terms),
+            **wire.encode_search({"pk": pk, **conditions}),
             "ProjectionExpression": ", ".join(f"#{name}" for name in shown),
-            "ExpressionAttributeNames": {f"#{name}": name for name in (*terms, *shown)},
-            "ExpressionAttributeValues": {f":{name}": wire.encode(value) for name, value in terms.items()},
+            "ExpressionAttributeNames": {f"#{name}": name for name in ("pk", *conditions, *shown)},
         }
         sought = wire.vector_json(vector, self._dimensions_of(index.attribute))
         reply = self._send("search_vectors", wire.joined(request, SearchVector=sought))

@@ -14,7 +14,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from memcroft.table import rules
-from memcroft.table.port import Expect, Item, Key
+from memcroft.table.port import Conditions, Expect, Item, Key
 
 Json = dict[str, Any]
 
@@ -83,6 +83,21 @@ def encode_condition(expect: Expect | None) -> Json:
         **names,
         "ExpressionAttributeValues": {":a": encode(expect.value)},
     }
+
+
+def encode_search(conditions: Conditions) -> Json:
+    terms = []
+    values: Json = {}
+    for name, wanted in conditions.items():
+        named = {f":{name}_{number}": encode(value) for number, value in enumerate(rules.operands(wanted))}
+        values |= named
+        if isinstance(wanted, range):
+            terms.append(f"#{name} BETWEEN {' AND '.join(named)}")
+        elif isinstance(wanted, tuple):
+            terms.append(f"#{name} IN ({', '.join(named)})")
+        else:
+            terms.append(f"#{name} = {next(iter(named))}")
+    return {"SearchConditionExpression": " AND ".join(terms), "ExpressionAttributeValues": values}
 
 
 def decode_item(wire: Json) -> Item:

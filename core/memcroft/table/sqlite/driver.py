@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sqlite3
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -13,7 +13,18 @@ from typing import TYPE_CHECKING
 from memcroft.errors import MemcroftError, MissingExtraError
 from memcroft.runtime.process import PerProcess, no_fork
 from memcroft.table import rules
-from memcroft.table.port import ContendedError, Expect, Item, Key, Match, Page, Put, Write, item_size
+from memcroft.table.port import (
+    Conditions,
+    ContendedError,
+    Expect,
+    Item,
+    Key,
+    Match,
+    Page,
+    Put,
+    Write,
+    item_size,
+)
 from memcroft.table.schema import KEY_INDEXES, TTL_ATTRIBUTE, VECTOR_INDEXES, KeyIndex, VectorIndex
 from memcroft.table.sqlite import scrubbing, slots
 from memcroft.table.sqlite.file import SqliteFile
@@ -93,9 +104,9 @@ class SqliteTable:
         )
 
     def search(
-        self, index: VectorIndex, pk: str, vector: Sequence[float], equal: Mapping[str, str | int], top_k: int
+        self, index: VectorIndex, pk: str, vector: Sequence[float], conditions: Conditions, top_k: int
     ) -> list[Match]:
-        rules.check_search(pk, equal, top_k)
+        rules.check_search(pk, conditions, top_k)
         sought = rules.float32(vector).tobytes()
         with no_fork:
             if self._searcher is None:
@@ -105,7 +116,7 @@ class SqliteTable:
                     raise MissingExtraError.naming("local", "Searching a local file") from error
                 self._searcher = PerProcess(partial(Searcher, self._file, _VECTOR_BITS, self._cache_bytes))
             searcher = self._searcher.value
-        return searcher.search(index, pk, sought, equal, top_k)
+        return searcher.search(index, pk, sought, conditions, top_k)
 
     def transact(self, writes: Sequence[Write]) -> None:
         rules.check_writes(writes)

@@ -4,22 +4,24 @@ from __future__ import annotations
 
 import sqlite3
 import threading
-from collections import OrderedDict
-from collections.abc import Mapping
+from collections import Counter, OrderedDict
+from collections.abc import Mapping, Sequence
 from contextlib import closing
+from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
-from memcroft.table.port import Item, Match, item_size
-from memcroft.table.schema import FILTERS, VectorIndex
+from memcroft.table.port import Conditions, Item, Match
+from memcroft.table.schema import VectorIndex
 from memcroft.table.sqlite import slots
 from memcroft.table.sqlite.file import SqliteFile
+from memcroft.table.sqlite.matrix import Matrix, unit
 
-_FILTER_ROWS = {name: row for row, name in enumerate(FILTERS)}
-# Python's own bytes for one entry and for one matrix, roughly.
-_ENTRY_OVERHEAD = 500
-_MATRIX_OVERHEAD = 2000
+_BATCH = 256
+_MOST_ENTRIES = 20_000
+# Python's own bytes for one entry with its text, and for one partition, roughly.
+_ENTRY_BYTES = 1000
+_PARTITION_BYTES = 4000
 
 
 class Searcher:
@@ -29,52 +31,70 @@ class Searcher:
         self._file = file
         self._bits = bits
         self._cache_bytes = cache_bytes
-        self._matrices: OrderedDict[tuple[str, str], _Matrix] = OrderedDict()
-        self._sizes: dict[tuple[str, str], int] = {}
+        self._partitions: OrderedDict[str, _Partition] = OrderedDict()
+        self._sizes: dict[str, int] = {}
         self._total = 0
         self._lock = threading.Lock()
 
     def search(
-        self, index: VectorIndex, pk: str, vector: bytes, equal: Mapping[str, str | int], top_k: int
+        self, index: VectorIndex, pk: str, vector: bytes, conditions: Conditions, top_k: int
     ) -> list[Match]:
-        key = (index.name, pk)
         with self._lock:
-            if key not in self._matrices:
-                self._matrices[key] = _Matrix(index, pk, self._bits[index.attribute])
-            self._matrices.move_to_end(key)
-            matrix = self._matrices[key]
-        with matrix.lock:
-            self._file.run(matrix.catch_up)
-            matches = matrix.nearest(_unit(vector), equal, top_k)
-            size = matrix.size
+            if pk not in self._partitions:
+                self._partitions[pk] = _Partition(pk, self._bits)
+            self._partitions.move_to_end(pk)
+            partition = self._partitions[pk]
+        with partition.lock:
+            matches = self._file.run(partial(partition.search, index, vector, conditions, top_k))
+            size = partition.size
         with self._lock:
-            if key in self._matrices:
-                self._total += size - self._sizes.get(key, 0)
-                self._sizes[key] = size
-            while self._total > self._cache_bytes and len(self._matrices) > 1:
-                self._total -= self._sizes.pop(self._matrices.popitem(last=False)[0], 0)
+            if pk in self._partitions:
+                self._total += size - self._sizes.get(pk, 0)
+                self._sizes[pk] = size
+            while self._total > self._cache_bytes and len(self._partitions) > 1:
+                self._total -= self._sizes.pop(self._partitions.popitem(last=False)[0], 0)
         return matches
 
 
-class _Matrix:
-    """One index's entries for one partition: unit vectors in the first rows, with no gaps."""
+class _Partition:
+    """The matrices of all of a partition's indexes, which one pass over its items fills.
 
-    def __init__(self, index: VectorIndex, pk: str, bit: int) -> None:
+    Parsing the items is most of the cost of loading, so that waits until a search has conditions.
+    """
+
+    def __init__(self, pk: str, bits: Mapping[str, int]) -> None:
         self.lock = threading.Lock()
-        self._attribute = index.attribute
-        self._shown = ("sk", *index.projected)
-        self._pk = pk
-        self._digest = slots.digest(pk)
-        self._bit = bit
+        self._pk, self._digest, self._bits = pk, slots.digest(pk), bits
         self._seq: int | None = None
-        self._clear()
+        self._filtered = False
+        self._matrices: dict[str, Matrix] = {}
+        # What searches have returned, by slot.
+        self._entries: dict[int, Item] = {}
 
     @property
     def size(self) -> int:
-        return _MATRIX_OVERHEAD + self._vectors.nbytes + self._filters.nbytes + self._entry_bytes
+        matrices = sum(matrix.size for matrix in self._matrices.values())
+        return _PARTITION_BYTES + matrices + _ENTRY_BYTES * len(self._entries)
 
-    def catch_up(self, db: sqlite3.Connection) -> None:
+    def search(
+        self, index: VectorIndex, vector: bytes, conditions: Conditions, top_k: int, db: sqlite3.Connection
+    ) -> list[Match]:
+        if conditions and not self._filtered:
+            self._seq, self._filtered = None, True
         db.execute("BEGIN")
+        self._catch_up(db)
+        sought = unit(np.frombuffer(vector, np.float32)[None])[0]
+        cosines = self._matrices[index.attribute].nearest(sought, conditions, top_k)
+        if len(self._entries) > _MOST_ENTRIES:
+            self._entries.clear()
+        if unread := [slot for slot in cosines if slot not in self._entries]:
+            sql = f"SELECT slot, body FROM slots WHERE slot IN ({','.join('?' * len(unread))})"
+            for slot, body in db.execute(sql, unread).fetchall():
+                item = slots.unpack_raw(body)
+                self._entries[slot] = {name: item[name] for name in ("sk", *index.projected) if name in item}
+        return [Match({"pk": self._pk, **self._entries[slot]}, cosine) for slot, cosine in cosines.items()]
+
+    def _catch_up(self, db: sqlite3.Connection) -> None:
         first, last = db.execute(
             "SELECT ifnull((SELECT min(seq) FROM vector_changes), 0),"
             " ifnull((SELECT max(seq) FROM vector_changes), 0)"
@@ -84,95 +104,41 @@ class _Matrix:
         # Should this be interrupted, the next search starts afresh.
         seen, self._seq = self._seq, None
         if seen is None or not first - 1 <= seen <= last:
-            self._clear()
-            sql = "SELECT slot, body FROM items CROSS JOIN slots USING (slot) WHERE pk = ? AND indexes & ?"
-            rows = db.execute(sql, (self._digest, self._bit))
+            self._load(db)
         else:
             changed = "SELECT slot FROM vector_changes WHERE pk = ? AND seq > ?"
-            rows = db.execute(f"SELECT slot, body FROM slots WHERE slot IN ({changed})", (self._digest, seen))
-        with closing(rows):
-            for slot, body in rows:
-                self._remove(slot)
-                item = slots.unpack_raw(body)
-                # The slot may since have been wiped, or given to any other item.
-                if self._attribute in item and item["pk"] == self._pk:
-                    self._add(slot, item)
+            sql = f"SELECT slot, body FROM slots WHERE slot IN ({changed})"
+            with closing(db.execute(sql, (self._digest, seen))) as rows:
+                while batch := rows.fetchmany(_BATCH):
+                    for slot, _ in batch:
+                        self._entries.pop(slot, None)
+                        for matrix in self._matrices.values():
+                            matrix.remove(slot)
+                    # A slot may since have been wiped, or given to any other item.
+                    self._add([row for row in batch if slots.unpack_raw(row[1]).get("pk") == self._pk])
         self._seq = last
 
-    def nearest(self, sought: NDArray[np.float32], equal: Mapping[str, str | int], top_k: int) -> list[Match]:
-        count = len(self._entries)
-        width = min(len(sought), self._vectors.shape[1])
-        vectors, sought = self._vectors[:count, :width], sought[:width]
-        if equal:
-            tests = [
-                self._filters[_FILTER_ROWS[name], :count] == _code(value) for name, value in equal.items()
-            ]
-            rows = np.flatnonzero(np.logical_and.reduce(tests))
-            # Picking rows copies them, which pays only for a few.
-            cosines = vectors[rows] @ sought if len(rows) * 8 < count else (vectors @ sought)[rows]
-        else:
-            rows, cosines = np.arange(count), vectors @ sought
-        # Selecting from the low end stays quick when most scores tie, as those of sparse vectors do.
-        best = np.argpartition(-cosines, top_k)[:top_k] if len(rows) > top_k else np.arange(len(rows))
-        best = best[np.argsort(-cosines[best], kind="stable")]
-        return [
-            Match({"pk": self._pk, **self._entries[row]}, cosine)
-            for row, cosine in zip(rows[best].tolist(), cosines[best].clip(-1, 1).tolist(), strict=True)
-        ]
+    def _load(self, db: sqlite3.Connection) -> None:
+        self._matrices, self._entries = {}, {}
+        mine, values = "FROM items WHERE pk = ? AND indexes & ?", (self._digest, sum(self._bits.values()))
+        counts = Counter(indexes for (indexes,) in db.execute(f"SELECT indexes {mine}", values).fetchall())
+        for attribute, bit in self._bits.items():
+            count = sum(number for indexes, number in counts.items() if indexes & bit)
+            # Room that is never written to takes no memory.
+            self._matrices[attribute] = Matrix(count + count // 8, filtered=self._filtered)
+        with closing(
+            db.execute(f"SELECT slot, body FROM slots WHERE slot IN (SELECT slot {mine})", values)
+        ) as rows:
+            while batch := rows.fetchmany(_BATCH):
+                self._add(batch)
 
-    def _clear(self) -> None:
-        self._vectors: NDArray[np.float32] = np.zeros((0, 0), np.float32)
-        self._filters: NDArray[np.int64] = np.zeros((len(FILTERS), 0), np.int64)
-        self._entries: list[Item] = []
-        self._slots: list[int] = []
-        self._rows: dict[int, int] = {}
-        self._entry_bytes = 0
-
-    def _add(self, slot: int, item: Item) -> None:
-        vector = _unit(item[self._attribute])
-        row = len(self._entries)
-        capacity, width = self._vectors.shape
-        if row == capacity or len(vector) > width:
-            self._resize(
-                capacity + capacity // 4 + 16 if row == capacity else capacity, max(width, len(vector))
-            )
-        self._vectors[row, : len(vector)] = vector
-        self._vectors[row, len(vector) :] = 0
-        self._filters[:, row] = [_code(item[name]) if name in item else 0 for name in FILTERS]
-        entry = {name: item[name] for name in self._shown if name in item}
-        self._entries.append(entry)
-        self._slots.append(slot)
-        self._rows[slot] = row
-        self._entry_bytes += _ENTRY_OVERHEAD + item_size(entry)
-
-    def _remove(self, slot: int) -> None:
-        row = self._rows.pop(slot, None)
-        if row is None:
-            return
-        self._entry_bytes -= _ENTRY_OVERHEAD + item_size(self._entries[row])
-        entry, moved = self._entries.pop(), self._slots.pop()
-        last = len(self._entries)
-        if row != last:
-            self._entries[row], self._slots[row], self._rows[moved] = entry, moved, row
-            self._vectors[row] = self._vectors[last]
-            self._filters[:, row] = self._filters[:, last]
-
-    def _resize(self, capacity: int, width: int) -> None:
-        count = len(self._entries)
-        vectors = np.zeros((capacity, width), np.float32)
-        vectors[:count, : self._vectors.shape[1]] = self._vectors[:count]
-        filters = np.zeros((len(FILTERS), capacity), np.int64)
-        filters[:, :count] = self._filters[:, :count]
-        self._vectors, self._filters = vectors, filters
-
-
-def _unit(vector: bytes) -> NDArray[np.float32]:
-    # Squares of float32 numbers can overflow float32.
-    numbers = np.frombuffer(vector, np.float32).astype(np.float64)
-    unit: NDArray[np.float32] = (numbers / (float(numbers @ numbers) ** 0.5 or 1.0)).astype(np.float32)
-    return unit
-
-
-def _code(value: str | int) -> int:
-    """A keyed 64-bit hash, never the 0 that marks a missing attribute. Integers' own hashes collide."""
-    return hash(value if isinstance(value, str) else str(value)) or 1
+    def _add(self, rows: Sequence[tuple[int, bytes]]) -> None:
+        read = slots.unpack_raw if self._filtered else slots.binary_values
+        items = [(slot, read(body)) for slot, body in rows]
+        for attribute, matrix in self._matrices.items():
+            if held := [(slot, item) for slot, item in items if attribute in item]:
+                matrix.add(
+                    [slot for slot, _ in held],
+                    [item[attribute] for _, item in held],
+                    [item for _, item in held],
+                )

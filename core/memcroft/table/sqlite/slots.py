@@ -13,6 +13,8 @@ import sqlite3
 import struct
 import zlib
 from array import array
+from functools import lru_cache
+from itertools import accumulate
 
 from memcroft.table.port import Item
 from memcroft.table.rules import VECTOR_ATTRIBUTES, float32
@@ -60,11 +62,7 @@ def has_checksum(body: bytes) -> bool:
 
 def unpack_raw(body: bytes) -> Item:
     """The item with its vectors left as float32 bytes. Empty for a wiped slot."""
-    if not isinstance(body, bytes) or (
-        has_checksum(body) and not body.startswith(_CHECKSUM.pack(zlib.crc32(body[:-_TRAILER])), -_TRAILER)
-    ):
-        raise DamagedError
-    end = _HEADER.size + _HEADER.unpack_from(body)[0]
+    end = _end_of_json(body)
     if end == _HEADER.size:
         return {}
     plain, sizes = _from_json(body[_HEADER.size : end].decode())[0]
@@ -73,6 +71,29 @@ def unpack_raw(body: bytes) -> Item:
         item[name] = body[end : end + size]
         end += size
     return item
+
+
+def binary_values(body: bytes) -> Item:
+    """Those of `unpack_raw`, in a fraction of its time: only the end of the JSON is parsed, and that once."""
+    end = _end_of_json(body)
+    spans = _spans(body[body.rfind(b"{", 0, end) : end - 1])
+    return {name: body[end + start : end + stop] for name, start, stop in spans}
+
+
+@lru_cache(maxsize=1024)
+def _spans(sizes: bytes) -> list[tuple[str, int, int]]:
+    named: dict[str, int] = json.loads(sizes)
+    return [
+        (name, stop - named[name], stop) for name, stop in zip(named, accumulate(named.values()), strict=True)
+    ]
+
+
+def _end_of_json(body: bytes) -> int:
+    if not isinstance(body, bytes) or (
+        has_checksum(body) and not body.startswith(_CHECKSUM.pack(zlib.crc32(body[:-_TRAILER])), -_TRAILER)
+    ):
+        raise DamagedError
+    return int(_HEADER.size + _HEADER.unpack_from(body)[0])
 
 
 def unpack(body: bytes) -> Item:

@@ -1,0 +1,95 @@
+"""A filter that the index applies finds the best match without reading the space."""
+
+import secrets
+from contextlib import closing
+from datetime import datetime, timedelta
+
+import pytest
+
+from memcroft import create_store
+from memcroft.engine.dispatch import Engine
+from memcroft.engine.opening import Address
+from memcroft.engine.upkeep.verify import verify
+from memcroft.storage import layout
+from memcroft.storage.codec import to_item
+from memcroft.storage.record import Record
+from memcroft.table.port import Key, Put
+from memcroft.worker import upkeep
+from tests.support.faults import space_of
+from tests.support.stores import EMBEDDER
+from tests.support.tables import WrappedTable, dump
+from tests.support.talk import texts, user
+
+START = datetime(2024, 1, 1)
+
+
+class Reading(WrappedTable):
+    remote, items = True, 0
+
+    def get(self, keys):
+        self.items += len(keys)
+        return self.inner.get(keys)
+
+    def query(self, *arguments, **options):
+        page = self.inner.query(*arguments, **options)
+        self.items += len(page.items)
+        return page
+
+
+def fill(ann, count):
+    """The best note is the oldest, and more than an index returns are nearer to the query in 2025."""
+    ann.remember("the falcon sleeps", at=START)
+    ann.remember_many({"text": f"filler {n}", "at": START + timedelta(hours=n + 1)} for n in range(count))
+    ann.persist([user("falcon", at="2025-01-01") for _ in range(110)])
+
+
+FILTERS = [
+    {"since": START, "until": "2024-12-01"},
+    {"as_of": "2024-12-01"},
+    {"kinds": ["note", "fact"]},
+]
+
+
+def test_a_recall_by_time_kinds_or_owner_reads_little_and_is_complete(open_store):
+    table = Reading(open_store("sqlite", index_lag_seconds=0).table)
+    ann = space_of(Engine(table))
+    fill(ann, 1100)
+    for filters in [*FILTERS, {"owner": "nobody"}]:
+        table.items = 0
+        found = ann.recall("falcon", **filters)
+        assert found.complete and table.items < 100, filters
+        assert texts(found)[:1] == ([] if "owner" in filters else ["the falcon sleeps"])
+
+
+@pytest.mark.parametrize("region", ["ranges", "equality-only"])
+def test_dynamodb_is_sent_ranges_and_lists_where_it_takes_them(emulator, models, monkeypatch, region):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", emulator.url)
+    url = f"dynamodb://{region}-{secrets.token_hex(4)}"
+    create_store(url, embedder=EMBEDDER, own_dimensions=8, index_lag_seconds=0)
+    engine = Address.parse(url).engine(None)
+    with closing(engine.table) as table:
+        ann = space_of(engine)
+        fill(ann, 3)
+        for filters in FILTERS:
+            assert texts(ann.recall("falcon", **filters))[0] == "the falcon sleeps"
+        assert table.equality_only == (region == "equality-only")
+
+
+def test_owners_lists_are_not_trusted_after_a_write_by_1_0_until_they_are_rebuilt(local_store):
+    ann, table = local_store.client.space("ann"), local_store.table
+    ann.remember("keeps bees", owner="bo")
+    engine = Engine(table)
+    store = engine.context.space("default", "ann")
+    partition = store.head().partition
+    (item,) = (item for item in dump(table) if item["sk"].startswith("m#"))
+    record = Record.of(item)
+    rows = layout.row_keys(partition, record)
+    layout.lay_out(record, by_owner=False)
+    table.discard([row for row in rows if row not in layout.row_keys(partition, record)])
+    (head,) = (item for item in dump(table) if item["sk"] == "head")
+    del head["added"]
+    table.transact([Put(head), Put({**item, **to_item(Key.of(item), record)})])
+
+    assert texts(ann.memories(owner="bo")) == ["keeps bees"] and not local_store.faults()
+    assert not upkeep.repair(engine, store, verify(store)).faults
+    assert store.head().owner_lists == "complete" and texts(ann.memories(owner="bo")) == ["keeps bees"]
