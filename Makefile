@@ -87,7 +87,7 @@ bench-local: install
 	$(BIN)/python -m benchmarks.large_space $(ARGS)
 
 bench-cost: install
-	$(BIN)/python -m benchmarks.cost
+	$(BIN)/python -m benchmarks.cost $(ARGS)
 
 bench-contention: install
 	$(BIN)/python -m benchmarks.contention

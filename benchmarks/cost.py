@@ -1,119 +1,50 @@
-"""A month's bill, modelled: counted requests, bytes and tokens of a hundredth of it, times list prices.
+"""A month's bill, modelled: counted requests, bytes and tokens, times list prices. Nothing ran on AWS."""
 
-The month has 100,000 messages, 10,000 facts and 20,000 recalls. Nothing here ran on AWS.
-"""
-
-import itertools
-import json
+import argparse
 import os
 import tempfile
-from collections import Counter
-from contextlib import closing
+from functools import partial
 from pathlib import Path
 
-from benchmarks.metering import MeteredTable, billed_size, index_entry_size, sentences
-from benchmarks.recall_data import assistant_chats
-from memcroft import create_store
-from memcroft.engine.dispatch import Engine
-from memcroft.runtime import clock
-from memcroft.storage import keys
-from memcroft.storage.job import jobs_in
-from memcroft.table import schema
-from memcroft.table.sqlite.driver import SqliteTable
-from memcroft.worker.runner import Worker
+from benchmarks.cost_usage import EXCHANGES, measure
 from tests import conftest  # noqa: F401 (keeps boto3 off the network)
-from tests.support.extraction import fact
-from tests.support.faults import space_of
 from tests.support.models import ModelServer
-from tests.support.tables import dump
-from tests.support.talk import assistant, user
 
-SCALE, SPACES, EXCHANGES, FACTS, RECALLS = 100, 5, 500, 100, 200
-AGENTCORE = 18.70
 GB, MILLION, MINUTES = 1024**3, 1e6, 30 * 24 * 60
 
 # US dollars, us-east-1.
 WRITE_UNIT, READ_UNIT = 0.625 / MILLION, 0.125 / MILLION
 VECTOR_WRITE_GB, SEARCH_GB, STORED_GB, BACKUP_GB = 0.52, 0.002, 0.25, 0.20
 API_CALL, INVOCATION, GB_SECOND = 1 / MILLION, 0.20 / MILLION, 0.0000133334
-TITAN_TOKEN, NOVA_IN, NOVA_OUT = 0.02 / MILLION, 0.035 / MILLION, 0.14 / MILLION
+TITAN_TOKEN, NOVA_IN, NOVA_OUT, RERANK = 0.02 / MILLION, 0.035 / MILLION, 0.14 / MILLION, 2 / 1000
 LOG_GB, METRIC = 0.53, 0.30
+# AgentCore Memory: an event of the least billed size, a record kept for a month, and a retrieval.
+EVENT, RECORD, OWN_MODEL_RECORD, RETRIEVAL = 12_000 / 1e9, 0.75 / 1000, 0.25 / 1000, 0.50 / 1000
 
 # Assumed, since none can be measured here.
-CHARS_A_TOKEN, TOOL_TOKENS = 4, 100
 REQUEST_SECONDS, CPU_SECONDS, EMBED_SECONDS, CHAT_SECONDS = 0.01, 0.04, 0.1, 0.8
-API_GB, WORKER_GB, LOG_BYTES, METRICS = 1.0, 0.25, 1000, 1
+API_GB, WORKER_GB, LOG_BYTES = 1.0, 0.25, 1000
+PEAK_TO_MEAN = 5
 
 
-def run(folder, models, exchanges_a_wake):
-    """Counts by who spent them: the API or the worker."""
-    path = Path(folder) / f"{exchanges_a_wake}.db"
-    create_store(f"sqlite:///{path}", embedder="bedrock", extractor="bedrock", index_lag_seconds=0)
-    entries = [entry for chat in assistant_chats() for entry in chat.entries]
-    replies = itertools.cycle(entry.text for entry in entries if entry.role == "assistant")
-    said = list(sentences(EXCHANGES))
-    stating, api, worker = set(said[:: EXCHANGES // FACTS]), Counter(), Counter()
-
-    def chat(system, prompt):
-        turns = json.loads(prompt)["turns"]
-        reply = {
-            "facts": [fact(f"User: {turn['text']}", turn["n"]) for turn in turns if turn["text"] in stating]
-        }
-        worker["input_tokens"] += len(system + prompt) / CHARS_A_TOKEN + TOOL_TOKENS
-        worker["output_tokens"] += len(json.dumps(reply)) / CHARS_A_TOKEN + 10
-        return reply
-
-    def note(counts, invocations):
-        counts.update(table.take(), invocations=invocations)
-        counts.update(request.kind for request in models.requests)
-        embedded = (text for request in models.requests if request.kind == "embed" for text in request.texts)
-        counts["embedding_tokens"] += sum(map(len, embedded)) / CHARS_A_TOKEN
-        models.requests.clear()
-
-    models.chat = chat
-    with closing(MeteredTable(SqliteTable(path))) as table:
-        engine = Engine(table)
-        for number, text in enumerate(said):
-            name = f"user {number * SPACES // EXCHANGES}"
-            space, asks = space_of(engine, name), number % 5 < 5 * RECALLS // EXCHANGES
-            if asks:
-                space.recall(text)
-            space.persist([user(text), assistant(next(replies))], f"session {number // 10}")
-            note(api, 1 + asks)
-            if (number + 1) % exchanges_a_wake == 0:
-                owed = [job.key for job in jobs_in(table.inner, keys.space("default", name))]
-                Worker(engine).run(owed)
-                note(worker, 1)
-        stored = dump(table)
-        facts = sum(space_of(engine, f"user {n}").count(kinds=["fact"]) for n in range(SPACES))
-        table.take()
-        Worker(engine).sweep()
-        idle = table.take()
-    lasting = [item for item in stored if item.get("ttl", 1e18) > clock.now() / clock.SECOND + 86_400]
-    sizes = Counter(table=sum(billed_size(item) + 100 for item in lasting))
-    sizes["indexes"] = sum(
-        index_entry_size(item, index) for item in lasting for index in schema.VECTOR_INDEXES
-    )
-    return api, worker, sizes, idle, facts
+def seconds_of(counts, gigabytes):
+    waiting = counts["requests"] * REQUEST_SECONDS + counts["embed"] * EMBED_SECONDS
+    return waiting + counts["chat"] * CHAT_SECONDS + counts["invocations"] * CPU_SECONDS / gigabytes
 
 
 def compute(counts, gigabytes):
-    seconds = counts["requests"] * REQUEST_SECONDS + counts["invocations"] * CPU_SECONDS / gigabytes
-    seconds += counts["embed"] * EMBED_SECONDS + counts["chat"] * CHAT_SECONDS
-    return counts["invocations"] * INVOCATION + seconds * gigabytes * GB_SECOND
+    return counts["invocations"] * INVOCATION + seconds_of(counts, gigabytes) * gigabytes * GB_SECOND
 
 
-def bill(api, worker, sizes, idle):
+def bill(usage, scale):
+    api, worker, sizes, idle = usage.api, usage.worker, usage.stored_bytes, usage.idle
     both = api + worker
-    # Each request also reads its key, and each recall may read the journal.
-    reads = both["read_units"] + 2 * api["invocations"]
+    vectors = both["vector_write_bytes"] * VECTOR_WRITE_GB + both["search_bytes"] * SEARCH_GB
     lines = {
         "Table writes": both["write_units"] * WRITE_UNIT,
-        "Table reads": reads * READ_UNIT,
-        "Vector writes and searches": (
-            both["vector_write_bytes"] * VECTOR_WRITE_GB + both["search_bytes"] * SEARCH_GB
-        )
-        / GB,
+        # Each request also reads its key.
+        "Table reads": (both["read_units"] + api["invocations"]) * READ_UNIT,
+        "Vector writes and searches": vectors / GB,
         "Storage and backup, at the month's end": (sizes.total() * STORED_GB + sizes["table"] * BACKUP_GB)
         / GB,
         "Embedding (Titan V2)": both["embedding_tokens"] * TITAN_TOKEN,
@@ -123,37 +54,92 @@ def bill(api, worker, sizes, idle):
         + compute(worker, WORKER_GB),
         "Logs": both["invocations"] * LOG_BYTES / GB * LOG_GB,
     }
-    return {name: SCALE * amount for name, amount in lines.items()} | {
-        "Metrics": METRICS * METRIC,
-        "Idle stack": fixed(idle),
+    sweep = compute(idle, WORKER_GB) + idle["read_units"] * READ_UNIT + LOG_BYTES / GB * LOG_GB
+    fixed = {"Metrics": METRIC, "Idle stack": MINUTES * sweep}
+    return {name: scale * amount for name, amount in lines.items()} | fixed
+
+
+def loads(usage, scale):
+    """For each default quota, the share of it that the busiest minute takes."""
+    api, worker, both = usage.api, usage.worker, usage.api + usage.worker
+    a_minute = {
+        "Titan V2's 6,000 requests a minute": both["embed"] / 6000,
+        "Titan V2's 300,000 tokens a minute": both["embedding_tokens"] / 300_000,
+        "The stack's throttle_rate of 200 a second": api["invocations"] / (200 * 60),
+        "Lambda's 1,000 at once": (seconds_of(api, API_GB) + seconds_of(worker, WORKER_GB)) / (1000 * 60),
+        "The table's 40,000 write units a second": both["write_units"] / (40_000 * 60),
     }
+    return {name: share * scale / MINUTES * PEAK_TO_MEAN for name, share in a_minute.items()}
 
 
-def fixed(idle):
-    sweep = compute(idle + Counter(invocations=1), WORKER_GB) + idle["read_units"] * READ_UNIT
-    return MINUTES * (sweep + LOG_BYTES / GB * LOG_GB)
+def row(name, *cells):
+    print(
+        f"{name:<46}"
+        + "".join(f"{cell:>18,.2f}" if isinstance(cell, float) else f"{cell:>18}" for cell in cells)
+    )
+
+
+def volumes():
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name, default, meaning in (
+        ("users", 1000, "who share the month's traffic"),
+        ("messages", 100_000, "in a month, the user's and the assistant's"),
+        ("facts", 10_000, "extracted in a month"),
+        ("recalls", 20_000, "in a month"),
+        ("length", 5, "exchanges in a conversation, a minute apart"),
+    ):
+        parser.add_argument(f"--{name}", type=int, default=default, help=f"{meaning} (default {default:,})")
+    given = parser.parse_args()
+    if min(given.users, given.messages, given.length) < 1 or min(given.facts, given.recalls) < 0:
+        parser.error("--users, --messages and --length must be at least 1, and no number may be negative.")
+    if max(given.facts, given.recalls) > 5 * given.messages:
+        parser.error("--facts and --recalls may be at most five times --messages.")
+    return given
 
 
 def main():
+    given = volumes()
+    exchanges = given.messages / 2
+    scale, rates = (
+        exchanges / EXCHANGES,
+        {"facts": given.facts / exchanges, "recalls": given.recalls / exchanges},
+    )
     with ModelServer() as models, tempfile.TemporaryDirectory() as folder:
         os.environ.update(models.env)
-        runs = [run(folder, models, exchanges) for exchanges in (1, 5)]
-    bills = [bill(*counted[:4]) for counted in runs]
-    print(f"{'Modelled, US dollars a month':<42}{'lone exchanges':>16}{'bursts of five':>16}")
+        run = partial(measure, models=models, length=given.length, dimensions=1024, **rates)
+        runs = {
+            "by default": run(Path(folder, "usual")),
+            "lone exchanges": run(Path(folder, "lone"), length=1),
+            "512 dimensions": run(Path(folder, "short"), dimensions=512),
+            "with retention": run(Path(folder, "expiring"), retention_days=30),
+        }
+    usual, bills = runs["by default"], [bill(one, scale) for one in runs.values()]
+    totals = [sum(one.values()) for one in bills]
+    events, retrievals = exchanges * EVENT, given.recalls * RETRIEVAL
+    agentcore = events + given.facts * RECORD + retrievals
+
+    row("Modelled, US dollars a month", *runs)
     for name in bills[0]:
-        print(f"{name:<42}" + "".join(f"{one[name]:>16.2f}" for one in bills))
-    print(f"{'Total':<42}" + "".join(f"{sum(one.values()):>16.2f}" for one in bills))
+        row(name, *(one[name] for one in bills))
+    row("Total", *totals)
+    row("Share of AgentCore Memory", *(f"{total / agentcore:.0%}" for total in totals))
+    for name, of in (("Write units an exchange", "write_units"), ("Model calls an exchange", "chat")):
+        row(name, *((one.api + one.worker)[of] / EXCHANGES for one in runs.values()))
+
     print(
-        f"{f'Share of AgentCore Memory (${AGENTCORE:.2f})':<42}"
-        + "".join(f"{sum(one.values()) / AGENTCORE:>16.0%}" for one in bills)
+        f"\nAgentCore Memory: {events:,.2f} of events + {given.facts * RECORD:,.2f} of records + "
+        f"{retrievals:,.2f} of retrievals = {agentcore:,.2f}. With your own model, "
+        f"{events + given.facts * OWN_MODEL_RECORD + retrievals:,.2f} and the model.\n"
     )
-    for api, worker, _, _, facts in runs:
-        units = [counts["write_units"] / EXCHANGES for counts in (api, worker)]
-        calls, sent, got = (
-            worker[name] * 50 / EXCHANGES for name in ("chat", "input_tokens", "output_tokens")
-        )
-        print(f"\n{facts} facts. Write units an exchange: API {units[0]:.0f}, worker {units[1]:.0f}.")
-        print(f"For 100 turns: {calls:.0f} model calls, about {sent:,.0f} tokens in and {got:,.0f} out.")
+    row("Each 10% of writes lost to contention adds", 0.1 * usual.api["write_units"] * WRITE_UNIT * scale)
+    row("The reranker adds at most", given.recalls * RERANK)
+
+    print()
+    for step in (1, 10, 100, 1000, 10_000):
+        shares = sorted(loads(usual, scale * step).items(), key=lambda entry: -entry[1])
+        tightest = [entry for entry in shares if entry[1] >= 1] or shares[:1]
+        row(f"{given.users * step:,} users", sum(bill(usual, scale * step).values()))
+        print("".join(f"    {share:.1%} of: {name}\n" for name, share in tightest), end="")
 
 
 if __name__ == "__main__":

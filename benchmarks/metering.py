@@ -12,7 +12,12 @@ from memcroft.table.rules import key_of
 from tests.support.tables import WrappedTable
 
 KB = 1024
-VECTORS = {index.attribute: index for index in schema.VECTOR_INDEXES}
+# A vector is stored padded to its index's size, which is a default stack's here.
+VECTORS = {
+    schema.MEANING.attribute: 1024,
+    schema.WORDS.attribute: 0,
+    schema.OWN.attribute: schema.OWN_DIMENSIONS,
+}
 
 
 def billed_size(item, *, only=None):
@@ -22,7 +27,7 @@ def billed_size(item, *, only=None):
         if only is None or name in only:
             data = value.encode() if isinstance(value, str) else value
             length = len(str(data)) // 2 + 2 if isinstance(data, int) else len(data)
-            size += len(name) + (4 * length if name in VECTORS else length)
+            size += len(name) + (4 * max(length, VECTORS[name]) if name in VECTORS else length)
     return size
 
 
