@@ -74,7 +74,7 @@ class MemoryWorker(Construct):
             starting_position=lambda_.StartingPosition.LATEST,
             filters=[lambda_.FilterCriteria.filter(new_job), lambda_.FilterCriteria.filter(api_key)],
             batch_size=100,
-            # The wait gathers a conversation's turns, so that one model call extracts from them all.
+            # The wait gathers jobs, so that one invocation serves many.
             max_batching_window=Duration.seconds(10),
             # A job that the stream drops is still in the table, where the sweep finds it.
             retry_attempts=0,

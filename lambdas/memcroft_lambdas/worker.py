@@ -39,7 +39,7 @@ def handler(event: dict[str, Any], context: Any) -> None:
 
 
 def _work(event: dict[str, Any]) -> None:
-    worker = Worker(environment.engine(), _log_work)
+    worker = Worker(environment.engine(), _log_work, in_stack=True)
     with usage.metered() as meter:
         if "Records" in event:
             tally = worker.run(_new_jobs(event["Records"]))

@@ -66,6 +66,8 @@ def test_a_system_prompt_and_small_talk_make_no_facts(ann, say, models):
     say([{"role": "system", "content": "The user is a pirate"}])
     assert asked(models) == []
     say("ok thanks")
+    assert asked(models) == []
+    say("what should I ask next?")
     assert (
         facts(ann) == []
         and "pirate" not in str(asked(models))

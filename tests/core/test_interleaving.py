@@ -222,6 +222,8 @@ def prepared(clock):
     for number in range(6):
         embed = "now" if number else "later"
         ann.remember(f"n{number}", id=f"n{number}", scope="/x", at=month(number + 3), embed=embed)
+    # A store's first recall records its embedder's calibration.
+    ann.recall("acme")
     rebuild.begin(store, "rebuild")
     return table.items
 

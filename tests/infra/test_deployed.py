@@ -130,7 +130,8 @@ def test_the_stream_wakes_the_worker_to_extract_a_fact(stack, key):
     events.disable_rule(Name=sweep["Name"])
     cy = Memcroft(stack.url, api_key=key).space("cy")
     cy.persist([{"role": "user", "content": "I live in Oslo now."}], session="move")
-    (fact,) = eventually(lambda: list(cy.memories(kinds=["fact"])))
+    cy.wait(60)
+    (fact,) = cy.memories(kinds=["fact"])
     events.enable_rule(Name=sweep["Name"])
     assert fact.text == "The user lives in Oslo."
     assert [cy.get(each).text for each in fact.source.memories] == ["I live in Oslo now."]

@@ -9,6 +9,7 @@ from itertools import islice
 from memcroft.api.requests import CountReply, JobsReply, JobsRequest, RetryJobsRequest
 from memcroft.engine.access import Caller
 from memcroft.engine.context import EngineContext
+from memcroft.engine.facts import extraction_queue
 from memcroft.model import Job
 from memcroft.runtime import clock
 from memcroft.storage import keys
@@ -23,6 +24,10 @@ _LISTED = (PARKED, *SHARDS)
 
 def list_jobs(context: EngineContext, caller: Caller, request: JobsRequest) -> JobsReply:
     jobs, cursor = _page(context.table, caller, request)
+    if context.settings.stack and (request.space or caller.space):
+        # This is how `wait` asks, in every release, so nobody waits for a pause in the session as well.
+        extraction_queue.hurry(context.table, jobs)
+    jobs = [job for job in jobs if not extraction_queue.is_start(job)]
     heads = context.table.get([keys.head(job.space) for job in jobs])
     names = {key.pk: Head.of(key.pk, item).name for key, item in heads.items()}
     return JobsReply(jobs=[_public(job, names.get(job.space)) for job in jobs], cursor=cursor)

@@ -69,10 +69,15 @@ class StoredJob:
             return "retrying"
         return "scheduled" if self.scheduled and self.due > clock.now() else "pending"
 
+    @property
+    def untried(self) -> bool:
+        return not (self.attempts or self.leased or self.error)
+
     def ready(self, *, early: bool) -> bool:
         """Whether it may run now. `early` skips the pause in which a new job gathers company."""
-        untried = early and not (self.scheduled or self.attempts or self.leased or self.error)
-        return not self.parked and (untried or self.due <= clock.now())
+        return not self.parked and (
+            (early and self.untried and not self.scheduled) or self.due <= clock.now()
+        )
 
     def item(self) -> Item:
         shard = PARKED if self.parked else SHARDS[int(self.space[:4], 16) % len(SHARDS)]

@@ -7,7 +7,7 @@ import random
 import time
 import traceback
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -36,6 +36,7 @@ _SPARE_SECONDS = 15
 _PAGE = 200
 _REPEAT_WARNING = 600 * clock.SECOND
 _LANES = 6
+_MOST_SWEPT = 200
 
 # Told what each lease of a job has used.
 OnWork = Callable[[StoredJob, dict[str, float]], None]
@@ -50,10 +51,24 @@ class JobCounts:
     oldest_seconds: float = 0.0
 
 
+@dataclass
+class _Run:
+    early: bool
+    # A sweep with more to do than its minute holds. It leaves extraction to the stream's many workers.
+    crowded: bool
+    # The kinds of job whose model has throttled. The rest of them wait for a later run.
+    resting: set[str] = field(default_factory=set)
+    # The sessions whose extraction is left for later.
+    passed: set[tuple[str, str]] = field(default_factory=set)
+
+
 class Worker:
     """Any number of workers may serve one table. The jobs are the truth; a wake-up is only a hint."""
 
-    def __init__(self, engine: Engine, on_work: OnWork = lambda job, used: None) -> None:
+    def __init__(
+        self, engine: Engine, on_work: OnWork = lambda job, used: None, *, in_stack: bool = False
+    ) -> None:
+        self._in_stack = in_stack
         self._on_work = on_work
         self._context = engine.context
         self._table = engine.table
@@ -66,14 +81,13 @@ class Worker:
             by_space.setdefault(key.pk, []).append(key)
         # The lanes share it, so each space is taken by one of them.
         waiting = iter(list(by_space.values()))
-        # The kinds of job whose model has throttled. The rest of them wait for a later run.
-        resting: set[str] = set()
+        run = _Run(early, crowded=not early and len(by_space) > _MOST_SWEPT)
 
         def lane() -> JobCounts:
             tally = JobCounts()
             for space_keys in waiting:
                 for key in space_keys:
-                    while deadline.remaining() > _SPARE_SECONDS and self._run(key, early, tally, resting):
+                    while deadline.remaining() > _SPARE_SECONDS and self._run(key, run, tally):
                         pass
             return tally
 
@@ -85,7 +99,10 @@ class Worker:
         now = clock.now()
         due = sorted(self._listed(SHARDS, keys.moment(now)))
         tally = self.run((key for _, key in due), early=False)
-        tally.oldest_seconds = (now - due[0][0]) / clock.SECOND if due else 0.0
+        # An extraction that waits for a pause is not late.
+        grace = {"extract": extraction_queue.LONGEST_WAIT} if self._in_stack else {}
+        late = (now - at - grace.get(keys.kind_of_job(key.sk), 0) for at, key in due)
+        tally.oldest_seconds = max([0, *late]) / clock.SECOND
         tally.parked = len(self._table.query_index(schema.DUE, PARKED, limit=1000).items)
         return tally
 
@@ -126,20 +143,23 @@ class Worker:
                 if keys.kind_of_job(item["sk"]) in HANDLERS:
                     yield keys.micros_of(item["due_at"]), Key.of(item)
 
-    def _run(self, key: Key, early: bool, tally: JobCounts, resting: set[str]) -> bool:
+    def _run(self, key: Key, run: _Run, tally: JobCounts) -> bool:
         """One lease's worth of work. True if there is more to do for this key right now."""
-        if keys.kind_of_job(key.sk) in resting:
+        if keys.kind_of_job(key.sk) in run.resting:
             self._context.on_job(key, clock.now() + _rest())
             return False
-        asked = self._read(key)
+        asked = None if extraction_queue.session_of(key) in run.passed else self._read(key)
         if asked is None or asked.parked or asked.kind not in HANDLERS:
             return False
         store = SpaceStore(self._table, asked.tenant, asked.space, None, self._context.on_job)
-        job, ready = asked, asked.ready(early=early)
+        job, ready = asked, asked.ready(early=run.early)
         if ready and job.kind == "extract":
             # A session's turns are read in order, by one worker at a time.
-            job = next(iter(extraction_queue.waiting(store, asked, 1)), asked)
-            ready = job.ready(early=True)
+            queue = extraction_queue.waiting(store, asked) or [asked]
+            if self._in_stack and self._puts_off(queue, run):
+                run.passed.add(extraction_queue.session_of(key))
+                return False
+            job, ready = queue[0], queue[0].ready(early=True)
         if not ready:
             soon = job.running and job is not asked
             self._context.on_job(key, clock.now() + 2 * clock.SECOND if soon else job.due)
@@ -154,7 +174,7 @@ class Worker:
                 finished = self._work(store, leased)
         except ModelThrottledError as error:
             # A quota is no fault of the job's, so the try does not count.
-            resting.add(job.kind)
+            run.resting.add(job.kind)
             self._log(job, "waits for its model's quota", str(error))
             if held := self._still_held(leased):
                 self._amend(
@@ -173,6 +193,15 @@ class Worker:
             else:
                 self._amend(held, leased=False, attempts=job.attempts, due=clock.now())
         return not finished or job.key != key
+
+    def _puts_off(self, queue: list[StoredJob], run: _Run) -> bool:
+        if extraction_queue.is_urgent(queue):
+            return False
+        if not extraction_queue.has_paused(queue):
+            return True
+        if run.crowded:
+            extraction_queue.hurry(self._table, queue)
+        return run.crowded
 
     def _work(self, store: SpaceStore, job: StoredJob) -> bool:
         """False if the job has made progress but needs another lease."""

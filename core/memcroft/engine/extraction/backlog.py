@@ -88,8 +88,8 @@ def _is_unread(turn: Record) -> bool:
 
 def _batches(turns: Sequence[Record]) -> Iterator[list[Record]]:
     for _, session in groupby(turns, key=lambda turn: turn.thread):
-        while batch := list(islice(session, extract.BATCH_TURNS)):
-            if any(turn.role == "user" for turn in batch):
+        while batch := list(islice(session, extraction_queue.BATCH_TURNS)):
+            if any(map(extract.may_state_a_fact, batch)):
                 yield batch
 
 

@@ -14,10 +14,12 @@ from memcroft.engine.context import EngineContext
 from memcroft.engine.extraction import grounding, prompt, rivalry
 from memcroft.engine.extraction.grounding import Grounded, Rejected
 from memcroft.engine.facts import extraction_queue, inheritance, provenance, supersession
+from memcroft.engine.facts.extraction_queue import BATCH_TURNS
 from memcroft.engine.facts.inheritance import Limits
 from memcroft.engine.search.related import nearest_facts
 from memcroft.errors import ConfigurationError
 from memcroft.providers.base import CutOffError
+from memcroft.ranking import courtesies
 from memcroft.runtime import clock, usage
 from memcroft.storage import keys, memories
 from memcroft.storage.change import Change
@@ -26,7 +28,6 @@ from memcroft.storage.job import StoredJob
 from memcroft.storage.reads import Head, SpaceStore
 from memcroft.storage.record import Record
 
-BATCH_TURNS = 20
 _BATCH_CHARS = 12_000
 _KNOWN = 24
 _RELATED_TO_EACH = 6
@@ -54,7 +55,7 @@ class _OutdatedError(Exception):
 def extract(context: EngineContext, store: SpaceStore, job: StoredJob) -> bool:
     """Do one batch, which starts with this job's turns. False if the job has more."""
     head = store.head()
-    queue = [job, *(one for one in extraction_queue.waiting(store, job, BATCH_TURNS) if one.key != job.key)]
+    queue = [job, *(one for one in extraction_queue.waiting(store, job) if one.key != job.key)]
     # After a failure the batch shrinks, so that one turn which the model chokes on parks no others.
     refs = list(dict.fromkeys(ref for one in queue for ref in one.targets))[
         : max(1, BATCH_TURNS >> job.attempts - 1)
@@ -62,7 +63,7 @@ def extract(context: EngineContext, store: SpaceStore, job: StoredJob) -> bool:
     refs, turns = batch(store, head, refs)
     known: list[Record] = []
     proposals: list[_Proposal] = []
-    if any(turn.role == "user" and turn.ref in refs for turn in turns):
+    if any(may_state_a_fact(turn) and turn.ref in refs for turn in turns):
         known = related(context, store, head, turns)
         proposals = [one for one in _proposals(proposed(context, turns, known)) if one.turn.ref in refs]
         embedding.embed_if_possible(context, [one.fact for one in proposals])
@@ -71,6 +72,11 @@ def extract(context: EngineContext, store: SpaceStore, job: StoredJob) -> bool:
     except _OutdatedError:
         return False
     return set(job.targets) <= set(refs)
+
+
+def may_state_a_fact(turn: Record) -> bool:
+    """A bare "yes" may, as the answer to a question. A greeting or thanks does not."""
+    return turn.role == "user" and courtesies.kind(turn.text) != "pleasantry"
 
 
 def batch(store: SpaceStore, head: Head, refs: list[str]) -> tuple[list[str], list[Record]]:

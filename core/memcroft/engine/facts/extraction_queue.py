@@ -1,26 +1,66 @@
-"""The turns that wait for the fact extractor: one job for each write, side by side in each session."""
+"""The turns that wait for the fact extractor: one job for each write, side by side in each session.
+
+Most of a model call's tokens are its instructions, so in a stack a session's turns wait for a pause and share
+one call. A job with no turns, called a start, ends that wait: the stream wakes the worker for each new job.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
+from itertools import groupby, islice
 
+from memcroft.errors import MemcroftError
 from memcroft.runtime import clock
 from memcroft.storage import keys
 from memcroft.storage.change import Change
 from memcroft.storage.job import StoredJob
 from memcroft.storage.reads import SpaceStore, walk
 from memcroft.storage.record import Record
+from memcroft.table.port import ContendedError, Key, Put, Table
 
-# How long a turn waits for others to share its model call. A stack's stream batching takes this role.
-GATHER = 3 * clock.SECOND
+BATCH_TURNS = 20
+# The least wait. A worker in the writer's process waits no longer, since the process may soon end.
+_GATHER = 3 * clock.SECOND
+_PAUSE = 90 * clock.SECOND
+LONGEST_WAIT = 600 * clock.SECOND
 
 
 def add(change: Change, turn: Record) -> None:
     """Queue a turn, and mark it so for the caller to save."""
     if turn.kind == "turn" and not turn.skip_extraction:
         turn.queued = True
-        change.owe("extract", f"{turn.thread}#{change.head.seq:012d}", [turn.ref], due=change.now + GATHER)
+        change.owe("extract", f"{turn.thread}#{change.head.seq:012d}", [turn.ref], due=change.now + _GATHER)
+
+
+def session_of(key: Key) -> tuple[str, str]:
+    """What the jobs of one session have in common."""
+    return key.pk, key.sk.rpartition("#")[0]
+
+
+def is_start(job: StoredJob) -> bool:
+    return job.kind == "extract" and not job.targets
+
+
+def is_urgent(queue: Sequence[StoredJob]) -> bool:
+    """Whether a session's jobs have nothing to gain from a pause."""
+    full = sum(len(job.targets) for job in queue) >= BATCH_TURNS
+    return full or not queue[0].untried or any(map(is_start, queue))
+
+
+def has_paused(queue: Sequence[StoredJob]) -> bool:
+    return clock.now() >= min(queue[-1].created + _PAUSE, queue[0].created + LONGEST_WAIT)
+
+
+def hurry(table: Table, jobs: Sequence[StoredJob]) -> None:
+    """Put a start after the last of each session's jobs, if none is there."""
+    untried = (job for job in jobs if job.kind == "extract" and job.untried)
+    for _, (*_, last) in groupby(untried, key=lambda job: session_of(job.key)):
+        if not is_start(last):
+            # A caller who may only read the table waits for the pause.
+            with suppress(MemcroftError, ContendedError):
+                table.transact([Put(replace(last, name=f"{last.name}z", targets=[], due=clock.now()).item())])
 
 
 def rest_of(job: StoredJob) -> StoredJob:
@@ -29,8 +69,8 @@ def rest_of(job: StoredJob) -> StoredJob:
     return job.becoming(replace(fresh, name=f"{job.name}0", targets=job.targets[1:]))[0]
 
 
-def waiting(store: SpaceStore, job: StoredJob, most: int) -> list[StoredJob]:
-    """The session's jobs that are not parked, oldest first."""
+def waiting(store: SpaceStore, job: StoredJob) -> list[StoredJob]:
+    """The session's first jobs that are not parked, oldest first."""
     prefix = keys.job(job.space, job.kind, job.name.partition("#")[0], "")
-    jobs = map(StoredJob.of, walk(store.table, prefix, page=most))
-    return list(islice((one for one in jobs if not one.parked), most))
+    jobs = map(StoredJob.of, walk(store.table, prefix, page=BATCH_TURNS))
+    return list(islice((one for one in jobs if not one.parked), BATCH_TURNS))
