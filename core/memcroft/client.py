@@ -47,6 +47,12 @@ class Memcroft:
         opened = urls.connect(self.url, api_key=api_key, auth=auth, embedder=embedder, aws=aws)
         self._connection = _checked(Connection(opened, timeout, retries))
 
+    @classmethod
+    def _over(cls, connection: Connection, url: str) -> Self:
+        client = object.__new__(cls)
+        client.url, client._connection = url, _checked(connection)
+        return client
+
     def __repr__(self) -> str:
         return f"Memcroft({self.url!r})"
 
@@ -68,14 +74,12 @@ class Memcroft:
 
     def with_options(self, *, timeout: float | None = None, retries: int | None = None) -> Self:
         """A client on the same connection with another timeout, or another number of retries."""
-        other, old = object.__new__(type(self)), self._connection
-        other.url = self.url
+        old = self._connection
         timeout, retries = (
             old.timeout if timeout is None else timeout,
             old.retries if retries is None else retries,
         )
-        other._connection = _checked(Connection(old.transport, timeout, retries))
-        return other
+        return self._over(Connection(old.transport, timeout, retries), self.url)
 
     @blocking
     def info(self) -> Steps[StoreInfo]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
-from typing import Literal
+from typing import Any, Literal
 
 from aws_cdk import Duration, Stack
 from aws_cdk import aws_apigatewayv2 as gateway
@@ -19,6 +19,14 @@ from memcroft_infra.findings import accept
 from memcroft_infra.functions import Functions
 
 Auth = Literal["key", "iam", "jwt"]
+
+_GUARDED_ROUTES = {
+    "Operations": "/v1/{operation}",
+    "Mcp": "/mcp",
+    "McpSpace": "/mcp/{space+}",
+    "McpReadOnly": "/mcp-read-only",
+    "McpReadOnlySpace": "/mcp-read-only/{space+}",
+}
 
 # No path: a caller chooses that text.
 _ACCESS_LOG = {
@@ -62,6 +70,12 @@ class MemoryApi(Construct):
             environment["MEMCROFT_JWT_ALSO"] = json.dumps(list(jwt_also))
         if jwt_end_user:
             environment["MEMCROFT_JWT_END_USER"] = "1"
+        mcp: dict[str, Any] = {"origins": list(cors_origins)} if cors_origins else {}
+        if auth == "jwt":
+            scopes = {"scopes_supported": list(jwt_scopes)} if jwt_scopes else {}
+            mcp["oauth"] = {"authorization_servers": [jwt_issuer], **scopes}
+        if mcp:
+            environment["MEMCROFT_MCP"] = Stack.of(self).to_json_string(mcp)
         self.function = functions.create(
             self, "api", seconds=29, megabytes=megabytes, environment=environment
         )
@@ -71,6 +85,9 @@ class MemoryApi(Construct):
             allow_headers=[
                 "authorization",
                 "content-type",
+                "mcp-method",
+                "mcp-name",
+                "mcp-protocol-version",
                 "x-amz-date",
                 "x-amz-security-token",
                 "x-amz-content-sha256",
@@ -109,8 +126,9 @@ class MemoryApi(Construct):
         self._integration = integrations.HttpLambdaIntegration(
             "Function", self.function, scope_permission_to_route=False
         )
-        operations = gateway.HttpRouteKey.with_("/v1/{operation}", gateway.HttpMethod.POST)
-        self._route("Operations", operations, "The function checks the API key.", authorizer, jwt_scopes)
+        for name, path in _GUARDED_ROUTES.items():
+            key = gateway.HttpRouteKey.with_(path, gateway.HttpMethod.POST)
+            self._route(name, key, "The function checks the API key.", authorizer, jwt_scopes)
         for name, path in (("Console", "/console"), ("ConsoleFiles", "/console/{proxy+}")):
             key = gateway.HttpRouteKey.with_(path, gateway.HttpMethod.GET)
             self._route(name, key, "Static files only, the same for everyone.")
@@ -131,6 +149,7 @@ class MemoryApi(Construct):
     def grant_invoke(self, grantee: iam.IGrantable, *, read_only: bool = False) -> None:
         """Allow signed calls, where `auth="iam"`."""
         paths = [each.path for each in OPERATIONS.values() if not each.writes] if read_only else ["/v1/*"]
+        paths += ["/mcp-read-only/*"] if read_only else ["/mcp-read-only/*", "/mcp/*"]
         arns = [self.http_api.arn_for_execute_api("POST", path) for path in paths]
         iam.Grant.add_to_principal(grantee=grantee, actions=["execute-api:Invoke"], resource_arns=arns)
 

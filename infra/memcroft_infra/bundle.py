@@ -77,7 +77,7 @@ class Bundle:
         return next(map(str, sorted(pyenv.glob(f"versions/{self.python}.*[0-9]/bin/python"))), None)
 
     def _files(self) -> Iterator[tuple[Path, Path]]:
-        for package in ("memcroft", "memcroft_lambdas"):
+        for package in ("memcroft", "memcroft_agents", "memcroft_lambdas"):
             spec = find_spec(package)
             assert spec and spec.origin
             root = Path(spec.origin).parent

@@ -13,7 +13,7 @@ with quick_start():
     from memcroft_lambdas.routes import Routes
     from memcroft_lambdas.telemetry import publish, tokens
 
-    _routes = Routes(environment.engine(), environment.identify())
+    _routes = Routes(environment.engine(), environment.identify(), **environment.mcp())
     # Every request needs the client, and making it here keeps it out of the first one's deadline.
     _ = environment.table().client
 

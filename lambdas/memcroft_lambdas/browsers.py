@@ -21,6 +21,13 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
+def is_foreign(headers: Mapping[str, str], allowed: Collection[str] = ()) -> bool:
+    """Whether the request comes from a page of another site than this one and the `allowed` origins."""
+    origin, authority = headers.get("origin"), headers.get("host", "")
+    own = map(str.lower, (f"http://{authority}", f"https://{authority}", *allowed))
+    return origin is not None and "*" not in allowed and origin.lower() not in own
+
+
 def refusal(method: str, headers: Mapping[str, str], hosts: Collection[str] | None) -> Response[str] | None:
     """Why the request may not go on, if it may not."""
     authority = headers.get("host", "").lower()
@@ -30,7 +37,7 @@ def refusal(method: str, headers: Mapping[str, str], hosts: Collection[str] | No
     if hosts is not None and not is_loopback(name) and name not in map(str.lower, hosts):
         return problem(AccessDeniedError("This server does not answer to that host name. Use 127.0.0.1."))
     origin = headers.get("origin")
-    if origin is not None and origin.lower() not in (f"http://{authority}", f"https://{authority}"):
+    if is_foreign(headers):
         return problem(AccessDeniedError("This server takes no requests from other sites' pages."))
     # A page can post a form anywhere without asking, but not JSON.
     from_browser = origin is not None or "sec-fetch-site" in headers

@@ -6,6 +6,7 @@ import json
 import logging
 import os
 from functools import cache
+from typing import Any
 
 from memcroft.engine.access import Keys
 from memcroft.engine.dispatch import Engine
@@ -38,3 +39,8 @@ def identify() -> credentials.Identify:
         also = json.loads(os.environ.get("MEMCROFT_JWT_ALSO", "[]"))
         return credentials.by_jwt(tenant, also, end_user="MEMCROFT_JWT_END_USER" in os.environ)
     return credentials.by_iam(tenant)
+
+
+def mcp() -> dict[str, Any]:
+    """The `origins` and `oauth` of the routes."""
+    return dict(json.loads(os.environ.get("MEMCROFT_MCP", "{}")))

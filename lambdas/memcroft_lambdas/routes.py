@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import base64
+import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
 from typing import Any, Protocol
 
 from aws_lambda_powertools.event_handler import APIGatewayHttpResolver, Response
@@ -14,9 +16,11 @@ from memcroft.api.operations import OPERATIONS, Operation, Reply, Request
 from memcroft.api.requests import CountReply
 from memcroft.engine import audit
 from memcroft.engine.access import Caller
-from memcroft.errors import NotFoundError
+from memcroft.errors import AccessDeniedError, NotFoundError
 from memcroft.runtime import deadline, usage
+from memcroft.runtime.process import no_fork
 from memcroft_lambdas import console
+from memcroft_lambdas.browsers import is_foreign
 from memcroft_lambdas.credentials import Identify
 from memcroft_lambdas.problems import problem, wrong_method
 from memcroft_lambdas.telemetry import describe, logger
@@ -25,6 +29,11 @@ from memcroft_lambdas.telemetry import describe, logger
 CALL_SECONDS = 22.0
 
 _HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+# Each may be followed by a space's name. IAM grants by path, so readers have a path of their own.
+_MCP, _MCP_READ_ONLY = "/mcp", "/mcp-read-only"
+_OAUTH_METADATA = "/.well-known/oauth-protected-resource"
+
+Facts = dict[str, Any]
 
 
 class Backend(Protocol):
@@ -34,9 +43,20 @@ class Backend(Protocol):
 
 
 class Routes:
-    """Answers API Gateway's events, one at a time. Each thread needs its own."""
+    """Answers API Gateway's events, one at a time. Each thread needs its own.
 
-    def __init__(self, engine: Backend, identify: Identify) -> None:
+    `origins` are the other sites whose pages may use MCP. `oauth` tells MCP clients where to get a token.
+    """
+
+    def __init__(
+        self,
+        engine: Backend,
+        identify: Identify,
+        *,
+        origins: Collection[str] = (),
+        oauth: Mapping[str, Any] | None = None,
+    ) -> None:
+        self._origins, self._oauth = origins, oauth
         self._engine = engine
         self._identify = identify
         self._app = APIGatewayHttpResolver()
@@ -55,22 +75,46 @@ class Routes:
         return reply
 
     def _route(self, operation: Operation[Any, Any]) -> Callable[[], Response[str]]:
-        return lambda: self._call(operation, self._app.current_event)
+        return lambda: self._logged(operation.name, partial(self._operate, operation))
 
-    def _call(self, operation: Operation[Any, Any], event: APIGatewayProxyEventV2) -> Response[str]:
-        started = time.monotonic()
-        facts: dict[str, Any] = {"operation": operation.name}
+    def _operate(self, operation: Operation[Any, Any], caller: Caller, facts: Facts) -> Response[str]:
+        reply = self._call(caller, facts, operation, operation.parse(_body(self._app.current_event)))
+        return Response(200, "application/json", reply.model_dump_json())
+
+    def _call(self, caller: Caller, facts: Facts, operation: Operation[Any, Any], request: Any) -> Any:
+        facts.update(audit.describe(operation.name, request, caller.tenant))
+        reply = self._engine.call(operation, request, caller)
+        if "audit" in facts and isinstance(reply, CountReply):
+            facts["count"] = facts.get("count", 0) + reply.count
+        return reply
+
+    def _mcp(self, space: str | None, read_only: bool, caller: Caller, facts: Facts) -> Response[str]:
+        with no_fork:
+            from memcroft_lambdas.remote_mcp import route
+
+        event = self._app.current_event
+        if is_foreign(event.headers, self._origins):
+            raise AccessDeniedError("This API takes no requests from that site's pages. See cors_origins.")
+        return route.answer(
+            _body(event),
+            event.headers,
+            space=space,
+            read_only=read_only,
+            caller=caller,
+            call=partial(self._call, caller, facts),
+            facts=facts,
+        )
+
+    def _logged(self, name: str, serve: Callable[[Caller, Facts], Response[str]]) -> Response[str]:
+        """Identify the caller, serve it within the deadline, and log one line with the facts gathered."""
+        event, started = self._app.current_event, time.monotonic()
+        facts: Facts = {"operation": name}
         with usage.metered() as meter:
             try:
                 with deadline.within(CALL_SECONDS):
                     caller = self._identify(event)
                     facts.update(tenant=caller.tenant, credential=caller.credential)
-                    request = operation.parse(_body(event))
-                    facts.update(audit.describe(operation.name, request, caller.tenant))
-                    reply = self._engine.call(operation, request, caller)
-                if "audit" in facts and isinstance(reply, CountReply):
-                    facts["count"] = reply.count
-                response = Response(200, "application/json", reply.model_dump_json())
+                    response = serve(caller, facts)
             except Exception as error:
                 facts.update(describe(error))
                 response = problem(error)
@@ -85,12 +129,23 @@ class Routes:
         event = self._app.current_event
         if event.http_method == "GET" and (file := console.page(event.path)):
             return file
-        if any(operation.path == event.path for operation in OPERATIONS.values()):
+        if event.http_method == "GET" and self._oauth and event.path.startswith(_OAUTH_METADATA):
+            resource = (
+                f"https://{event.request_context.domain_name}{event.path.removeprefix(_OAUTH_METADATA)}"
+            )
+            return Response(200, "application/json", json.dumps({"resource": resource, **self._oauth}))
+        first, _slash, rest = event.path[1:].partition("/")
+        is_mcp = f"/{first}" in (_MCP, _MCP_READ_ONLY)
+        if is_mcp and event.http_method == "POST":
+            # The gateway gives the name decoded as a parameter. An ASGI server decodes the path itself.
+            space = (event.path_parameters or {}).get("space") or rest or None
+            return self._logged("mcp", partial(self._mcp, space, f"/{first}" == _MCP_READ_ONLY))
+        if is_mcp or any(operation.path == event.path for operation in OPERATIONS.values()):
             # A browser's preflight takes the gateway's default route, and the gateway adds the CORS headers.
             return Response(204, body="") if event.http_method == "OPTIONS" else wrong_method("POST")
         return problem(NotFoundError(f"No such route. POST to /v1/ and one of: {', '.join(OPERATIONS)}."))
 
 
-def _body(event: APIGatewayProxyEventV2) -> bytes | str:
+def _body(event: APIGatewayProxyEventV2) -> bytes:
     body = event.body or ""
-    return base64.b64decode(body) if isinstance(body, str) and event.is_base64_encoded else body
+    return base64.b64decode(body) if event.is_base64_encoded else body.encode(errors="surrogatepass")

@@ -15,6 +15,7 @@ from memcroft.engine.dispatch import Engine
 from memcroft.errors import AccessDeniedError, AuthenticationError
 from memcroft.table.dynamodb.driver import DynamoTable
 from memcroft.table.dynamodb.provision import create_table
+from tests.support import mcp_sdks
 from tests.support.bodies import body_for
 from tests.support.deployment import DeployError, Deployment, eventually
 from tests.support.issuer import AUDIENCE, Issuer, new_key
@@ -158,6 +159,12 @@ def test_without_a_good_key_every_route_is_a_problem(stack):
         assert (reply.status_code, reply.json()["status"]) == (status, status)
 
 
+def test_both_mcp_clients_use_the_tools(stack, key):
+    mcp_sdks.check_remote(1, f"{stack.url}/mcp", stack.keys.create(space="bee keeper"))
+    mcp_sdks.check_remote(2, f"{stack.url}/mcp/bee%20keeper", key)
+    assert Memcroft(stack.url, api_key=key).space("bee keeper").count() == 2
+
+
 def test_the_api_serves_its_console(stack):
     page, script = (httpx.get(stack.url + path, timeout=60) for path in ("/console", "/console/app.js"))
     assert "default-src 'none'" in page.headers["Content-Security-Policy"] and "console/app.js" in page.text
@@ -171,7 +178,7 @@ def test_the_bundle_runs_with_nothing_else_on_the_path(stack):
 import importlib, pkgutil, sys
 sys.path.insert(0, sys.argv[1])
 import boto3, memcroft
-for name in ("api", "worker", "guard"):
+for name in ("api", "worker", "guard", "remote_mcp.route"):
     importlib.import_module(f"memcroft_lambdas.{name}")
 for name in ("bedrock", "openai"):
     importlib.import_module(f"memcroft.providers.{name}")
@@ -231,6 +238,15 @@ def test_a_token_reaches_only_its_subjects_space(stack, key):
         assert client.space("ann").recall("prefers email").hits
         with pytest.raises(AccessDeniedError):
             client.space("bob").count()
+        listing = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "list"}}
+        bearer = {"Authorization": f"Bearer {issuer.token('ann')}"}
+        assert (
+            "Prefers email" in httpx.post(f"{stack.url}/mcp", json=listing, headers=bearer, timeout=60).text
+        )
+        assert httpx.post(f"{stack.url}/mcp/bob", json=listing, headers=bearer, timeout=60).status_code == 403
+        assert httpx.post(f"{stack.url}/mcp", json=listing, timeout=60).status_code == 401
+        metadata = httpx.get(f"{stack.url}/.well-known/oauth-protected-resource/mcp", timeout=60).json()
+        assert metadata["authorization_servers"] == [issuer.url]
         for token in (
             None,
             key,

@@ -151,6 +151,7 @@ def test_the_authorizer_covers_the_operations_and_not_the_console(everything):
     routes = {r["Properties"]["RouteKey"]: r["Properties"] for r in resources(everything, "V2::Route")}
     assert {key: route["AuthorizationType"] for key, route in routes.items()} == {
         "POST /v1/{operation}": "JWT",
+        **{f"POST /mcp{kind}{space}": "JWT" for kind in ("", "-read-only") for space in ("", "/{space+}")},
         "GET /console": "NONE",
         "GET /console/{proxy+}": "NONE",
         "$default": "NONE",
@@ -260,6 +261,8 @@ def test_two_backends_share_a_guard_and_read_only_grants_hold_no_write():
     assert "dynamodb:Query" in actions and "dynamodb:PutItem" not in actions
     for operation in OPERATIONS.values():
         assert (f'{operation.path}"' in actions["execute-api:Invoke"]) != operation.writes
+    assert "/mcp-read-only/*" in actions["execute-api:Invoke"]
+    assert "/mcp/" not in actions["execute-api:Invoke"]
     # The stack's region is not known, and a default model's profile depends on it.
     assert "inference-profile/*." in allowed(template, "FirstWorker")["bedrock:InvokeModel"]
 

@@ -10,6 +10,10 @@ from tests.support.command import COMMAND
 from tests.support.talk import texts
 
 
+def failed(result):
+    return result.model_dump(by_alias=True)["isError"]
+
+
 @asynccontextmanager
 async def assistant(store, *options):
     arguments = [*COMMAND[1:], "--url", store.url, "mcp", "--space", "ann", *options]
@@ -26,7 +30,7 @@ async def test_an_assistant_uses_its_own_space_and_no_other(local_store):
 
         async def call(tool, fails=False, **arguments):
             result = await session.call_tool(tool, arguments)
-            assert result.isError == fails, result
+            assert failed(result) == fails, result
             return result.content[0].text
 
         tools = (await session.list_tools()).tools
@@ -48,5 +52,5 @@ async def test_an_assistant_uses_its_own_space_and_no_other(local_store):
 async def test_a_read_only_server_offers_no_way_to_write(local_store):
     async with assistant(local_store, "--read-only") as session:
         assert [tool.name for tool in (await session.list_tools()).tools] == ["recall", "list"]
-        assert (await session.call_tool("remember", {"text": "x"})).isError
+        assert failed(await session.call_tool("remember", {"text": "x"}))
     assert local_store.client.space("ann").count() == 0
