@@ -149,7 +149,7 @@ class NewNote(Input):
         description="Opaque bytes, which come back exactly. They are never searched or recalled.",
     )
     importance: Importance = 0.5
-    at: Time | None = Field(
+    at: LocalTime | None = Field(
         default=None, description="When it was said. By default now, or its newest source's time."
     )
     expires_at: Time | None = None

@@ -6,6 +6,7 @@ import re
 import secrets
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from datetime import timedelta, timezone
 from functools import partial
 
 from memcroft import limits
@@ -128,6 +129,10 @@ def _prepare(settings: Settings, request: RememberRequest, index: int, now: int)
         read=clock.to_micros(note.read_at),
         embed=request.embed != "never",
     )
+    if note.at and (offset := note.at.utcoffset()):
+        record.utc_offset = offset // timedelta(minutes=1)
+        # The digest has the time in UTC, as in every release.
+        note = note.model_copy(update={"at": note.at.astimezone(timezone.utc)})
     _check_room(settings, record)
     if event:
         record.receipt = hashed(*event.parts, size=8)
