@@ -14,7 +14,7 @@ from memcroft import MemcroftError
 from memcroft_cli import console, demo, doctor, extract, keys, memories, migrate, operating, terminal
 from memcroft_cli.evaluation.command import evaluate
 from memcroft_cli.target import Target
-from memcroft_cli.transfer import commands as transfer
+from memcroft_cli.transfer import exporting, importing
 
 app = typer.Typer(
     name="memcroft",
@@ -57,8 +57,8 @@ app.command()(memories.history)
 app.command()(memories.spaces)
 app.command()(memories.forget)
 app.command()(memories.erase)
-app.command()(transfer.export)
-app.command("import")(transfer.import_file)
+app.command()(exporting.export)
+app.command("import")(importing.import_file)
 app.command()(operating.init)
 app.command()(operating.serve)
 app.command()(console.console)

@@ -4,28 +4,46 @@ from __future__ import annotations
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
+from typing import NamedTuple
 
 from memcroft import InvalidRequestError
+from memcroft_cli.transfer.plan import Plan
 from memcroft_cli.transfer.rows import NAMES, Row, plain_name
 from memcroft_cli.transfer.source import LONGEST_LINE, BadLineError, InputFile
+from memcroft_cli.transfer.survey import Survey, listed
+
+HEADER_WITHIN = 30
 
 _SEPARATORS = ",;\t|"
-_HEADER_WITHIN = 30
 _KNOWN = {name for names in NAMES.values() for name in names}
 _RULE = re.compile(r"[\s,;|]*([-=_][-=_\s,;|+:]{2,}|```)?")
 
 
-def read(source: InputFile) -> Iterator[Row]:
+class Header(NamedTuple):
+    line: int
+    separator: str
+    cells: list[str]
+    # How many of its names mean something.
+    known: int
+
+
+def read(source: InputFile, plan: Plan, survey: Survey) -> Iterator[Row]:
     csv.field_size_limit(LONGEST_LINE)
-    start, separator, header = _header(source)
+    if (found := find_header(source, plan)) is None:
+        raise InvalidRequestError(no_header(source, plan))
+    start, separator, header, _ = found
+    above = [text for line, text in islice(source.pieces(), start - 1) if not _RULE.fullmatch(text.strip())]
+    if above:
+        survey.left_out[f"lines above the header in line {start}"] += len(above)
     names = [plain_name(cell) for cell in header]
     if twice := next((name for name in names if name and names.count(name) > 1), None):
         raise BadLineError(start, f"Two columns are named {twice!r}. Rename one.")
     labels = [cell.strip() or f"column {number}" for number, cell in enumerate(header, 1)]
-    text_column = next(names.index(name) for name in NAMES["text"] if name in names)
+    text_column = next(names.index(name) for name in _text_names(plan) if name in names)
     lines = (text for line, text in source.lines() if line > start)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=len(header) > 1, strict=True)
     while True:
@@ -53,19 +71,40 @@ def read(source: InputFile) -> Iterator[Row]:
         yield Row(line, {labels[text_column]: "", **row})
 
 
-def _header(source: InputFile) -> tuple[int, str, list[str]]:
+def find_header(source: InputFile, plan: Plan) -> Header | None:
     """The first of the lines that name the most known columns, a text column among them."""
-    candidates = []
-    for line, text in islice(source.pieces(), _HEADER_WITHIN):
+    texts = _text_names(plan)
+    known = _KNOWN | {plain_name(name) for names in plan.fields.values() for name in names}
+    candidates = [
+        Header(line, separator, cells, len(names & known))
+        for line, separator, cells in _first_rows(source)
+        if (names := set(map(plain_name, cells))).intersection(texts)
+    ]
+    return max(candidates, key=lambda one: (one.known, -one.line, len(one.cells)), default=None)
+
+
+def no_header(source: InputFile, plan: Plan) -> str:
+    rows = [[cell for cell in cells if cell.strip()] for _, _, cells in _first_rows(source)]
+    widths = Counter(len(cells) for cells in rows if len(cells) > 1)
+    width = max(widths, key=lambda one: (widths[one], one), default=None)
+    columns = next((f" Its columns seem to be: {listed(row)}." for row in rows if len(row) == width), "")
+    wanted = f"a column {plan.fields['text'][0]!r}" if "text" in plan.fields else "a text column"
+    return (
+        f"The file is not JSON or Markdown, nor a table with {wanted}.{columns} "
+        "Name the column that holds the text with --map text=COLUMN."
+    )
+
+
+def _text_names(plan: Plan) -> list[str]:
+    return [plain_name(name) for name in plan.fields.get("text", NAMES["text"])]
+
+
+def _first_rows(source: InputFile) -> Iterator[tuple[int, str, list[str]]]:
+    for line, text in islice(source.pieces(), HEADER_WITHIN):
         for separator in _SEPARATORS:
             with suppress(csv.Error):
-                cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])
-                names = set(map(plain_name, cells))
-                if names.intersection(NAMES["text"]):
-                    candidates.append(((len(names & _KNOWN), -line, len(cells)), (line, separator, cells)))
-    if not candidates:
-        raise InvalidRequestError(
-            "The file is not JSON, nor a table with a text column. "
-            "Give a table a header row, with a column named text, content or message."
-        )
-    return max(candidates, key=lambda candidate: candidate[0])[1]
+                yield (
+                    line,
+                    separator,
+                    next(csv.reader([text], delimiter=separator, skipinitialspace=True), []),
+                )

@@ -66,7 +66,8 @@ def _noting(group: Iterable[tuple[str, Row | None]], recent: deque[tuple[int, in
 
 def _owned(rows: Iterator[Row]) -> Iterator[tuple[str, Row | None]]:
     """Each entry with its space. A space's own line gives None, so that an empty one is seen too."""
-    row = next(rows)
+    if (row := next(rows, None)) is None or not is_header(row):
+        raise InvalidRequestError("The file does not begin like an export of Memcroft. Leave --format out.")
     if (version := row.fields.get("version")) != VERSION:
         reason = (
             f"This export has format version {version!r:.20}, but this Memcroft reads {VERSION}. Upgrade it."

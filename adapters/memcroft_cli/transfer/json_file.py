@@ -4,22 +4,28 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from itertools import count, islice
 from typing import Any
 
 import ijson
 
-from memcroft_cli.transfer.rows import NAMES, About, Row, plain_name
+from memcroft_cli.transfer.rows import Row, is_record, plain_name
 from memcroft_cli.transfer.source import BadLineError, InputFile
 
 Event = tuple[int, str, Any]
 
 _LISTS = ("messages", "results", "memories")
-# A bare "timestamp" or "date" may be that of the export, which would make every rerun new.
-_BEGAN = ("created_at", "created")
+# Lists that hold records too, unless they are in a record or beside one of the above.
+_OTHER_LISTS = (
+    *("items", "events", "memory_record_summaries", "memory_records", "edges", "nodes", "episodes", "facts"),
+    *("entities", "relations", "conversations", "conversation", "contents", "history", "chat_history"),
+)
+# LangGraph keeps a thread's messages one level down.
+_STATES = ("values", "channel_values")
 _DEEPEST = 100
+_SURROGATES = re.compile(r"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f][\da-f]{2}", re.IGNORECASE)
 # LlamaIndex once wrote its chat store as a JSON string that holds the JSON.
 _QUOTED = '"{\\"store\\"'
 
@@ -30,9 +36,10 @@ def is_json(source: InputFile) -> bool:
     return named or start.startswith(_QUOTED) or bool(re.match(r'\{\s*("|\}|$)|\[\s*([\[\]{]|$)', start))
 
 
-def read(source: InputFile) -> Iterator[Row]:
+def read(source: InputFile, lists: Iterable[str] = ()) -> Iterator[Row]:
+    """`lists` names the lists that hold the records, if they are none of the known ones."""
     first, second, *_ = [*_first_lines(source, 2), "", ""]
-    walker = _Walker()
+    walker = _Walker(lists)
     if first.startswith(_QUOTED) or (
         first[:1] == "{" and first[-1] not in "[{,:" and second[:1] not in ',"}]'
     ):
@@ -40,14 +47,14 @@ def read(source: InputFile) -> Iterator[Row]:
             if text.strip():
                 value = _parsed(line, text)
                 yield from walker.value(
-                    line, _parsed(line, value) if isinstance(value, str) else value, About()
+                    Row(line, _parsed(line, value) if isinstance(value, str) else value, (), 0)
                 )
         return
     # A conversation may name its session after its messages, which are too many to hold.
-    abouts = iter(list(_abouts(_events(source))) if first[:1] == "{" else ())
+    outlines = iter(list(_outlines(_events(source))) if first[:1] == "{" else ())
     events = _events(source)
     for event in events:
-        yield from walker.stream(event, events, next(abouts, About()))
+        yield from walker.stream(event, events, next(outlines, None))
 
 
 def _first_lines(source: InputFile, most: int) -> list[str]:
@@ -81,7 +88,7 @@ def _events(source: InputFile) -> Iterator[Event]:
     found = ijson.sendable_list()
     parser, line = ijson.basic_parse_coro(found, multiple_values=True), 1
     try:
-        for line, piece in source.pieces():
+        for line, piece in _without_half_pairs(source.pieces()):
             if piece:
                 parser.send(piece.encode())
             yield from ((line, kind, value) for kind, value in found)
@@ -91,6 +98,19 @@ def _events(source: InputFile) -> Iterator[Event]:
     except (ijson.JSONError, UnicodeError) as error:
         cause = re.sub(r"^b?['\"]?(\w+ error: )?|\.?(\\n|\n).*", "", str(error), flags=re.DOTALL)
         raise BadLineError(line, f"It is not JSON ({cause}). It may be damaged or cut short.") from None
+
+
+def _without_half_pairs(pieces: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str]]:
+    """Half an emoji becomes a question mark. The parser would refuse it, or join it to the next letter."""
+    line, held = 1, ""
+    for line, piece in pieces:
+        # No escape goes on past one of these.
+        cut = max(map(piece.rfind, '" \n')) + 1
+        whole, held = (held + piece[:cut], piece[cut:]) if cut else ("", held + piece)
+        if "\\ud" in whole or "\\uD" in whole:
+            whole = _SURROGATES.sub(lambda found: found[1] or "?", whole)
+        yield line, whole
+    yield line, held
 
 
 def _built(event: Event, events: Iterator[Event], depth: int = 0) -> Any:
@@ -113,73 +133,101 @@ def _members(events: Iterator[Event]) -> Iterator[Event]:
 class _Walker:
     """Finds records in lists, under `messages` and the like, and in a chat store."""
 
-    def __init__(self) -> None:
+    def __init__(self, lists: Iterable[str]) -> None:
+        self._chosen = [plain_name(name) for name in lists]
         self._conversations = count(1)
 
-    def stream(self, event: Event, events: Iterator[Event], about: About) -> Iterator[Row]:
-        if event[1] == "start_array":
-            yield from self._items(events, About(), 0)
+    def stream(self, event: Event, events: Iterator[Event], outline: dict[str, Any] | None) -> Iterator[Row]:
+        line, kind, _ = event
+        if kind == "start_array":
+            yield from self._items(events, Row(line, None, (), 0))
             return
-        if event[1] != "start_map":
-            yield Row(event[0], event[2])
+        lists = self._lists(outline or {})
+        if not outline or not (lists or isinstance(outline.get("store"), dict)):
+            yield from self.value(Row(line, _built(event, events), (), 0))
             return
-        rest: dict[str, Any] = {}
-        wraps = False
+        around = ({key: value for key, value in outline.items() if key not in (*lists, "store")},)
         for _, _, key in _members(events):
             inner = next(events)
-            if plain_name(key) in _LISTS and inner[1] == "start_array":
-                wraps = True
-                yield from self._items(events, about, next(self._conversations))
+            if key in lists and inner[1] == "start_array":
+                yield from self._items(
+                    events, Row(line, None, around, next(self._conversations), _unusual(key))
+                )
             elif key == "store" and inner[1] == "start_map":
-                wraps = True
                 for line, _, session in _members(events):
                     if next(events)[1] != "start_array":
                         raise BadLineError(line, "A chat store holds a list of messages under each key.")
-                    yield from self._items(events, About(session), 1)
+                    yield from self._items(events, Row(line, None, ({"session": session},)))
             else:
-                rest[key] = _built(inner, events)
-        if not wraps:
-            yield Row(event[0], rest)
+                _built(inner, events)
 
-    def value(self, line: int, value: Any, about: About, number: int = 0) -> Iterator[Row]:
-        fields = value if isinstance(value, dict) else {}
-        lists = [key for key in fields if plain_name(key) in _LISTS and isinstance(fields[key], list)]
-        if isinstance(value, list) or lists:
-            about, number = _about(fields, about), next(self._conversations)
-            yield from (Row(line, item, about, number) for item in (fields[lists[0]] if lists else value))
+    def value(self, row: Row) -> Iterator[Row]:
+        """The records in a value. A `conversation` of 0 says that it is in none yet."""
+        fields = row.fields if isinstance(row.fields, dict) else {}
+        lists = self._lists(fields)
+        state = next((key for key in _STATES if isinstance(fields.get(key), dict)), None)
+        if isinstance(row.fields, list):
+            yield from self._inside(row, row.fields)
+        elif lists:
+            # Beside a conversation's messages, a list named `results` is something else.
+            lists = lists if _unusual(lists[0]) else lists[:1]
+            around = ({key: value for key, value in fields.items() if key not in lists}, *row.around)
+            for key in lists:
+                yield from self._inside(
+                    row._replace(around=around, under=row.under or _unusual(key)), fields[key]
+                )
         elif isinstance(store := fields.get("store"), dict) and all(
             isinstance(one, list) for one in store.values()
         ):
-            yield from (Row(line, item, About(key)) for key, items in store.items() for item in items)
+            yield from (
+                Row(row.line, item, ({"session": key},)) for key, items in store.items() for item in items
+            )
+        elif state and not is_record(fields) and self._lists(fields[state]):
+            around = ({key: value for key, value in fields.items() if key != state}, *row.around)
+            yield from self.value(row._replace(fields=fields[state], around=around, under=state))
         else:
-            yield Row(line, value, about, number or 1)
+            yield row._replace(conversation=row.conversation or 1)
 
-    def _items(self, events: Iterator[Event], about: About, number: int) -> Iterator[Row]:
+    def _inside(self, holder: Row, items: list[Any]) -> Iterator[Row]:
+        holder = holder._replace(conversation=next(self._conversations))
+        for item in items:
+            row = holder._replace(fields=item)
+            if isinstance(item, dict) and not is_record(item) and len(row.around) < _DEEPEST:
+                yield from self.value(row)
+            else:
+                yield row
+
+    def _items(self, events: Iterator[Event], holder: Row) -> Iterator[Row]:
         for item in _members(events):
-            yield from self.value(item[0], _built(item, events), about, number)
+            yield from self.value(holder._replace(line=item[0], fields=_built(item, events)))
+
+    def _lists(self, fields: dict[str, Any]) -> list[str]:
+        lists = [key for key, value in fields.items() if isinstance(value, list)]
+        for names in (self._chosen, _LISTS):
+            if found := [key for key in lists if plain_name(key) in names]:
+                return found
+        found = [key for key in lists if plain_name(key) in _OTHER_LISTS]
+        return [] if not found or is_record(fields) else found
 
 
-def _abouts(events: Iterator[Event]) -> Iterator[About]:
-    """One for each value at the top of the file, from the members that are no list or object."""
+def _unusual(key: str) -> str | None:
+    return None if plain_name(key) in _LISTS else key
+
+
+def _outlines(events: Iterator[Event]) -> Iterator[dict[str, Any]]:
+    """The members of each value at the top of the file, with its lists and objects cut to a placeholder."""
     depth, key = 0, ""
     fields: dict[str, Any] = {}
     for _, kind, value in events:
-        depth += kind.startswith("start_") - kind.startswith("end_")
-        if depth == 0:
-            yield _about(fields, About())
-            fields, key = {}, ""
-        elif depth == 1 and kind == "map_key":
+        if depth == 1 and kind == "map_key":
             key = value
+        elif depth == 1 and kind.startswith("start_"):
+            fields[key] = [] if kind == "start_array" else {}
         elif depth == 1 and value is not None:
             fields[key] = float(value) if isinstance(value, Decimal) else value
-
-
-def _about(fields: dict[str, Any], outer: About) -> About:
-    plain = {plain_name(k): str(v) for k, v in fields.items() if isinstance(v, str | int | float) and v != ""}
-
-    def first(names: tuple[str, ...], default: str | None) -> str | None:
-        return next((plain[name] for name in names if name in plain), default)
-
-    return About(
-        first(NAMES["session"], outer.session), first(("user_id",), outer.user), first(_BEGAN, outer.began)
-    )
+        elif depth == 2 and not kind.startswith("end_") and not fields[key]:
+            fields[key] = [None] if isinstance(fields[key], list) else {"": None}
+        depth += kind.startswith("start_") - kind.startswith("end_")
+        if depth == 0:
+            yield fields
+            fields, key = {}, ""

@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from memcroft import InvalidRequestError
 from memcroft_cli.transfer.times import DateOrder
+
+_PURPOSES = ("text", "role", "name", "session", "user", "time", "list")
+_ROLES = ("user", "assistant", "system", "developer", "tool", "function", "skip")
 
 
 @dataclass
@@ -15,18 +19,46 @@ class Plan:
     only: str | None = None
     session: str | None = None
     date_order: DateOrder | None = None
-    extract: bool = True
+    # None leaves it to the format.
+    extract: bool | None = None
+    format: str | None = None
+    # What `--map`, `--role` and `--namespace` say.
+    fields: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    roles: dict[str, str] = field(default_factory=dict)
+    namespaces: tuple[str, ...] = ()
     # The spaces of an export, or the users of another file, that have been met.
     _owners: dict[str, None] = field(default_factory=dict)
+
+    def map_fields(self, pairs: Iterable[str]) -> None:
+        for pair in pairs:
+            purpose, _, name = pair.partition("=")
+            if (purpose := purpose.strip().lower()) not in _PURPOSES or not name.strip():
+                raise InvalidRequestError(
+                    f"--map {pair!r} should be like text=Description, and begin with one of: "
+                    f"{', '.join(_PURPOSES)}."
+                )
+            self.fields[purpose] = (*self.fields.get(purpose, ()), name.strip())
+
+    def map_roles(self, pairs: Iterable[str]) -> None:
+        for pair in pairs:
+            value, equals, role = (part.strip().lower() for part in pair.rpartition("="))
+            if not equals or role not in _ROLES:
+                raise InvalidRequestError(
+                    f"--role {pair!r} should be like Client=user, and end with one of: {', '.join(_ROLES)}."
+                )
+            self.roles[value] = role
+
+    def wants(self, owner: str | None) -> bool:
+        if owner is not None:
+            self._owners[owner] = None
+        return self.only is None or owner == self.only
 
     def destination(self, owner: str | None, *, may_mix: bool = False) -> str | None:
         """The space for what the file says is `owner`'s, or None if it is to be left out.
 
         Messages `may_mix`, since the users that they name may be the speakers of one group.
         """
-        if owner is not None:
-            self._owners[owner] = None
-        if self.only is not None and owner != self.only:
+        if not self.wants(owner):
             return None
         if self._mixes and not may_mix:
             raise InvalidRequestError(

@@ -18,18 +18,22 @@ _LOG_SECONDS = 5
 
 
 @contextmanager
-def shown(label: str, file: InputFile, rows: Iterator[Row]) -> Iterator[Iterator[Row]]:
+def shown(label: str, files: list[InputFile], rows: Iterator[Row]) -> Iterator[Iterator[Row]]:
+    size = sum(file.size for file in files)
     bar = Progress(console=Console(stderr=True), transient=True)
-    task, on_terminal = bar.add_task(label, total=file.size), sys.stderr.isatty()
+    task, on_terminal = bar.add_task(label, total=size), sys.stderr.isatty()
+
+    def position() -> int:
+        return sum(file.position() for file in files)
 
     def watched() -> Iterator[Row]:
         told = time.monotonic()
         for count, row in enumerate(rows):
             if on_terminal:
-                bar.update(task, completed=file.position())
+                bar.update(task, completed=position())
             elif time.monotonic() - told > _LOG_SECONDS:
                 told = time.monotonic()
-                terminal.tell(f"{label}: {count:,} records, {file.position() / file.size:.0%}")
+                terminal.tell(f"{label}: {count:,} records, {position() / size:.0%}")
             yield row
 
     if on_terminal:

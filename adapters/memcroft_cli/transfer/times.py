@@ -23,7 +23,7 @@ class DateOrder(str, Enum):
 
 
 def read_time(value: object, order: DateOrder | None) -> datetime | None:
-    """None for a blank. A time with no offset is UTC."""
+    """None for a blank. A time keeps its offset, and is UTC if it has none."""
     text = "" if value is None else " ".join(str(value).split()).lstrip("'")
     if not text:
         return None
@@ -32,7 +32,11 @@ def read_time(value: object, order: DateOrder | None) -> datetime | None:
             raise ValueError
         counted = re.fullmatch(r"\d+([.,]\d+)?", text) and not re.fullmatch(r"(19|20)\d{6}(\d{6})?", text)
         moment = _counted(float(text.replace(",", "."))) if counted else _spelled(text, order)
-        return moment.astimezone(_UTC) if moment.tzinfo else moment.replace(tzinfo=_UTC)
+        return (
+            moment.astimezone(timezone(moment.utcoffset() or timedelta()))
+            if moment.tzinfo
+            else moment.replace(tzinfo=_UTC)
+        )
     except InvalidRequestError:
         raise
     except (ValueError, ArithmeticError):

@@ -1,3 +1,4 @@
+import gzip
 import json
 import stat
 from datetime import datetime, timezone
@@ -191,7 +192,7 @@ def test_a_table_needs_only_text_and_keeps_its_other_columns(ann, load):
         (CSV + "work,user,a,01/02/2024\n", "Line 6: .*ambiguous.*--date-order"),
         (CSV + 'work,user,"a\nwork,user,b\n', "Line 6: Its quoting"),
         (CSV + "work,user,a,b,2024-01-01\n", "Line 6: It has 5 cells"),
-        (CSV.encode() + b"work,user,\xff\n", "Line 6: This is not utf-8"),
+        (gzip.compress(CSV.encode(), mtime=0), "Unpack it"),
         ("who,what\nann,tea\n", "text column"),
         ("\n", "empty"),
     ],

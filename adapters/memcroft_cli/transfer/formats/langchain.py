@@ -1,0 +1,51 @@
+"""LangChain's messages, from `messages_to_dict`, `model_dump` or `dumps`, and LangGraph's state."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from memcroft_cli.transfer.fields import Fields, LeftOutError
+from memcroft_cli.transfer.formats.base import Format, members, objects
+from memcroft_cli.transfer.items import Item, message, tool_call
+from memcroft_cli.transfer.rows import NAMES
+
+_TYPES = ("human", "ai", "system", "tool", "function", "chat", "remove")
+
+
+def _body(fields: dict[str, Any]) -> str | None:
+    return next((key for key in ("data", "kwargs") if "content" in members(fields.get(key))), None)
+
+
+def _kind(name: object) -> str:
+    """`ai`, `AIMessage` and `AIMessageChunk` are one kind."""
+    name = name[-1] if isinstance(name, list) and name else name
+    return str(name).lower().removesuffix("chunk").removesuffix("message")
+
+
+def _claims(fields: dict[str, Any]) -> bool:
+    kind = _kind(fields.get("id" if "lc" in fields else "type"))
+    return kind in _TYPES and ("content" in fields or _body(fields) is not None)
+
+
+def _read(outer: Fields) -> Iterator[Item]:
+    kind = _kind(outer.get("role", "id" if outer.has("lc") else "type"))
+    record = outer.inner(outer.take(body)) if (body := _body(outer.values)) else outer
+    if kind == "remove":
+        raise LeftOutError("markers that remove a message")
+    calls = objects(record.take("tool_calls") or [], "tool_calls")
+    stamps = [*NAMES["time"], *(f"additional_kwargs.{name}" for name in ("created_at", "timestamp"))]
+    yield message(
+        record.session(*NAMES["session"], around=(*NAMES["session"], "config.configurable.thread_id")),
+        record.user("user_id"),
+        role=record.role(record.get("role", "role") if kind == "chat" else kind),
+        content=record.get("text", "content"),
+        name=record.get("name", "name") or None,
+        tool_calls=[tool_call(one.get("id"), one.get("name"), one.get("args")) for one in calls]
+        or record.take("additional_kwargs.tool_calls"),
+        tool_call_id=record.take("tool_call_id") or None,
+        at=record.time(*stamps),
+    )
+
+
+FORMAT = Format("langchain", "LangChain's messages or LangGraph's state", _read, _claims)
