@@ -8,6 +8,7 @@ from typing import Any, TypedDict, cast
 from typing_extensions import Self, Unpack
 
 from memcroft import AsyncMemcroft, AsyncSpace, InvalidRequestError, Limits, Memcroft
+from memcroft_agents import hooks
 from memcroft_agents.blocking import request
 from memcroft_agents.clients import clients, is_api
 
@@ -35,6 +36,7 @@ class Connect(TypedDict, total=False):
     timeout: float | None
     also: Sequence[str] | None
     min_similarity: float | None
+    before_save: hooks.BeforeSave | None
     base_url: str | None
     project: str | None
     project_id: str | None
@@ -55,7 +57,11 @@ class Binding:
             _one_of(options, "url", "base_url"), options.get("api_key"), options.get("client")
         )
         # Refuses a bad name or timeout now, and opens nothing.
-        self.client.with_options(timeout=self.timeout).space(self.user_id)
+        checked = self.client.with_options(timeout=self.timeout, before_save=options.get("before_save"))
+        checked.space(self.user_id)
+        self.before_save = checked.before_save
+        if self.before_save:
+            hooks.register(self.before_save)
         self.handle, self._edits = (
             clients.states[self.client].handle,
             clients.edits(self.client, self.user_id),
@@ -70,7 +76,8 @@ class Binding:
 
     def dump(self) -> dict[str, Any]:
         names = ("surface", "handle", "user_id", "scope", "timeout", "recall_options")
-        return {"url": self.client.url, **{name: getattr(self, name) for name in names}}
+        hook = {"before_save": hooks.register(self.before_save)} if self.before_save else {}
+        return {"url": self.client.url, **{name: getattr(self, name) for name in names}, **hook}
 
     @staticmethod
     def restore(dumped: dict[str, Any]) -> Binding:
@@ -81,6 +88,8 @@ class Binding:
     def dumped_options(dumped: dict[str, Any]) -> dict[str, Any]:
         """All but those that choose the client. Release 1.0 dumped no recall options."""
         options = {name: dumped[name] for name in ("user_id", "scope", "timeout")}
+        if "before_save" in dumped:
+            options["before_save"] = hooks.named(dumped["before_save"])
         return {**options, **dumped.get("recall_options", {})}
 
     def options(self) -> Connect:
@@ -101,8 +110,9 @@ class Binding:
 
     def space(self, timeout: float | None = None, *, retries: int = 1) -> AsyncSpace:
         """The space, with a wall-clock deadline on every request. It has no async iterators."""
-        bounded = self.client.with_options(timeout=timeout or self.timeout, retries=retries)
-        return cast(AsyncSpace, _Space(self, self.client if self._uses_client_limits else bounded))
+        client = self.client.with_options(before_save=self.before_save)
+        bounded = client.with_options(timeout=timeout or self.timeout, retries=retries)
+        return cast(AsyncSpace, _Space(self, client if self._uses_client_limits else bounded))
 
     def space_for_deleting(self) -> AsyncSpace:
         return self.space(max(self.timeout, _DELETING_SECONDS))

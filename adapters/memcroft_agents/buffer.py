@@ -142,8 +142,9 @@ class Buffer:
         """The oldest write. Appends that follow each other go as one request."""
 
         def joins(pending: Pending) -> bool:
-            same_scope = pending.writer.binding.scope == waiting[0].writer.binding.scope
-            return same_scope and isinstance(pending.write, Append) and not pending.write.new_window
+            ours, first = pending.writer.binding, waiting[0].writer.binding
+            alike = (ours.scope, ours.before_save) == (first.scope, first.before_save)
+            return alike and isinstance(pending.write, Append) and not pending.write.new_window
 
         waiting = self.pending[:most]
         return list(takewhile(joins, waiting)) or waiting[:1]

@@ -139,7 +139,7 @@ def _memories(lines: list[str]) -> list[int]:
 
 def _lines_of(hit: Hit, lines: list[str]) -> set[str]:
     """The context may quote another stretch of a long text than the hit's own line does."""
-    label, text = hit.line.partition("] ")[0] + "] ", " ".join(one_line(hit.memory.text, 10**6).split())
+    label, text = hit.line.partition("] ")[0] + "] ", " ".join(one_line(hit.memory.shown_text, 10**6).split())
     quoted = (line for line in lines if line.startswith(label))
     return {line for line in quoted if line == hit.line or line.removeprefix(label).strip("…") in text}
 

@@ -126,7 +126,7 @@ class _Actions:
             page = await self.binding.space().page(
                 limit=limit - len(lines), scope=self._under(scope), cursor=cursor or None
             )
-            lines += [self.dialect.listed(memory) for memory in page.memories if not memory.private]
+            lines += [self._listed(memory) for memory in page.memories if not memory.private]
             if not (cursor := page.cursor):
                 break
         if cursor and "cursor" in self.dialect.signatures["list"]:
@@ -163,6 +163,9 @@ class _Actions:
             )
         finally:
             self.binding.edited()
+
+    def _listed(self, memory: Memory) -> str:
+        return self.dialect.listed(memory.model_copy(update={"text": memory.shown_text}))
 
     def _under(self, scope: str) -> str | None:
         """The model's scope lies within the application's."""

@@ -78,6 +78,7 @@ def _examine(where: Target, client: Memcroft, space: str | None, timeout: float,
     info = client.info()
     if not where.is_api:
         report.run("indexes", lambda: _indexes(where))
+    report.run("secrets", lambda: _secrets(info))
     embeds = report.run("embedder", lambda: _embedder(client, info))
     if "titan" in info.embedder:
         report.run("quota", lambda: _quota(where))
@@ -104,6 +105,15 @@ def _timed(call: Callable[[], object]) -> str:
     started = time.monotonic()
     call()
     return f"{(time.monotonic() - started) * 1000:,.0f} ms"
+
+
+def _secrets(info: StoreInfo) -> tuple[State, str]:
+    if info.secrets != "keep":
+        return "ok", f"The setting is {info.secrets}."
+    return "warning", (
+        "Pasted passwords and card numbers come back in prompts. To mask them, run "
+        "`memcroft init --secrets hide`, or deploy the stack with secrets=hide."
+    )
 
 
 def _credentials(client: Memcroft) -> tuple[State, str]:

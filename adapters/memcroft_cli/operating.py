@@ -31,6 +31,7 @@ def init(
     index_lag_seconds: Annotated[
         float | None, typer.Option(help="How long recall covers for the index.")
     ] = None,
+    secrets: Annotated[str | None, typer.Option(help="hide (a new store's default), redact or keep.")] = None,
 ) -> None:
     """Create a table or a file without the CDK, or change its settings. Waits until a search succeeds."""
     named = {"extractor": extractor, "instructions": instructions, "reranker": reranker}
@@ -41,6 +42,8 @@ def init(
         settings["retention_days"] = retention_days or None
     if index_lag_seconds is not None:
         settings["index_lag_seconds"] = index_lag_seconds
+    if secrets is not None:
+        settings["secrets"] = secrets
     where = target.of(context)
     if where.address.scheme == "dynamodb":
         terminal.tell("Waiting for the table and its vector indexes. A new one takes about 20 seconds.")

@@ -43,7 +43,7 @@ def to_note(record: MemoryRecord) -> dict[str, Any]:
 def to_record(memory: Memory) -> MemoryRecord:
     return MemoryRecord(
         id=memory.id,
-        content=memory.text,
+        content=memory.shown_text,
         scope=memory.scope,
         categories=memory.categories,
         metadata=memory.metadata,

@@ -26,6 +26,7 @@ from memcroft import (
     VectorLengthError,
 )
 from memcroft_agents.binding import recall_options
+from memcroft_agents.hooks import BeforeSave
 from memcroft_crewai import scopes, surfaces
 from memcroft_crewai.checks import check_counts, check_lengths, possible_ids
 from memcroft_crewai.embedder import embedder_config
@@ -50,7 +51,7 @@ class MemcroftStorage:
     it. `store_embedder=True` searches with that embedder, which reaches what they stored: give `embedder`
     to the crew as well. `viewer` leaves the private records of every other source out of searches.
     `also` names shared spaces to search too, and needs `store_embedder`. `min_similarity` is the lowest
-    cosine that a search returns.
+    cosine that a search returns. `before_save` changes or drops each text first, as the client's does.
     """
 
     def __init__(
@@ -71,6 +72,7 @@ class MemcroftStorage:
         boto_session: Any = None,
         endpoint_url: str | None = None,
         client: Memcroft | None = None,
+        before_save: BeforeSave | None = None,
     ) -> None:
         if not (callable(space) or (isinstance(space, str) and space.strip())):
             raise ConfigurationError("space must be a name, such as 'support', or a function that gives one.")
@@ -101,6 +103,8 @@ class MemcroftStorage:
             boto_session=boto_session,
             **self._place,
         )
+        if before_save is not None:
+            self.client = self.client.with_options(before_save=before_save)
         self._read_only = info.read_only
         if info.read_only:
             log.warning("CrewAI memory: the key is read-only, so the crew will recall but not remember.")
@@ -128,6 +132,7 @@ class MemcroftStorage:
             )
         names = ("space", "share", "store_embedder", "viewer", "dimensions", "also", "min_similarity")
         options = {name: getattr(self, name) for name in names}
+        options["before_save"] = self.client.before_save
         return partial(type(self), self.client.url, auth=self._auth, **options, **self._place), ()
 
     @property

@@ -51,7 +51,7 @@ def keep_revision(space: Space, original: Memory, revised: MemoryRecord, *, shar
 
     It is forgotten with the original, unless that is in a `shared` space, which no link can reach.
     """
-    if original.private or revised.content == original.text:
+    if original.private or revised.content == original.shown_text:
         return
     with suppress(NotFoundError):
         space.remember(

@@ -33,7 +33,7 @@ def search_memories(
     return [
         {
             **retriever.describe(hit),
-            "text": hit.memory.text,
+            "text": hit.memory.shown_text,
             "score": hit.score,
             "metadata": hit.memory.metadata,
         }

@@ -120,7 +120,7 @@ def _node(hit: Hit) -> TextNode:
     metadata = {**hit.memory.metadata, **{k: v for k, v in describe(hit).items() if v is not None}}
     return TextNode(
         id_=hit.memory.id,
-        text=hit.memory.text,
+        text=hit.memory.shown_text,
         metadata=metadata,
         excluded_llm_metadata_keys=[name for name in metadata if name not in _FOR_THE_MODEL],
         excluded_embed_metadata_keys=list(metadata),

@@ -7,6 +7,7 @@ from typing import Any
 from typing_extensions import Self
 
 from memcroft.client import Memcroft
+from memcroft.options import BeforeSave
 from memcroft.space import Space
 from memcroft.transport.steps import awaited, iterated
 
@@ -77,9 +78,15 @@ class AsyncMemcroft:
         """One end user's memory, or one crew's."""
         return AsyncSpace(self._sync.space(name, surface=surface))
 
-    def with_options(self, *, timeout: float | None = None, retries: int | None = None) -> Self:
-        """A client on the same connection with another timeout, or another number of retries."""
-        return type(self)(self._sync.with_options(timeout=timeout, retries=retries))
+    def with_options(
+        self,
+        *,
+        timeout: float | None = None,
+        retries: int | None = None,
+        before_save: BeforeSave | None = None,
+    ) -> Self:
+        """A client on the same connection with another timeout, number of retries or `before_save`."""
+        return type(self)(self._sync.with_options(timeout=timeout, retries=retries, before_save=before_save))
 
     info = awaited(Memcroft.info)
     spaces = iterated(Memcroft.spaces)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence  # noqa: F401 (see `iterating`)
 from typing import Any, Literal
@@ -12,7 +13,7 @@ from memcroft import limits
 from memcroft.api import operations as ops
 from memcroft.errors import ConfigurationError, InvalidRequestError
 from memcroft.model import Job, Located, StoreInfo
-from memcroft.options import StoreSettings
+from memcroft.options import BeforeSave, StoreSettings
 from memcroft.runtime.aws_options import AwsOptions
 from memcroft.runtime.process import no_fork
 from memcroft.space import Space
@@ -27,6 +28,11 @@ class Memcroft:
     `url` is `https://HOST`, `dynamodb://TABLE` or `sqlite:///FILE`; by default MEMCROFT_URL, or else a file
     in the user's data folder. `api_key` (by default MEMCROFT_API_KEY) is a key or a JWT; `auth="iam"` signs
     with AWS credentials instead. `timeout` bounds each request in wall-clock seconds, retries included.
+
+    `before_save` is called with each text that is about to be stored, before it leaves this process. It
+    returns the text to store, or None to drop it. If it raises, the write fails with UnavailableError.
+
+        Memcroft(before_save=lambda text: re.sub(r"\\S+@\\S+", "[email]", text))
     """
 
     def __init__(
@@ -41,11 +47,12 @@ class Memcroft:
         boto_session: Any = None,
         region_name: str | None = None,
         endpoint_url: str | None = None,
+        before_save: BeforeSave | None = None,
     ) -> None:
         self.url = urls.resolve(url)
         aws = AwsOptions(boto_session, region_name, endpoint_url)
         opened = urls.connect(self.url, api_key=api_key, auth=auth, embedder=embedder, aws=aws)
-        self._connection = _checked(Connection(opened, timeout, retries))
+        self._connection = _checked(Connection(opened, timeout, retries, before_save))
 
     @classmethod
     def _over(cls, connection: Connection, url: str) -> Self:
@@ -72,14 +79,26 @@ class Memcroft:
         """One end user's memory, or one crew's. `surface` names the integration that writes through it."""
         return Space(self._connection, name, surface)
 
-    def with_options(self, *, timeout: float | None = None, retries: int | None = None) -> Self:
-        """A client on the same connection with another timeout, or another number of retries."""
+    @property
+    def before_save(self) -> BeforeSave | None:
+        """The function that this client passes texts through before it stores them, if it has one."""
+        return self._connection.before_save
+
+    def with_options(
+        self,
+        *,
+        timeout: float | None = None,
+        retries: int | None = None,
+        before_save: BeforeSave | None = None,
+    ) -> Self:
+        """A client on the same connection with another timeout, number of retries or `before_save`."""
         old = self._connection
         timeout, retries = (
             old.timeout if timeout is None else timeout,
             old.retries if retries is None else retries,
         )
-        return self._over(Connection(old.transport, timeout, retries), self.url)
+        before_save = old.before_save if before_save is None else before_save
+        return self._over(Connection(old.transport, timeout, retries, before_save), self.url)
 
     @blocking
     def info(self) -> Steps[StoreInfo]:
@@ -140,6 +159,7 @@ def create_store(
     """Create a missing table or file, and wait until it can be searched. Returns whether it is new.
 
     The `settings` that are given are recorded in the store, new or not; None switches one off.
+    `secrets` is "hide" (a new store's default), "redact" or "keep".
     """
     with no_fork:
         from memcroft.engine import opening
@@ -154,4 +174,9 @@ def _checked(connection: Connection) -> Connection:
         raise ConfigurationError("timeout must be a number of seconds above zero, or None.")
     if not isinstance(retries, int) or retries < 0:
         raise ConfigurationError("retries must be a whole number, zero or more.")
+    hook = connection.before_save
+    if hook is not None and (not callable(hook) or inspect.iscoroutinefunction(hook)):
+        raise ConfigurationError(
+            "before_save must be a plain function, not async, from text to text or None."
+        )
     return connection

@@ -53,6 +53,17 @@ class Memory(Output):
     vector: Vector | None = Field(
         default=None, repr=False, description="The caller's own, from a detailed `get`."
     )
+    masked_text: str | None = Field(
+        default=None, description="The text with its secrets masked, if it has any that the store hides."
+    )
+    redacted: list[str] = Field(
+        default_factory=list, description="In the reply to a write: the kinds of secret that were replaced."
+    )
+
+    @property
+    def shown_text(self) -> str:
+        """The text to give a model or to put on a screen: `masked_text` if there is one, or else `text`."""
+        return self.text if self.masked_text is None else self.masked_text
 
 
 class Hit(Output):
@@ -125,6 +136,7 @@ class Receipt(Output):
 class Persisted(Output):
     session: Session
     receipts: list[Receipt]
+    redacted: list[str] = Field(default_factory=list, description="The kinds of secret that were replaced.")
     warnings: list[str] = Field(default_factory=list)
     continuation: str | None = Field(
         default=None,
@@ -197,3 +209,4 @@ class StoreInfo(Output):
     read_only: bool
     also: list[str] = Field(default_factory=list, description="Further spaces that such a caller may read.")
     end_user: bool = Field(default=False, description="Whether the caller has only an end user's rights.")
+    secrets: str = Field(default="keep", description="What it does with secrets: hide, redact or keep.")

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from typing import Any, TypedDict
 
-from memcroft.api.fields import Kind
+from memcroft.api.fields import Kind, Secrets
 
 # A naive time is UTC. Text is ISO 8601.
 When = datetime | str
+# Gives the text to store in place of a text, or None to drop it.
+BeforeSave = Callable[[str], str | None]
 
 
 class Filters(TypedDict, total=False):
@@ -65,3 +67,4 @@ class StoreSettings(TypedDict, total=False):
     reranker: str | None
     retention_days: float | None
     index_lag_seconds: float
+    secrets: Secrets

@@ -73,12 +73,14 @@ class Space:
         """Add messages to a session. What the user and the assistant said can be recalled at once."""
         shared = {"session": session, "scope": scope, "extract": extract, "expires_at": expires_at}
         parts: list[Persisted] = []
-        for group, writing in self._writes(checked(NewMessage, "messages", messages), key, lasting_keys):
+        to_save = yield from self._connection.to_save(checked(NewMessage, "messages", messages))
+        for group, writing in self._writes(to_save, key, lasting_keys):
             batch = _persist_batch(group, mode, if_version, parts)
             parts.append((yield from self._call(ops.PERSIST, **batch, **writing, **shared)))
         return Persisted(
             session=parts[-1].session,
             receipts=[receipt for part in parts for receipt in part.receipts],
+            redacted=sorted({kind for part in parts for kind in part.redacted}),
             warnings=list(dict.fromkeys(warning for part in parts for warning in part.warnings)),
         )
 
@@ -135,7 +137,7 @@ class Space:
     def remember(self, text: str, *, embed: Embed = "now", **fields: Unpack[NoteFields]) -> Steps[Memory]:
         """Save a note, or with `sources` a fact. A `key` whose note was forgotten raises NotFoundError."""
         note = ops.validated(NewNote, {"text": text, **given(**fields)})
-        saved = (yield from self._save([note], embed, None, False))[0]
+        saved = (yield from self._save([(yield from self._kept(note))], embed, None, False))[0]
         if saved.memory is None:
             raise NotFoundError("This note was saved, and has been forgotten since.", status=saved.status)
         return saved.memory
@@ -149,8 +151,13 @@ class Space:
         key: str | None = None,
         lasting_keys: bool = False,
     ) -> Steps[list[Saved]]:
-        """Save notes in order. Each has `text`, and any other argument of `remember`."""
-        return self._save(checked(NewNote, "notes", notes), embed, key, lasting_keys)
+        """Save notes in order. Each has `text`, and any other argument of `remember`.
+
+        A note that `before_save` drops is not sent, and has the status "forgotten".
+        """
+        to_save = yield from self._connection.to_save(checked(NewNote, "notes", notes))
+        saved = iter((yield from self._save(list(filter(None, to_save)), embed, key, lasting_keys)))
+        return [next(saved) if note else Saved(status="forgotten") for note in to_save]
 
     @blocking
     def get(self, id: str, *, detailed: bool = False) -> Steps[Memory | None]:
@@ -167,8 +174,10 @@ class Space:
         **changes: Unpack[MemoryFields],
     ) -> Steps[Memory]:
         """Change a memory in place. A new text removes the facts that rested on the old one."""
+        fields = {"space": self.name, "id": id, "text": text, "if_version": if_version, **changes}
+        request = yield from self._kept(ops.UPDATE.build(fields))
         memory = (
-            yield from self._call(ops.UPDATE, id=id, text=text, if_version=if_version, **changes)
+            yield from self._call(ops.UPDATE, **{name: getattr(request, name) for name in fields})
         ).memory
         assert memory is not None
         return memory
@@ -236,7 +245,13 @@ class Space:
 
     @blocking
     def history(
-        self, session: str = "default", *, active: bool = False, after: int = 0, last: int | None = None
+        self,
+        session: str = "default",
+        *,
+        active: bool = False,
+        after: int = 0,
+        last: int | None = None,
+        masked: bool = False,
     ) -> Steps[list[Message]]:
         """A session's messages, oldest first.
 
@@ -245,21 +260,24 @@ class Space:
             active: Leave out the archived messages.
             after: Start after this message number.
             last: Only this many of the newest, at most 1,000. The earlier ones are not read.
+            masked: Mask the secrets, whatever the store's setting, for showing the messages on a screen.
 
         Raises:
-            InvalidRequestError: An argument is malformed, or a 1.0 stack was given `last`.
+            InvalidRequestError: An argument is malformed, or a 1.0 stack was given `last` or `masked`.
 
         Example:
             >>> [message.content for message in ann.history("trip", last=20)]
         """
-        return (yield from self._transcript(session, active, after, last)).messages
+        return (
+            yield from self._transcript(session, active, after, last=last, masked=masked or None)
+        ).messages
 
     @blocking
     def transcript(
         self, session: str = "default", *, active: bool = False, after: int = 0, last: int | None = None
     ) -> Steps[Transcript]:
         """`history`, with the session's version and counts as they were when the reading began."""
-        return self._transcript(session, active, after, last)
+        return self._transcript(session, active, after, last=last)
 
     @blocking
     def sessions(self) -> Steps[list[Session]]:
@@ -352,6 +370,12 @@ class Space:
     def _pages(self, operation: Operation[Request, Reply], /, **fields: Any) -> Steps[list[Reply]]:
         return self._connection.pages(operation, {**fields, "space": self.name})
 
+    def _kept(self, entry: Request) -> Steps[Request]:
+        (kept,) = yield from self._connection.to_save([entry])
+        if kept is None:
+            raise InvalidRequestError("before_save dropped the text, so nothing was saved.", field="text")
+        return kept
+
     def _total(self, operation: Operation[Any, requests.CountReply], *parts: Mapping[str, Any]) -> Steps[int]:
         pages = []
         for fields in parts:
@@ -362,9 +386,9 @@ class Space:
         pages = yield from self._pages(ops.JOBS)
         return [job for page in pages for job in page.jobs]
 
-    def _transcript(self, session: str, active: bool, after: int, last: int | None) -> Steps[Transcript]:
+    def _transcript(self, session: str, active: bool, after: int, **newer: Any) -> Steps[Transcript]:
         pages = yield from self._pages(
-            ops.HISTORY, session=session, active=active, after=after, **given(last=last)
+            ops.HISTORY, session=session, active=active, after=after, **given(**newer)
         )
         state = pages[0].session
         messages = [message for page in pages for message in page.messages if message.seq <= state.last_seq]

@@ -15,10 +15,11 @@ from aws_cdk import aws_ec2 as ec2
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_kms as kms
 from aws_cdk import aws_lambda as lambda_
-from aws_cdk import aws_secretsmanager as secrets
+from aws_cdk import aws_secretsmanager as secretsmanager
 from aws_cdk import aws_sns as sns
 from constructs import Construct
 
+from memcroft.api.fields import Secrets
 from memcroft.errors import ConfigurationError
 from memcroft.limits import INDEX_LAG_SECONDS
 from memcroft.table.schema import OWN_DIMENSIONS
@@ -49,9 +50,10 @@ class MemoryBackend(Construct):
         instructions: str | None = None,
         reranker: str | None = None,
         retention_days: float | None = None,
+        secrets: Secrets | None = None,
         index_lag_seconds: float = INDEX_LAG_SECONDS,
         openai_base_url: str | None = None,
-        openai_secret: secrets.ISecret | None = None,
+        openai_secret: secretsmanager.ISecret | None = None,
         auth: Auth = "key",
         tenant: str = "default",
         jwt_issuer: str | None = None,
@@ -123,6 +125,7 @@ class MemoryBackend(Construct):
             (auth == "key" and tenant != "default", "tenant is for auth=iam or jwt. A key carries its own."),
             (not 0 < own_dimensions <= MAX_DIMENSIONS, f"own_dimensions is from 1 to {MAX_DIMENSIONS}."),
             (retention_days is not None and retention_days <= 0, "retention_days must be above 0."),
+            (secrets not in (None, *get_args(Secrets)), f"secrets is '{secrets}'. Use hide, redact or keep."),
             (not 0 <= index_lag_seconds <= 3000, "index_lag_seconds must be from 0 to 3,000."),
             (throttle_rate <= 0 or throttle_burst < 1, "throttle_rate and throttle_burst must be above 0."),
             (existing_stream_arn and not existing_table, "existing_stream_arn needs existing_table."),
@@ -182,6 +185,8 @@ class MemoryBackend(Construct):
                 "reranker": reranker,
                 "retention_days": retention_days,
                 "index_lag_seconds": index_lag_seconds,
+                # Left out, a new table hides secrets, and one that exists goes on as it was.
+                **({"secrets": secrets} if secrets else {}),
             },
         )
         self.api = MemoryApi(

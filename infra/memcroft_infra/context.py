@@ -33,6 +33,7 @@ class _Settings(BaseModel):
     instructions: str | None = None
     reranker: str | None = None
     retention_days: float | None = None
+    secrets: str | None = None
     index_lag_seconds: float | None = None
     openai_base_url: str | None = None
     openai_secret: _Arn | None = None

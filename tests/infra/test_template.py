@@ -27,6 +27,7 @@ EVERYTHING = {
     "instructions": 'Keep "diet" and ${travel}.',
     "reranker": "bedrock",
     "retention_days": "30",
+    "secrets": "redact",
     "openai_base_url": "https://models.example.com/v1",
     "openai_secret": f"arn:aws:secretsmanager:{ACCOUNT}:secret:openai-AbCdEf",
     "auth": "jwt",
@@ -182,6 +183,7 @@ def test_context_values_reach_their_resources(everything):
     assert (variables["MEMCROFT_TENANT"], variables["POWERTOOLS_LOG_LEVEL"]) == ("shop", "ERROR")
     settings = json.loads(properties(everything, "MemcroftSettings")["Settings"])
     assert (settings["instructions"], settings["retention_days"]) == (EVERYTHING["instructions"], 30)
+    assert settings["secrets"] == "redact"
 
 
 def test_the_operating_settings_reach_their_resources(everything):
@@ -287,6 +289,7 @@ def test_two_backends_share_a_guard_and_read_only_grants_hold_no_write():
         ({"embedder": "local", "other_embedders": "bedrock"}, "the index holds 384"),
         ({"own_dimensions": "5000"}, "4096"),
         ({"retention_days": "0"}, "above 0"),
+        ({"secrets": "mask"}, "hide, redact or keep"),
         ({"embedder": "local", "runtime": "python3.11"}, "glibc"),
         ({"embedder": "local", "architecture": "arm64"}, "x86_64"),
         ({"architecture": "arm"}, "arm64 or x86_64"),

@@ -20,7 +20,7 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", ["docs/client.md", "docs/facts.md"])
+@pytest.mark.parametrize("page", ["docs/client.md", "docs/facts.md", "docs/secrets.md"])
 def test_a_guides_examples_run_in_order(page, tmp_path):
     subprocess.run([sys.executable, "-c", "\n".join(blocks(ROOT / page, "python"))], cwd=tmp_path, check=True)
 

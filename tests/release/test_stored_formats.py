@@ -57,6 +57,7 @@ def test_format_1_opens_whole_and_goes_on_working(opened, tmp_path, request):
     with Memcroft(url) as client:
         ann = client.space("ann")
         ann.wait()
+        assert client.info().secrets == ("hide" if opened is export else "keep")
         history = ann.history("work")
         assert contents(history) == [
             "I work at Acme.",

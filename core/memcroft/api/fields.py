@@ -240,6 +240,7 @@ _BASE64 = {"type": "string", "contentEncoding": "base64"}
 END_USER = "end-user"
 
 Kind = Literal["turn", "note", "fact"]
+Secrets = Literal["hide", "redact", "keep"]
 Role = Literal["user", "assistant", "system", "developer", "tool", "function"]
 Flag = Annotated[bool, Field(strict=True)]
 Number = Annotated[int, Field(strict=True, ge=0, lt=10**12)]

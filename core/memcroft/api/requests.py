@@ -72,6 +72,7 @@ class HistoryRequest(InSpace):
     session: Name = "default"
     active: Flag = Field(default=False, description="Leave out the archived messages.")
     after: Number = Field(default=0, description="Start after this message number.")
+    masked: Flag = Field(default=False, description="Mask the secrets, for showing the messages on a screen.")
     last: PageSize | None = Field(default=None, description="Start this many messages before the end.")
     limit: PageSize = limits.PAGE
     cursor: Cursor | None = None

@@ -60,7 +60,9 @@ class EngineContext:
         return current
 
     def space(self, tenant: str, name: str) -> SpaceStore:
-        return SpaceStore(self.table, tenant, keys.space(tenant, name), name, self.on_job)
+        return SpaceStore(
+            self.table, tenant, keys.space(tenant, name), name, self.on_job, self.settings.masks
+        )
 
     def embed(self, texts: Sequence[str], purpose: Purpose, model: int) -> list[list[float]]:
         current = self.settings if model <= self.settings.model else self.reload()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 from typing import Any, cast
 
 from memcroft.api import operations as ops
@@ -16,8 +17,25 @@ from memcroft.engine.context import EngineContext
 from memcroft.engine.end_user import EndUser
 from memcroft.engine.extraction import backlog
 from memcroft.runtime.aws_options import AMBIENT, AwsOptions
+from memcroft.runtime.process import no_fork
 from memcroft.storage.reads import SpaceStore
 from memcroft.table.port import Table
+
+
+def _lazy(module: str, name: str) -> Callable[..., Any]:
+    """A function of the engine that is seldom used, and so is not imported at a cold start."""
+
+    def call(*arguments: Any) -> Any:
+        with no_fork:
+            function = getattr(import_module(f"memcroft.engine.{module}"), name)
+        return function(*arguments)
+
+    return call
+
+
+_screened = _lazy("screening", "screened")
+# The requests with text that is stored, or given to a model.
+_SCREENED = (ops.PERSIST, ops.REMEMBER, ops.UPDATE, ops.RESTORE, ops.RECALL, ops.EMBED)
 
 _IN_SPACE: dict[Operation[Any, Any], Callable[[SpaceStore, Any], Any]] = {
     ops.GET: listing.get,
@@ -69,7 +87,11 @@ class Engine:
 
     def _serve(self, caller: Caller, operation: Operation[Request, Reply], request: Request) -> Reply:
         # Reading the settings refuses a store of a later format before anything in it is touched.
-        _ = self.context.settings
+        if self.context.settings.secrets == "redact" and operation in _SCREENED:
+            return cast(Reply, _screened(partial(self._hand_over, caller, operation), request))
+        return self._hand_over(caller, operation, request)
+
+    def _hand_over(self, caller: Caller, operation: Operation[Request, Reply], request: Request) -> Reply:
         if not isinstance(request, InSpace):
             return cast(Reply, _IN_TENANT[operation](self.context, caller, request))
         store = self.context.space(caller.tenant, request.space)

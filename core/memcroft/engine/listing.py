@@ -39,7 +39,7 @@ def get(store: SpaceStore, request: GetRequest) -> MemoryReply:
     found = _alive(store, head, [request.id])
     if not found:
         return MemoryReply(memory=None)
-    record, memory = found[0], found[0].public()
+    record, memory = found[0], store.public(found[0])
     if request.detailed:
         memory.read_at = clock.to_datetime(last_touches(store, head, found)[record.ref])
         own = store.item(head.partition.own_vector(record.ref)) if record.own else None
@@ -75,7 +75,7 @@ def versions(store: SpaceStore, request: MemoryRequest) -> VersionsReply:
         linked = (other for record in records for other in (*record.supersedes, record.superseded_by))
         wanted = [other for other in linked if other and other not in found]
     ordered = sorted(found.values(), key=lambda record: (record.last_said, record.serial), reverse=True)
-    page = bounded(record.public() for record in ordered if not record.expired(now))
+    page = bounded(store.public(record) for record in ordered if not record.expired(now))
     return VersionsReply(memories=page[::-1])
 
 
@@ -98,7 +98,7 @@ def list_memories(store: SpaceStore, request: ListRequest) -> MemoryPage:
         records = store.records(head, (row.ref for row in group))
         for row in group:
             if (record := records.get(row.ref)) and selection.matches(record):
-                page.append(record.public())
+                page.append(store.public(record))
                 size += wire_size(page[-1])
             if size > limits.PAGE_BYTES:
                 return MemoryPage(memories=page, cursor=keys.to_cursor(row.position))

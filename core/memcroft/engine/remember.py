@@ -91,7 +91,7 @@ def update(context: EngineContext, store: SpaceStore, request: UpdateRequest) ->
     record = apply(store, plan, start)
     inheritance.finish(store, [record.ref] if record.dependents else [])
     store.table.scrub()
-    return MemoryReply(memory=record.public(), warnings=warnings)
+    return MemoryReply(memory=store.public(record), warnings=warnings)
 
 
 def existing(change: Change, memory_id: str, *, even_expired: bool = False) -> Record:
@@ -185,7 +185,7 @@ def _save(settings: Settings, generation: int, change: Change, one: _IncomingNot
         supersession.supersede(change, record.id, note.supersedes)
     if one.event:
         one.event.record(change, record.serial, record.ref)
-    return Saved(status="stored", memory=existing(change, record.id, even_expired=True).public())
+    return Saved(status="stored", memory=change.store.public(existing(change, record.id, even_expired=True)))
 
 
 def _merged(change: Change, note: NewNote, fact: Record, sources: list[Record]) -> Record | None:
@@ -239,7 +239,7 @@ def _replay(change: Change, one: _IncomingNote, receipt: receipts.StoredReceipt)
     one.has_dependents = bool(record.dependents)
     if record.receipt == one.record.receipt and record.digest != one.record.digest:
         raise receipts.reused(f"notes[{one.index}]")
-    return Saved(status="replayed", memory=record.public())
+    return Saved(status="replayed", memory=change.store.public(record))
 
 
 def _reword(change: Change, record: Record, reworded: Record, settings: Settings) -> Record:

@@ -5,15 +5,18 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, get_args
 
 from memcroft import limits, providers
+from memcroft.api.fields import Secrets
 from memcroft.errors import ConfigurationError, UnavailableError
 from memcroft.runtime import clock, deadline
 from memcroft.storage import keys
-from memcroft.storage.codec import from_item, to_item
+from memcroft.storage.codec import ADDED, from_item, to_item
 from memcroft.table import schema
 from memcroft.table.port import ContendedError, Expect, Item, Put, Table
+
+_NEW_STORE: dict[str, Any] = {"secrets": "hide"}
 
 
 @dataclass(frozen=True)
@@ -32,11 +35,18 @@ class Settings:
     index_lag_seconds: float = limits.INDEX_LAG_SECONDS
     # A deployed worker serves the table, so clients start none of their own.
     stack: bool = False
+    # The default is that of a store made by release 1.0. A new one is given "hide".
+    secrets: Secrets = field(default="keep", metadata=ADDED)
     unknown: Item | None = field(default=None, compare=False, repr=False)
 
     @property
     def model(self) -> int:
         return len(self.embedders) - 1
+
+    @property
+    def masks(self) -> bool:
+        """Also under "redact", for what was stored before that was set."""
+        return self.secrets != "keep"
 
     def expiry(self, asked: int | None, now: int) -> int | None:
         """When something stored now expires: as its writer asked, or sooner by the retention period."""
@@ -75,7 +85,7 @@ def configure(
         model = providers.embedder_for(embedder)
         check_fit(model.spec, model.dimensions, dimensions)
         own = own_dimensions or schema.OWN_DIMENSIONS
-        return Settings([model.spec], model.dimensions, dimensions, own, **rest)
+        return Settings([model.spec], model.dimensions, dimensions, own, **{**_NEW_STORE, **rest})
 
     return amend(table, configured)
 
@@ -120,6 +130,8 @@ def _check(given: dict[str, Any]) -> None:
         providers.chat_model_for(given["extractor"])
     if given.get("reranker"):
         providers.reranker_for(given["reranker"])
+    if given.get("secrets", "keep") not in get_args(Secrets):
+        raise ConfigurationError("The secrets setting is hide, redact or keep.")
     days, lag = given.get("retention_days"), given.get("index_lag_seconds", 0)
     if days is not None and not 0 < days <= 365_000:
         raise ConfigurationError("The retention period must be a number of days above zero, or left out.")

@@ -47,11 +47,11 @@ def locate(context: EngineContext, caller: Caller, request: LocateRequest) -> Lo
         spaces = list(dict.fromkeys(keys.space_of(item["pk"]) for item in page.items))
     found = []
     for space in spaces:
-        store = SpaceStore(context.table, caller.tenant, space)
+        store = SpaceStore(context.table, caller.tenant, space, masks=context.settings.masks)
         head = store.head()
         record = store.records(head, [ref]).get(ref)
         if record and head.name is not None and not record.expired(clock.now()):
-            found.append(Located(space=head.name, memory=record.public()))
+            found.append(Located(space=head.name, memory=store.public(record)))
     return LocateReply(found=found)
 
 
@@ -75,6 +75,7 @@ def info(context: EngineContext, caller: Caller, request: InfoRequest) -> StoreI
         reranker=settings.reranker,
         retention_days=settings.retention_days,
         index_lag_seconds=settings.index_lag_seconds if context.table.remote else 0,
+        secrets=settings.secrets,
         tenant=caller.tenant,
         space=caller.space,
         read_only=caller.read_only,

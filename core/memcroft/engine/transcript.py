@@ -19,6 +19,7 @@ from memcroft.api.requests import (
 from memcroft.engine.facts import trimming
 from memcroft.model import Message, Session, Transcript
 from memcroft.runtime import clock
+from memcroft.runtime.process import no_fork
 from memcroft.storage import keys
 from memcroft.storage.change import Change
 from memcroft.storage.commits import apply
@@ -58,7 +59,17 @@ def history(store: SpaceStore, request: HistoryRequest) -> Transcript:
             break
         if is_live(stored) and (body := stored.whole_body(store, head)):
             messages.append(stored.public(body, session))
+    if request.masked:
+        messages = list(map(_masked, messages))
     return Transcript(session=session.public(request.session), messages=messages, cursor=cursor)
+
+
+def _masked(message: Message) -> Message:
+    with no_fork:
+        from memcroft.secrets.fields import changes
+        from memcroft.secrets.masking import Masker
+
+    return message.model_copy(update=changes(dict(message), Masker()))
 
 
 def _tail(newest_first: Iterator[StoredMessage], count: int) -> deque[StoredMessage]:

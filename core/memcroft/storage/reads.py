@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeVar
 
+from memcroft.model import Memory
 from memcroft.runtime.parallel import together
 from memcroft.storage import keys
 from memcroft.storage.codec import ADDED, from_item
@@ -64,6 +65,14 @@ class SpaceStore:
     name: str | None = None
     # Told when a job that was just written is due.
     on_job: Callable[[Key, int], None] = lambda key, due: None
+    # Whether the store's `secrets` setting hides them.
+    masks: bool = False
+
+    def public(self, record: Record) -> Memory:
+        memory = record.public()
+        if self.masks and (text := record.masked_text()) != record.text:
+            memory.masked_text = text
+        return memory
 
     def head(self) -> Head:
         key = keys.head(self.space)

@@ -8,6 +8,7 @@ from typing import Any
 from memcroft.api.fields import Kind, Role
 from memcroft.model import Memory, Source
 from memcroft.runtime.clock import SECOND, to_datetime
+from memcroft.secrets import masked
 from memcroft.storage import keys
 from memcroft.storage.codec import ADDED, from_item
 from memcroft.table.port import Item
@@ -119,6 +120,10 @@ class Record:
 
     def superseded_facts(self, as_of: int | None) -> int:
         return sum(ends is not None and (as_of is None or ends <= as_of) for ends in self.facts.values())
+
+    def masked_text(self) -> str:
+        """What was saved on purpose is left alone."""
+        return masked(self.text) if self.kind == "turn" or self.extracted else self.text
 
     def pieces(self) -> list[str]:
         return passages.split(self.text) if self.embed else []

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import asyncio
 import logging
 import secrets
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set, ValuesView
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
@@ -13,8 +15,10 @@ from pydantic import BaseModel
 from memcroft import limits
 from memcroft.api.operations import Operation, Reply, Request, validated
 from memcroft.errors import InvalidRequestError, ThrottledError, UnavailableError
+from memcroft.options import BeforeSave
 from memcroft.runtime import deadline
-from memcroft.transport.steps import Step, Steps, Stream, sleep
+from memcroft.runtime.process import no_fork
+from memcroft.transport.steps import Step, Steps, Stream, either, sleep
 from memcroft.transport.urls import Transport
 
 log = logging.getLogger("memcroft")
@@ -31,6 +35,21 @@ class Connection:
     transport: Transport
     timeout: float | None = None
     retries: int = DEFAULT_RETRIES
+    before_save: BeforeSave | None = None
+
+    def to_save(self, entries: list[Entry]) -> Steps[list[Entry | None]]:
+        """The entries as `before_save` leaves them, with None for a note or an update that it drops."""
+        if self.before_save is None:
+            return list(entries)
+        with no_fork:
+            from memcroft.secrets.before_save import Hook
+        hook = Hook(self.before_save)
+
+        def run() -> list[Entry | None]:
+            return list(map(hook.model, entries))
+
+        # It may call a service or run a model, which must not hold up an event loop.
+        return (yield from either(run, partial(asyncio.to_thread, run)))
 
     def call(self, operation: Operation[Request, Reply], fields: Mapping[str, Any]) -> Steps[Reply]:
         if "key" in operation.request.model_fields and fields.get("key") is None:

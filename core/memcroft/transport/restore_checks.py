@@ -40,8 +40,9 @@ def restore(
     with closing(Ledger()) as ledger:
         for batch in batches(_Checker(ledger).checked(entries)):
             try:
+                to_save = yield from connection.to_save(batch)
                 reply = yield from connection.call(
-                    ops.RESTORE, {"space": space, "entries": batch, "dry_run": dry_run}
+                    ops.RESTORE, {"space": space, "entries": to_save, "dry_run": dry_run}
                 )
             except MemcroftError as error:
                 if "entry" in error.details:

@@ -167,3 +167,12 @@ def test_shared_spaces_are_searched_and_never_changed(local_store):
     assert client.space("handbook").get("rule").text == text
     with pytest.raises(ConfigurationError, match="store_embedder"):
         MemcroftStorage(client=client, space="crew", also=["handbook"])
+
+
+def test_a_crew_is_shown_no_pasted_password_and_saves_through_before_save(local_store):
+    local_store.client.space("crew").persist([{"role": "user", "content": "my password is Tr0ub4dor&3"}])
+    _, memory = sharing(local_store)
+    assert texts(memory.recall("my password", depth="shallow")) == {"my password is [redacted password]"}
+    storage = MemcroftStorage(client=local_store.client, space="other", before_save=str.upper)
+    storage.for_space("third").save([record("quiet", id="q")])
+    assert local_store.client.space("third").get("q").text == "QUIET"

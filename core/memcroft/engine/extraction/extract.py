@@ -124,6 +124,8 @@ def proposed(
         raise ConfigurationError(
             "This worker has no extractor. Set one (MEMCROFT_EXTRACTOR), then retry the job."
         )
+    if settings.masks:
+        turns, known = ([replace(one, text=one.masked_text()) for one in group] for group in (turns, known))
     ask = partial(
         context.chat_model(settings.extractor).ask,
         prompt.system_prompt(settings.instructions),

@@ -30,14 +30,17 @@ def recalled(
 ) -> Recalled:
     """`warnings` say why the answer is incomplete, and `notes` what to know although it is not."""
     records = {(s.reader.store.name, id_): record for s in searches for id_, record in s.records.items()}
+    stores = {search.reader.store.name: search.reader.store for search in searches}
     gaps = list(dict.fromkeys([*(gap for search in searches for gap in search.reader.warnings), *warnings]))
-    memories = bounded((records[hit.candidate.key].public() for hit in ranked), extra=1000)
+    memories = bounded(
+        (stores[hit.candidate.space].public(records[hit.candidate.key]) for hit in ranked), extra=1000
+    )
     if len(memories) < len(ranked):
         gaps.append("The hits are too large for one reply, so the weakest were left out.")
     ranked = score.descending(ranked[: len(memories)])
     lines = rendering.marked(
         [
-            replace(hit.candidate, text=memory.text, names_space=name_spaces)
+            replace(hit.candidate, text=memory.shown_text, names_space=name_spaces)
             for hit, memory in zip(ranked, memories, strict=True)
         ]
     )
