@@ -76,6 +76,7 @@ bench-recall-cost: install
 
 bench-adapters: install
 	$(BIN)/python -m benchmarks.adapters
+	$(BIN)/python -m benchmarks.long_session
 
 bench-async: install
 	$(BIN)/python -m benchmarks.async_client

@@ -61,6 +61,27 @@ def test_a_recall_by_time_kinds_or_owner_reads_little_and_is_complete(open_store
         assert texts(found)[:1] == ([] if "owner" in filters else ["the falcon sleeps"])
 
 
+def crowd(ann, count):
+    """The session's window is nearer to the query than what came before it, here and in another session."""
+    ann.persist([user("my falcon is called Pia")], "earlier")
+    ann.persist([user("the falcon eats quail", at=START)], "long")
+    ann.persist([user(f"falcon {n}", at=START + timedelta(minutes=n + 1)) for n in range(count)], "long")
+    return {"window": "long", "window_start": 2}
+
+
+BESIDE_THE_WINDOW = {"my falcon is called Pia", "the falcon eats quail"}
+
+
+def test_a_long_window_is_left_out_without_being_read(open_store):
+    table = Reading(open_store("sqlite", index_lag_seconds=0).table)
+    ann = space_of(Engine(table))
+    window, table.items = crowd(ann, 300), 0
+    found = ann.recall("falcon", **window)
+    assert set(texts(found)) == BESIDE_THE_WINDOW and found.complete and table.items < 30
+    assert texts(ann.recall("falcon", session="long", **window)) == ["the falcon eats quail"]
+    assert texts(ann.recall("falcon", session="earlier", **window)) == ["my falcon is called Pia"]
+
+
 @pytest.mark.parametrize("region", ["ranges", "equality-only"])
 def test_dynamodb_is_sent_ranges_and_lists_where_it_takes_them(emulator, models, monkeypatch, region):
     monkeypatch.setenv("AWS_ENDPOINT_URL", emulator.url)
@@ -72,6 +93,8 @@ def test_dynamodb_is_sent_ranges_and_lists_where_it_takes_them(emulator, models,
         fill(ann, 3)
         for filters in FILTERS:
             assert texts(ann.recall("falcon", **filters))[0] == "the falcon sleeps"
+        bo = space_of(engine, "bo")
+        assert set(texts(bo.recall("falcon", **crowd(bo, 110)))) == BESIDE_THE_WINDOW
         assert table.equality_only == (region == "equality-only")
 
 

@@ -1,7 +1,7 @@
 """Starts MiniStack as `python emulator_launcher.py PORT [TLS_PORT]`, changed in four ways.
 
 Its CloudFormation keeps vector indexes and TTL, a search without the HASH term is refused as on AWS,
-a search takes BETWEEN and IN as AWS documents them, and vectors are handled quickly.
+a search takes <>, BETWEEN and IN as AWS documents them, and vectors are handled quickly.
 This reaches into its private names, which is why its version is pinned.
 """
 
@@ -37,7 +37,7 @@ def create_table(logical_id, properties, stack):
     return name, attributes
 
 
-TERM = re.compile(r"(#\w+) (?:(=) (:\w+)|(BETWEEN) (:\w+ AND :\w+)|(IN) \(([:\w, ]+)\))(?: AND |$)")
+TERM = re.compile(r"(#\w+) (?:(=|<>) (:\w+)|(BETWEEN) (:\w+ AND :\w+)|(IN) \(([:\w, ]+)\))(?: AND |$)")
 
 
 def condition_terms(expression, names, values, index):
@@ -68,7 +68,7 @@ def holds(value, operator, operands):
     if operator == "BETWEEN":
         low, high = (float(bound["N"]) for bound in operands)
         return value is not None and low <= float(value["N"]) <= high
-    return value in operands
+    return (value in operands) != (operator == "<>")
 
 
 def numbers(values):

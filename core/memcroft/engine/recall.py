@@ -12,7 +12,7 @@ from memcroft.api.requests import ProfileRequest, RecallRequest
 from memcroft.engine.context import EngineContext
 from memcroft.engine.embedding import check_length
 from memcroft.engine.search import calibrator, choosing, reply
-from memcroft.engine.search.candidates import OWN, Search, candidates_of, confirm, gather
+from memcroft.engine.search.candidates import OWN, Search, candidates_of, confirm, gather, look_past_window
 from memcroft.engine.search.question import Question
 from memcroft.engine.search.reader import SpaceReader, Window
 from memcroft.engine.search.selection import Selection
@@ -136,6 +136,7 @@ def _search(
         for number, query in enumerate(question.queries)
     ]
     gather([search for group in groups for search in group], context.settings.index_lag_seconds)
+    look_past_window([search for group in groups for search in group], request.limit)
 
     # Only the candidates can tell who the speakers are, so the query may need embedding again.
     again = question.learn_names(candidates_of(groups[0]))
@@ -182,6 +183,7 @@ def _recall_by_vector(context: EngineContext, store: SpaceStore, request: Recall
         }
 
     gather(searches, settings.index_lag_seconds)
+    look_past_window(searches, request.limit)
     confirm(unread())
     store.overlap([partial(search.make_sure_of, request.limit) for search in searches])
     while any((wanted := unread()).values()):

@@ -51,8 +51,15 @@ class Delete:
 Write = Put | Delete
 
 
+@dataclass(frozen=True)
+class OtherThan:
+    """Any value but this one, or none."""
+
+    value: str
+
+
 # What a vector index's inline filter must hold: a value, a number in a range, or any of several values.
-Condition = str | int | range | tuple[str, ...]
+Condition = str | int | range | tuple[str, ...] | OtherThan
 Conditions = Mapping[str, Condition]
 
 

@@ -16,6 +16,7 @@ from memcroft.table.port import (
     Conditions,
     Item,
     Key,
+    OtherThan,
     Put,
     Write,
     item_size,
@@ -84,6 +85,8 @@ def operands(wanted: Condition) -> tuple[str | int, ...]:
     """The values that a condition names. For a range, its first and its last."""
     if isinstance(wanted, range):
         return wanted.start, wanted.stop - 1
+    if isinstance(wanted, OtherThan):
+        return (wanted.value,)
     return wanted if isinstance(wanted, tuple) else (wanted,)
 
 

@@ -38,6 +38,14 @@ def gather(searches: Sequence[Search], lag_seconds: float) -> None:
         search._admit_found()
 
 
+def look_past_window(searches: Sequence[Search], limit: int) -> None:
+    """Ask again, without the caller's window, where its turns took up the index's answer."""
+    calls = [call for search in searches for call in search._lookups_past_window(limit)]
+    searches[0].reader.store.overlap(calls)
+    for search in searches:
+        search._admit_found()
+
+
 def confirm(wanted: Mapping[Search, Sequence[str]], meanwhile: Sequence[Callable[[], None]] = ()) -> None:
     """`Search.confirm` for each search and its ids, in one round with one batch for each space."""
     batches: dict[SpaceReader, list[str]] = {}
@@ -73,6 +81,7 @@ class Search:
         self._nearest: set[str] = set()
         self._cut_off = False
         self._met_stale = False
+        self._past_window = False
         # By id, the notes and facts that were passed over as superseded, each with when it was.
         self.superseded: dict[str, tuple[Candidate, float]] = {}
 
@@ -108,11 +117,13 @@ class Search:
             self.confirm(list(self.candidates))
         if self._selection.refs is not None or not self._vectors:
             return
-        crowded_out = self._cut_off and len(self._nearest & self.candidates.keys()) < limit
         # An approximate index loses matches under a narrow filter, and then there are few to read.
-        narrow = bool(self._filters) and not self._cut_off and self._store.table.remote
-        if crowded_out or narrow:
+        narrow = bool(self._filters) and not (self._cut_off or self._past_window) and self._store.table.remote
+        if self._is_crowded_out(limit) or narrow:
             self.confirm((), self._all_matching())
+
+    def _is_crowded_out(self, limit: int) -> bool:
+        return self._cut_off and len(self._nearest & self.candidates.keys()) < limit
 
     def _all_matching(self) -> list[str]:
         rows = list(islice(self._selection.rows(self._store, self._head, page=5000), limits.EXACT_ROWS + 1))
@@ -132,16 +143,27 @@ class Search:
     def _lookups(self) -> list[Callable[[], None]]:
         if self._selection.refs is not None:
             return []
-        calls: list[Callable[[], None]] = [partial(self._search_by_meaning, model) for model in self._vectors]
-        if self._query:
-            if by_words := words.word_query(self._query.text):
-                calls.append(partial(self._search, schema.WORDS, by_words, self._filters, _BY_WORDS))
-            calls += [partial(self._look_up, word) for word in self._query.identifiers[:_IDENTIFIERS]]
+        identifiers = self._query.identifiers[:_IDENTIFIERS] if self._query else []
+        return [*self._searches(self._filters), *(partial(self._look_up, word) for word in identifiers)]
+
+    def _lookups_past_window(self, limit: int) -> list[Callable[[], None]]:
+        parts = self.reader.beside_window(self._filters) if self._is_crowded_out(limit) else []
+        if parts:
+            self._cut_off, self._past_window = False, True
+        return [call for filters in parts for call in self._searches(filters)]
+
+    def _searches(self, filters: Conditions) -> list[Callable[[], None]]:
+        calls: list[Callable[[], None]] = [
+            partial(self._search_by_meaning, model, filters) for model in self._vectors
+        ]
+        if self._query and (by_words := words.word_query(self._query.text)):
+            calls.append(partial(self._search, schema.WORDS, by_words, filters, _BY_WORDS))
         return calls
 
     def _admit_found(self) -> None:
         # A word match must not stand in for the same memory's cosine, whichever search answered first.
-        for index, matches in sorted(self._found, key=lambda found: found[0] is schema.WORDS):
+        found, self._found = self._found, []
+        for index, matches in sorted(found, key=lambda one: one[0] is schema.WORDS):
             by_meaning = index is not schema.WORDS
             self._cut_off |= by_meaning and len(matches) == MAX_TOP_K
             for item, cosine in matches:
@@ -162,12 +184,12 @@ class Search:
         if until := self._selection.superseded_at(tokens):
             self.superseded[memory.id] = self._candidate(memory, memory.text, 0, None), until / clock.SECOND
 
-    def _search_by_meaning(self, model: int) -> None:
+    def _search_by_meaning(self, model: int, filters: Conditions) -> None:
         if model == OWN:
-            self._search(schema.OWN, self._vectors[model], self._filters, MAX_TOP_K)
+            self._search(schema.OWN, self._vectors[model], filters, MAX_TOP_K)
         else:
             only = {"model": model} if self._head.models != [model] else {}
-            self._search(schema.MEANING, self._vectors[model], {**self._filters, **only}, MAX_TOP_K)
+            self._search(schema.MEANING, self._vectors[model], {**filters, **only}, MAX_TOP_K)
 
     def _search(
         self, index: VectorIndex, vector: Sequence[float], conditions: Conditions, top_k: int

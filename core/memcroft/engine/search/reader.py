@@ -12,9 +12,10 @@ from memcroft.api.ids import hashed
 from memcroft.engine.search.selection import Selection
 from memcroft.runtime import clock
 from memcroft.storage import facets, memories
-from memcroft.storage.reads import Head, SpaceStore
+from memcroft.storage.reads import Head, SpaceStore, walk
 from memcroft.storage.record import Record
-from memcroft.storage.sessions import read_session
+from memcroft.storage.sessions import StoredMessage, read_session
+from memcroft.table.port import Conditions, OtherThan
 
 
 class Window(NamedTuple):
@@ -62,6 +63,25 @@ class SpaceReader:
     def admits(self, tokens: bytes, seq: int | None) -> bool:
         """Whether a passage that an index gave may be shown, unless its record says otherwise."""
         return self.selection.admits(tokens) and not self._in_window(tokens, seq)
+
+    def beside_window(self, filters: Conditions) -> list[Conditions]:
+        """Conditions that between them leave out the window: other sessions, and this one before it."""
+        if self._window is None:
+            return []
+        name, start = self._window.session, self._window.start or 0
+        session = facets.token("session", name).hex()
+        parts: list[Conditions] = []
+        if "session" not in filters:
+            parts.append({**filters, "session": OtherThan(session)})
+        if start > 1 and filters.get("session") in (None, session):
+            # The index holds a message's time and not its number. `admits` drops what shares that time.
+            prefix = self.head.partition.messages(hashed(name))
+            low = self.head.partition.message(hashed(name), start).sk.removeprefix(prefix.sk)
+            first = next(walk(self.store.table, prefix, low=low, page=1), None)
+            end = StoredMessage.of(first).at + 1 if first else facets.NEVER
+            if times := self.selection.inline_times(until=end):
+                parts.append({**filters, "session": session, "at": times})
+        return parts
 
     def shows(self, record: Record) -> bool:
         if not self.selection.matches(record) or self._in_window(record.tokens, record.seq):

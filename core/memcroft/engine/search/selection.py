@@ -112,6 +112,10 @@ class Selection:
             conditions["at"] = layout.inline_times(self._since, self._until)
         return conditions
 
+    def inline_times(self, *, until: int) -> range:
+        """The selection's period, cut short at a time."""
+        return layout.inline_times(self._since, min(self._until, until))
+
     def rows(
         self,
         store: SpaceStore,

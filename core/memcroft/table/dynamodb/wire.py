@@ -14,7 +14,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from memcroft.table import rules
-from memcroft.table.port import Conditions, Expect, Item, Key
+from memcroft.table.port import Conditions, Expect, Item, Key, OtherThan
 
 Json = dict[str, Any]
 
@@ -96,7 +96,7 @@ def encode_search(conditions: Conditions) -> Json:
         elif isinstance(wanted, tuple):
             terms.append(f"#{name} IN ({', '.join(named)})")
         else:
-            terms.append(f"#{name} = {next(iter(named))}")
+            terms.append(f"#{name} {'<>' if isinstance(wanted, OtherThan) else '='} {next(iter(named))}")
     return {"SearchConditionExpression": " AND ".join(terms), "ExpressionAttributeValues": values}
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from memcroft.table.port import Condition, Conditions, Item
+from memcroft.table.port import Condition, Conditions, Item, OtherThan
 from memcroft.table.rules import operands
 from memcroft.table.schema import FILTERS
 
@@ -99,7 +99,7 @@ def unit(rows: NDArray[np.float32]) -> NDArray[np.float32]:
 def _holds(codes: NDArray[np.int64], wanted: Condition) -> NDArray[np.bool_]:
     if isinstance(wanted, range):
         return (codes >= wanted.start) & (codes < wanted.stop)
-    return np.isin(codes, list(map(_code, operands(wanted))))
+    return np.isin(codes, list(map(_code, operands(wanted))), invert=isinstance(wanted, OtherThan))
 
 
 def _code(value: str | int) -> int:
