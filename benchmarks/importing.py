@@ -15,8 +15,10 @@ import subprocess
 import sys
 import tempfile
 import time
+import zipfile
 from collections import deque
 from collections.abc import Iterator
+from itertools import groupby
 from pathlib import Path
 
 from tests.conftest import OFFLINE
@@ -55,6 +57,52 @@ def write(path: Path, count: int) -> Path:
     return path
 
 
+def chatgpt(name: str, said: list[dict[str, str]]) -> dict[str, object]:
+    mapping = {
+        str(number): {
+            "parent": str(number - 1) if number else None,
+            "message": {
+                "author": {"role": one["role"]},
+                "create_time": 1_750_000_000 + number,
+                "content": {"content_type": "text", "parts": [one["content"]]},
+                "metadata": {"search_results": one["content"] * 10},
+            },
+        }
+        for number, one in enumerate(said)
+    }
+    return {"conversation_id": name, "mapping": mapping, "current_node": str(len(said) - 1)}
+
+
+def claude(name: str, said: list[dict[str, str]]) -> dict[str, object]:
+    chat = [
+        {
+            "sender": one["role"],
+            "created_at": f"2025-06-15T10:{number // 60:02}:{number % 60:02}Z",
+            "content": [{"type": "text", "text": one["content"]}],
+            "attachments": [{"extracted_content": one["content"] * 10}],
+        }
+        for number, one in enumerate(said)
+    ]
+    return {"uuid": name, "chat_messages": chat}
+
+
+def zips(folder: Path, count: int, *, dry_run: bool) -> None:
+    """As people download them: one line of JSON, most of which is not the messages' text."""
+    for shape in (chatgpt, claude):
+        with zipfile.ZipFile(
+            path := folder / "export.zip", "w", zipfile.ZIP_DEFLATED, compresslevel=1
+        ) as archive:
+            with archive.open("conversations.json", "w", force_zip64=True) as file:
+                for number, (name, said) in enumerate(groupby(messages(count), lambda one: one["session"])):
+                    file.write((",["[not number] + json.dumps(shape(name, list(said)))).encode())
+                file.write(b"]")
+            size = archive.getinfo("conversations.json").file_size / 1024**2
+        url = new_store(folder / f"{shape.__name__}-{count}-{dry_run}.db", SCRIPTED)
+        label = f"{'dry run' if dry_run else 'import'}, {shape.__name__} zip of {size:.0f} MB"
+        measure(label, count, url, "import", path, *(["--dry-run"] if dry_run else []))
+        check_count(url, 0 if dry_run else count)
+
+
 def measure(label: str, count: int, url: str, *arguments: object) -> float:
     command = [sys.executable, "-m", "memcroft_cli", "--url", url, *map(str, arguments), "--space", "ann"]
     began = time.perf_counter()
@@ -67,7 +115,7 @@ def measure(label: str, count: int, url: str, *arguments: object) -> float:
             raise SystemExit(log.read().decode())
     peak = usage.ru_maxrss / (1024**2 if sys.platform == "darwin" else 1024)
     cpu = (usage.ru_utime + usage.ru_stime) / count * 1000
-    print(f"{label:<24}{count:>8,} messages {peak:>5.0f} MB {rate:>7,.0f} a second {cpu:>6.2f} ms CPU each")
+    print(f"{label:<32}{count:>8,} messages {peak:>5.0f} MB {rate:>7,.0f} a second {cpu:>6.2f} ms CPU each")
     return rate
 
 
@@ -113,8 +161,9 @@ def rate(folder: Path, count: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sizes", type=int, nargs="*", default=[10_000, 100_000], help="scripted embedder")
-    parser.add_argument("--real", type=int, default=3000, help="messages for the local embedder; 0 skips it")
+    parser.add_argument("--sizes", type=int, nargs="*", default=[2000, 20_000], help="scripted embedder")
+    parser.add_argument("--real", type=int, default=1000, help="messages for the local embedder; 0 skips it")
+    parser.add_argument("--large", type=int, default=200_000, help="messages in the zip files of a dry run")
     parser.add_argument("--no-restore", action="store_true", help="only check the export, in a dry run")
     options = parser.parse_args()
     print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores")
@@ -122,6 +171,10 @@ def main() -> None:
         os.environ.update(models.env)
         # A child's peak starts from its parent's size, so this process must not keep every request.
         models.requests = deque(maxlen=1)
+        for count in options.sizes:
+            zips(Path(folder), count, dry_run=False)
+        if options.large:
+            zips(Path(folder), options.large, dry_run=True)
         for count in options.sizes:
             memory(Path(folder), count, restore=not options.no_restore)
         if options.real:

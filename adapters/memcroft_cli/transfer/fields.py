@@ -18,6 +18,8 @@ ROLE_WORDS |= dict.fromkeys(("human", "customer"), "user")
 ROLE_WORDS |= dict.fromkeys(("ai", "bot", "chatbot", "model", "agent"), "assistant")
 _ROLES = ROLE_WORDS | dict.fromkeys(("gpt", "chatgpt", "claude", "bard", "bing", "gemini"), "assistant")
 
+BLANK = "records with no text"
+
 
 class LeftOutError(Exception):
     """A record that is not imported. Its argument says what it is, in the plural."""

@@ -14,9 +14,8 @@ from memcroft.api.ids import hashed
 from memcroft.api.operations import validated
 from memcroft.transport.ledger import Ledger
 from memcroft_cli.transfer import formats
-from memcroft_cli.transfer.fields import Fields, LeftOutError
+from memcroft_cli.transfer.fields import BLANK, Fields, LeftOutError
 from memcroft_cli.transfer.formats.base import Format
-from memcroft_cli.transfer.formats.messages import BLANK
 from memcroft_cli.transfer.items import Item
 from memcroft_cli.transfer.plan import ImportCounts, Plan
 from memcroft_cli.transfer.rows import Row

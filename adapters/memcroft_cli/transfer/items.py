@@ -12,6 +12,7 @@ from memcroft.api import speech
 from memcroft.api.fields import without_surrogates
 from memcroft.api.operations import validated
 from memcroft.errors import TooLargeError
+from memcroft_cli.transfer.fields import BLANK, LeftOutError
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
@@ -44,6 +45,8 @@ def message(session: str | None, user: str | None = None, **fields: Any) -> Item
 
 
 def note(text: object, user: str | None = None, **fields: Any) -> Item:
+    if isinstance(text, str) and not text.strip():
+        raise LeftOutError(BLANK)
     return Item(validated(NewNote, {"text": without_surrogates(text), **fields}), user=user)
 
 

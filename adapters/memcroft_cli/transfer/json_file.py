@@ -25,6 +25,7 @@ _OTHER_LISTS = (
 # LangGraph keeps a thread's messages one level down.
 _STATES = ("values", "channel_values")
 _DEEPEST = 100
+_FENCE = re.compile(r"```\w*\s*")
 _SURROGATES = re.compile(r"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f][\da-f]{2}", re.IGNORECASE)
 # LlamaIndex once wrote its chat store as a JSON string that holds the JSON.
 _QUOTED = '"{\\"store\\"'
@@ -43,7 +44,7 @@ def read(source: InputFile, lists: Iterable[str] = ()) -> Iterator[Row]:
     if first.startswith(_QUOTED) or (
         first[:1] == "{" and first[-1] not in "[{,:" and second[:1] not in ',"}]'
     ):
-        for line, text in source.lines():
+        for line, text in _unfenced(source.lines()):
             if text.strip():
                 value = _parsed(line, text)
                 yield from walker.value(
@@ -62,7 +63,7 @@ def _first_lines(source: InputFile, most: int) -> list[str]:
 
     def ends() -> Iterator[str]:
         kept = ""
-        for _, piece in source.pieces():
+        for _, piece in _unfenced(source.pieces()):
             kept = (kept + piece).strip()
             kept = kept if len(kept) < 200 else kept[:100] + kept[-100:]
             if kept and piece.endswith("\n"):
@@ -71,6 +72,15 @@ def _first_lines(source: InputFile, most: int) -> list[str]:
         yield kept
 
     return list(islice(ends(), most))
+
+
+def _unfenced(pieces: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str]]:
+    """JSON that was copied from a chat or a web page may still be in its Markdown fence."""
+    before = 0
+    for line, piece in pieces:
+        if line == before or not _FENCE.fullmatch(piece):
+            yield line, piece
+        before = line
 
 
 def _parsed(line: int, text: str) -> Any:
@@ -88,7 +98,7 @@ def _events(source: InputFile) -> Iterator[Event]:
     found = ijson.sendable_list()
     parser, line = ijson.basic_parse_coro(found, multiple_values=True), 1
     try:
-        for line, piece in _without_half_pairs(source.pieces()):
+        for line, piece in _without_half_pairs(_unfenced(source.pieces())):
             if piece:
                 parser.send(piece.encode())
             yield from ((line, kind, value) for kind, value in found)

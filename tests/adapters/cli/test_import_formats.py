@@ -106,7 +106,7 @@ SHAPES = {
 @pytest.mark.parametrize("name", SHAPES)
 def test_a_format_is_recognised_as_a_list_an_object_or_lines(ann, load, name):
     [one] = SHAPES[name]
-    shapes = [[one], one, json.dumps(one, indent=1, sort_keys=True), lines(one) + "\n"]
+    shapes = [[one], one, json.dumps(one, indent=1, sort_keys=True), f"```json\n{lines(one)}```\n"]
     results = [load(shape) for shape in shapes] + [load(one, "--format", name)]
     assert [(result["format"], result["stored"]) for result in results] == [(name, 2)] + [(name, 0)] * 4
     assert [(one.source.role, one.text) for one in sorted(ann.memories(), key=lambda one: one.text)] == CHAT
@@ -175,6 +175,7 @@ def test_claude_code_recalls_only_what_people_and_the_model_said(ann, load):
 
     picture = {"type": "image", "source": {"data": "A" * 4_000_000}}
     log = lines(
+        {"type": "system", "content": "Started", "parentUuid": None},
         {"type": "file-history-snapshot", "snapshot": {}},
         line("user", "Caveat", isMeta=True),
         line("user", "<command-name>/clear</command-name>"),
@@ -265,7 +266,7 @@ def test_markdown_loses_no_line(ann, load, name):
         "Name: Ann; Note: Paid": "/Fees",
         "Run: ```sh\n# no heading\n```": "/Fees",
     }
-    assert load(NOTES + "\n- New\n", name=name)["stored"] == 1
+    assert load(NOTES.replace("* Wet", "•\xa0Wet") + "\n- New\n", name=name)["stored"] == 1
 
 
 def test_a_refusal_lists_the_fields_and_the_formats(load):
@@ -357,6 +358,7 @@ def test_half_an_emoji_becomes_a_question_mark(ann, load):
 def test_a_time_keeps_its_offset(ann, load):
     load("text,time\nLate,2025-05-04T23:30-08:00\n")
     load([{"memory": "Early", "created_at": "2025-05-05T01:00+05:30"}])
+    assert load([{"memory": " "}])["blank"] == 1
     offsets = {one["type"]: one["utc_offset"] for one in ann.export() if "utc_offset" in one}
     assert offsets == {"message": -480, "note": 330}
     assert load("text,time\nLate,2025-05-05T07:30Z\n")["present"] == 1

@@ -9,7 +9,7 @@ from typing import Any
 
 from memcroft.api.ids import hashed
 from memcroft_cli.transfer import namespaces
-from memcroft_cli.transfer.fields import Fields, LeftOutError
+from memcroft_cli.transfer.fields import BLANK, Fields, LeftOutError
 from memcroft_cli.transfer.formats.base import Format, members, objects
 from memcroft_cli.transfer.items import Item, message, note
 
@@ -58,7 +58,7 @@ def _said(payload: Fields) -> dict[str, Any]:
     if inner := _strands(text):
         text, role = inner["content"], inner.get("role", role)
     if not text:
-        raise LeftOutError("messages with no text")
+        raise LeftOutError(BLANK)
     return {"role": payload.role(role, other="system"), "content": text}
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from memcroft import InvalidRequestError
-from memcroft_cli.transfer.fields import Fields, LeftOutError
+from memcroft_cli.transfer.fields import BLANK, Fields, LeftOutError
 from memcroft_cli.transfer.formats.base import Format, members, path_to
 from memcroft_cli.transfer.items import Item, message
 
@@ -59,7 +59,7 @@ def _message(record: Fields) -> dict[str, Any]:
     ]
     text = "\n".join(one for one in words if isinstance(one, str) and one)
     if not text.strip():
-        raise LeftOutError("messages with no text")
+        raise LeftOutError(BLANK)
     to_tool = record.take("recipient") not in (None, "all") or record.take("channel") == "analysis"
     return {
         "role": record.role(record.get("role", "author.role")),

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from memcroft_cli.transfer.fields import Fields, LeftOutError
+from memcroft_cli.transfer.fields import BLANK, Fields, LeftOutError
 from memcroft_cli.transfer.formats.base import Format, objects, path_to
 from memcroft_cli.transfer.items import Item, message
 
@@ -46,7 +46,7 @@ def _content(record: Fields) -> Any:
         ]
     if content := blocks or record.get("text", "text"):
         return content
-    raise LeftOutError("messages with no text")
+    raise LeftOutError(BLANK)
 
 
 FORMAT = Format("claude", "Claude's export", _read, lambda one: "chat_messages" in one)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from memcroft import NewMessage
-from memcroft_cli.transfer.fields import Fields, LeftOutError
+from memcroft_cli.transfer.fields import BLANK, Fields, LeftOutError
 from memcroft_cli.transfer.formats.base import Format
 from memcroft_cli.transfer.items import Item, message
 
@@ -25,8 +25,8 @@ _INSERTED = re.compile(
 
 
 def _claims(fields: dict[str, Any]) -> bool:
-    logged = "sessionId" in fields or "parentUuid" in fields
-    return "leafUuid" in fields or (logged and isinstance(fields.get("message"), dict))
+    said = "sessionId" in fields and isinstance(fields.get("message"), dict)
+    return said or "leafUuid" in fields or "parentUuid" in fields
 
 
 def _read(record: Fields) -> Iterator[Item]:
@@ -37,7 +37,7 @@ def _read(record: Fields) -> Iterator[Item]:
             raise LeftOutError(what)
     record.take("type")
     if not (content := record.get("text", "message.content")):
-        raise LeftOutError("messages with no text")
+        raise LeftOutError(BLANK)
     role = record.role(record.get("role", "message.role", "type"))
     item = message(
         record.session("sessionId"), record.user(), role=role, content=content, at=record.time("timestamp")

@@ -21,7 +21,9 @@ from memcroft_cli.transfer.source import InputFile
 from memcroft_cli.transfer.survey import Survey
 
 _LARGEST = 5 * limits.MB
-_BULLET = re.compile(r"\s*([-*+]|\d{1,9}[.)])(\s+|$)")
+_BULLET = re.compile(r"\s*([-*+•]|\d{1,9}[.)])(\s+|$)")
+# Word processors and web pages write a list's marks in ways that Markdown does not know.
+_PASTED_MARK = re.compile(r"^[ \xa0]*([-*+•]|#{1,6}|\d{1,9}[.)])[ \t\xa0]+", re.MULTILINE)
 _HEADING = re.compile(r"#{1,6}\s+\S")
 _FRONT_MATTER = re.compile(r"---\n[\w-]+:.*?\n---\n", re.DOTALL)
 _LISTS = ("bullet_list", "ordered_list")
@@ -49,6 +51,7 @@ def _rows(file: InputFile, plan: Plan, survey: Survey) -> Iterator[Row]:
     if file.size > _LARGEST:
         raise InvalidRequestError(f"A Markdown file may have {_LARGEST:,} bytes at most. Split it.")
     text = "".join(piece for _, piece in file.pieces())
+    text = _PASTED_MARK.sub(lambda found: found[0].replace("\xa0", " ").replace("•", "-"), text)
     if front := _FRONT_MATTER.match(text):
         survey.left_out["front matter"] += 1
         text = "\n" * front[0].count("\n") + text[front.end() :]

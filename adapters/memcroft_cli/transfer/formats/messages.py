@@ -14,13 +14,12 @@ from typing import Any
 from memcroft import InvalidRequestError, NewMessage
 from memcroft.api.operations import validated
 from memcroft_cli.transfer import csv_file
-from memcroft_cli.transfer.fields import ROLE_WORDS, Fields, LeftOutError
+from memcroft_cli.transfer.fields import BLANK, ROLE_WORDS, Fields, LeftOutError
 from memcroft_cli.transfer.formats.base import Format
 from memcroft_cli.transfer.items import Item
 from memcroft_cli.transfer.rows import NAMES, given, is_record, plain_name
 from memcroft_cli.transfer.times import read_time
 
-BLANK = "rows with no text"
 # A bare "timestamp" or "date" beside the messages may be that of the export, and so new at every rerun.
 BEGAN = ("created_at", "created")
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from memcroft_cli.transfer.fields import Fields, LeftOutError
+from memcroft_cli.transfer.fields import BLANK, Fields, LeftOutError
 from memcroft_cli.transfer.formats.base import Format
 from memcroft_cli.transfer.items import Item, message
 from memcroft_cli.transfer.rows import NAMES
@@ -16,7 +16,7 @@ def _read(record: Fields) -> Iterator[Item]:
     speaker = record.get("role", "from")
     role = record.role(speaker, **_ROLES)
     if not (content := record.get("text", "value")):
-        raise LeftOutError("messages with no text")
+        raise LeftOutError(BLANK)
     yield message(
         record.session(around=(*NAMES["session"], "id")),
         record.user("user_id"),

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from datetime import datetime, timezone
 from typing import Any
 
-from memcroft_cli.transfer.fields import Fields, LeftOutError
+from memcroft_cli.transfer.fields import BLANK, Fields, LeftOutError
 from memcroft_cli.transfer.formats.base import Format, members
 from memcroft_cli.transfer.items import Item, message, note, unique_id
 from memcroft_cli.transfer.times import read_time
@@ -36,7 +36,7 @@ def _read(record: Fields) -> Iterator[Item]:
         text = f"{record.take('name', purpose='text')}: {summary}"
         yield note(text, record.user(*_USERS), id=theirs, at=record.time("created_at"))
     elif not (content := record.get("text", "content")):
-        raise LeftOutError("messages with no text")
+        raise LeftOutError(BLANK)
     else:
         yield _said(record, content, theirs)
 
