@@ -63,7 +63,8 @@ reference: install
 
 # Benchmarks
 .PHONY: bench-lambda-cpu bench-recall bench-recall-cost bench-adapters bench-requests bench-local bench-cost \
-	bench-contention bench-load bench-scale bench-facts bench-extraction bench-crewai bench-import bench-async
+	bench-contention bench-load bench-scale bench-facts bench-extraction bench-crewai bench-import bench-async \
+	bench-langgraph
 
 bench-lambda-cpu: install
 	$(BIN)/python -m benchmarks.lambda_cpu
@@ -107,6 +108,9 @@ bench-extraction: .venv/demo.stamp
 
 bench-crewai: install
 	$(BIN)/python -m benchmarks.crewai $(ARGS)
+
+bench-langgraph: install
+	$(BIN)/python -m benchmarks.langgraph_store
 
 bench-import: install
 	$(BIN)/python -m benchmarks.importing $(ARGS)

@@ -13,6 +13,8 @@ PACKAGES = (
     "memcroft_crewai",
     "memcroft_llamaindex",
     "memcroft_camel",
+    "memcroft_langgraph",
+    "memcroft_strands",
     "memcroft_mcp",
     "memcroft_infra",
 )

@@ -24,10 +24,9 @@ _INSTEAD = {
 }
 
 
-class Connect(TypedDict, total=False):
-    """The options that every class and function of an adapter takes."""
+class Connection(TypedDict, total=False):
+    """`Connect` without `user_id`, for the adapters in which that may be a function."""
 
-    user_id: str | None
     space: str | None
     url: str | None
     api_key: str | None
@@ -40,6 +39,12 @@ class Connect(TypedDict, total=False):
     base_url: str | None
     project: str | None
     project_id: str | None
+
+
+class Connect(Connection, total=False):
+    """The options that every class and function of an adapter takes."""
+
+    user_id: str | None
 
 
 class Binding:
@@ -95,6 +100,11 @@ class Binding:
     def options(self) -> Connect:
         """What makes another object of the same user, on the same client."""
         return cast(Connect, {"client": self.client, **self.dumped_options(self.dump())})
+
+    def for_user(self, user_id: str | None) -> Binding:
+        """The same options for another user."""
+        options: Connect = {**self.options(), "user_id": user_id}
+        return Binding(self.surface, **options)
 
     def with_client_limits(self) -> Self:
         """Leave the timeout and the retries to the client, where no turn is waiting."""

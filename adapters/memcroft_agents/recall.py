@@ -184,6 +184,10 @@ class Recaller:
             self.report("recall", failure)
         return found
 
+    def last_asked(self, user_id: str, session: str) -> tuple[str, Hashable] | None:
+        cached = self._cache.entries.get((user_id, session))
+        return (cached.question, cached.turn) if cached else None
+
     def end_turn(self, user_id: str, session: str) -> None:
         with lock:
             self._cache.entries.pop((user_id, session), None)

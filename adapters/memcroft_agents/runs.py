@@ -2,17 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+import hashlib
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from typing_extensions import Unpack
 
-from memcroft_agents.binding import Binding, Connect
+from memcroft_agents.binding import Binding, Connect, Connection, checked_name
+from memcroft_agents.blocking import blocking
 from memcroft_agents.conversation import Conversation
 from memcroft_agents.entries import Entry, readable, without_thinking
 from memcroft_agents.recall import Ask, Mode, Recaller, Search
 from memcroft_agents.reporting import OnError, Reporter
 from memcroft_agents.writes import Append
+
+# A role, the words, and the framework's id for the message if it has one.
+Said = tuple[str, str, str | None]
+
+
+class RunOptions(Connection, total=False):
+    mode: Mode
+    k: int
+    budget_chars: int
+    recall_timeout: float
+    on_error: OnError | None
 
 
 class RunMemory:
@@ -30,8 +44,8 @@ class RunMemory:
         **connect: Unpack[Connect],
     ) -> None:
         given = [connect.get("user_id"), connect.get("space")]
-        self._has_user = any(name is not None for name in given)
-        self._binding = Binding(surface, **(connect if self._has_user else {**connect, "user_id": "-"}))
+        self.has_user = any(name is not None for name in given)
+        self._binding = Binding(surface, **(connect if self.has_user else {**connect, "user_id": "-"}))
         self._recall_options = (mode, k, budget_chars, recall_timeout)
         self._recaller = Recaller(Reporter(on_error))
         Search(self._binding, *self._recall_options)
@@ -39,9 +53,8 @@ class RunMemory:
     def run(self, user_id: str | None, session: str) -> Run:
         """Cheap enough to call in every hook. Raises InvalidRequestError if no user is known."""
         binding = self._binding
-        if user_id is not None or not self._has_user:
-            options: Connect = {**binding.options(), "user_id": user_id}
-            binding = Binding(binding.surface, **options)
+        if user_id is not None or not self.has_user:
+            binding = binding.for_user(user_id)
         conversation = Conversation(binding, session, self._recaller.report)
         return Run(conversation, Search(binding, *self._recall_options), self._recaller)
 
@@ -59,16 +72,81 @@ class Run:
 
         `earlier` has the role and the words of each message that the model sees before the question.
         """
-        seen = {readable(text) for _, text in earlier} | {readable(question)}
+        seen = {readable(_words(role, text)) for role, text in [*earlier, ("user", question)]}
         ask = Ask(question, self.conversation.session, window_texts=seen, earlier=earlier)
         return (await self.recaller.recall(self.search, ask, turn)).text
 
-    async def save(self, *messages: tuple[str, str, str]) -> None:
-        """Store each role, words and id. An id is stored once, and an outage holds the write."""
-        entries = []
-        for role, text, key in messages:
-            words = without_thinking(text) if role == "assistant" else text
-            entry = Entry.new(role, words, None, words)
-            entry.key, entry.sends_time = key, False
-            entries.append(entry)
-        await self.conversation.write(Append(entries), last=True)
+    def turn_under_way(self) -> tuple[str, Hashable] | None:
+        """The question and the `turn` of this process's last recall, until the turn ends."""
+        return self.recaller.last_asked(self.search.binding.user_id, self.conversation.session)
+
+    def end_turn(self) -> None:
+        self.recaller.end_turn(self.search.binding.user_id, self.conversation.session)
+
+    async def save(self, *messages: Said) -> None:
+        """The same id with the same words is stored once, and an outage holds the write."""
+        await save(self.conversation, messages)
+
+
+class RunAdapter:
+    """The base of a middleware or a plugin: who the user is, and what the application can call."""
+
+    def __init__(
+        self,
+        surface: str,
+        user_id: str | Callable[[Any], str | None] | None,
+        session_id: str | None,
+        options: RunOptions,
+    ) -> None:
+        self._find_user = user_id if callable(user_id) else None
+        self._memory = RunMemory(surface, user_id=None if callable(user_id) else user_id, **options)
+        self._session_id = None if session_id is None else checked_name("session_id", session_id)
+        self._default_session = surface
+
+    def flush(self, session_id: str | None = None, *, user_id: str | None = None) -> None:
+        """Send the writes that an outage left held for a session, or raise. Both default to this object's."""
+        blocking(self.aflush(session_id, user_id=user_id))
+
+    async def aflush(self, session_id: str | None = None, *, user_id: str | None = None) -> None:
+        """`flush`, to be awaited."""
+        await self._conversation(user_id, session_id).flush()
+
+    def forget_session(self, session_id: str | None = None, *, user_id: str | None = None) -> int:
+        """Forget a session and its held writes, but not the framework's history. Returns how many went."""
+        return blocking(self.aforget_session(session_id, user_id=user_id))
+
+    async def aforget_session(self, session_id: str | None = None, *, user_id: str | None = None) -> int:
+        """`forget_session`, to be awaited."""
+        return await self._conversation(user_id, session_id).forget_session()
+
+    def _conversation(self, user_id: str | None, session_id: str | None) -> Conversation:
+        return self._memory.run(user_id, session_id or self._session_id or self._default_session).conversation
+
+    def _run(self, context: Any, user_id: str | None, session_id: object) -> Run:
+        """The object's own user and session come before those that the framework's run names."""
+        if self._find_user:
+            user_id = checked_name("user_id", self._find_user(context))
+        elif self._memory.has_user:
+            user_id = None
+        return self._memory.run(user_id, self._session_id or str(session_id or self._default_session))
+
+
+async def save(conversation: Conversation, messages: Iterable[Said]) -> None:
+    """Messages with no words are left out."""
+    entries = []
+    for role, text, id in messages:
+        if (words := _words(role, text)).strip():
+            entries.append(entry := Entry.new(role, words, None, words))
+            if id is not None:
+                # A message that was edited keeps its id, and is a new event.
+                entry.key, entry.sends_time = hashlib.sha256(ascii((id, words)).encode()).hexdigest(), False
+    await conversation.write(*([Append(entries)] if entries else []), last=True)
+
+
+def framed(recalled: str) -> str:
+    """Recalled text, to go in front of the user's words."""
+    return f"<memory>\n{recalled}\n</memory>\n\n"
+
+
+def _words(role: str, text: str) -> str:
+    return without_thinking(text) if role == "assistant" else text

@@ -46,6 +46,8 @@ class Limits:
     """The limits that an integration has to keep within.
 
     - `NAME_BYTES`: the longest name of a space or a session, in bytes of UTF-8.
+    - `NOTE_PAYLOAD_BYTES`: the largest payload of a note.
+    - `SCOPE_BYTES`, `SCOPE_DEPTH`: the longest scope, and its most levels.
     - `HITS`: the largest `limit` of a recall.
     - `IDS`: the most ids in a filter, and the most messages that one `remove_messages` takes.
     - `ALSO_SPACES`: the most spaces in a recall's `also`.
@@ -53,6 +55,9 @@ class Limits:
     """
 
     NAME_BYTES = NAME_BYTES
+    NOTE_PAYLOAD_BYTES = NOTE_PAYLOAD_BYTES
+    SCOPE_BYTES = SCOPE_BYTES
+    SCOPE_DEPTH = SCOPE_DEPTH
     HITS = HITS
     IDS = PAGE
     ALSO_SPACES = ALSO_SPACES

@@ -1,6 +1,7 @@
-"""Fixtures for the LlamaIndex and CAMEL tests."""
+"""Fixtures for the adapters' tests."""
 
 import os
+import re
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -57,3 +58,12 @@ def run_python(*arguments, **environment):
     )
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def run_guide(page, **names):
+    """Run a guide's Python blocks in order, with `names` defined."""
+    for block in re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.DOTALL
+    ):
+        exec(block, names)
+    return names

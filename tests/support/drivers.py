@@ -1,17 +1,19 @@
 """One driver for each conversational adapter. Add yours to DRIVERS, and the conformance suite runs it."""
 
-import secrets
 from typing import ClassVar
 
+import strands
+from langchain.agents import create_agent
+from langgraph.checkpoint.memory import InMemorySaver
 from llama_index.core.agent.workflow import FunctionAgent
 from llama_index.core.chat_engine import SimpleChatEngine
 from llama_index.core.workflow import Context
 
 import memcroft_camel
+import memcroft_langgraph
 import memcroft_llamaindex
-from memcroft_agents.blocking import blocking
-from memcroft_agents.runs import RunMemory
-from tests.support import camel_model, llamaindex_llm
+import memcroft_strands
+from tests.support import camel_model, langchain_model, llamaindex_llm, strands_model
 
 ANSWER = "<think>Pondering</think>Noted."
 
@@ -93,41 +95,79 @@ class Camel(Driver):
         return str(self.agent.memory.retrieve())
 
 
-class PlainLoop(Driver):
-    """The kit as a middleware uses it: the framework keeps the history, and each run names its user."""
-
-    cannot: ClassVar = {
-        "resume": "The history is the framework's.",
-        "stream": "This loop has no streaming.",
-    }
+class LangChain(Driver):
+    cannot: ClassVar = {"resume": "The history is the checkpointer's."}
 
     def __init__(self, **options):
         super().__init__(**options)
-        self.kit, self.histories = RunMemory("loop", **options), {}
+        self.model, self.saver = langchain_model.ScriptedModel(), InMemorySaver()
+        self.middleware, self.prompts = memcroft_langgraph.MemcroftMiddleware(**options), self.model.prompts
+        self.agent = create_agent(
+            self.model,
+            [langchain_model.weather],
+            system_prompt="Be brief.",
+            middleware=[self.middleware],
+            checkpointer=self.saver,
+        )
 
     def memory(self, user="ann", session="today"):
-        return self.kit
+        return self.middleware
 
     async def turn(self, question, *, user="ann", session="today", tool_rounds=0, style="async"):
-        running = self._loop(question, user, session, tool_rounds)
-        return blocking(running) if style == "sync" else await running
-
-    async def _loop(self, question, user, session, tool_rounds):
-        history, turn = self.histories.setdefault((user, session), []), secrets.token_hex(8)
-        for call in range(tool_rounds + 1):
-            recalled = await self.kit.run(user, session).recall(question, history, turn)
-            self.prompts.append([*history, ("user", f"{recalled}\n{question}".strip())])
-            if not call:
-                await self.kit.run(user, session).save(("user", question, turn))
-        await self.kit.run(user, session).save(("assistant", ANSWER, f"{turn}/answer"))
-        history += [("user", question), ("assistant", "Noted.")]
+        self.model.script += [*(langchain_model.call(city=f"Oslo {n}") for n in range(tool_rounds)), ANSWER]
+        # A checkpointer has one set of threads for all users.
+        thread = {"configurable": {"thread_id": session if user == "ann" else f"{user}/{session}"}}
+        arguments, context = ({"messages": question}, thread), {"user_id": user}
+        if style == "sync":
+            self.agent.invoke(*arguments, context=context)
+        elif style == "streamed":
+            assert [
+                part async for part in self.agent.astream(*arguments, context=context, stream_mode="messages")
+            ]
+        else:
+            await self.agent.ainvoke(*arguments, context=context)
 
     def forget_session(self):
-        self.histories.clear()
-        blocking(self.kit.run("ann", "today").conversation.forget_session())
+        self.saver.delete_thread("today")
+        self.middleware.forget_session("today", user_id="ann")
 
     def saved(self):
-        return str(self.histories)
+        return str(list(self.saver.list(None)))
 
 
-DRIVERS = [LlamaIndex, Camel, PlainLoop]
+class Strands(Driver):
+    cannot: ClassVar = {"resume": "The history is the session manager's."}
+
+    def __init__(self, **options):
+        super().__init__(**options)
+        self.plugin, self.model = memcroft_strands.MemcroftMemory(**options), strands_model.ScriptedModel()
+        self.agents, self.prompts = {}, self.model.prompts
+
+    def memory(self, user="ann", session="today"):
+        return self.plugin
+
+    async def turn(self, question, *, user="ann", session="today", tool_rounds=0, style="async"):
+        calls = [strands_model.call(city=f"Oslo {n}") for n in range(tool_rounds)]
+        self.model.script += [*calls, strands_model.says(ANSWER)]
+        # A Strands agent is one conversation. They all share the plugin.
+        if (user, session) not in self.agents:
+            self.agents[user, session] = strands.Agent(
+                self.model, tools=[strands_model.weather], plugins=[self.plugin], callback_handler=None
+            )
+        agent, state = self.agents[user, session], {"user_id": user, "session_id": session}
+        if style == "sync":
+            agent(question, invocation_state=state)
+        elif style == "streamed":
+            assert [event async for event in agent.stream_async(question, invocation_state=state)]
+        else:
+            await agent.invoke_async(question, invocation_state=state)
+
+    def forget_session(self):
+        self.agents.clear()
+        self.plugin.forget_session("today", user_id="ann")
+
+    def saved(self):
+        return str([agent.take_snapshot(preset="session") for agent in self.agents.values()])
+
+
+DRIVERS = [LlamaIndex, Camel, LangChain, Strands]

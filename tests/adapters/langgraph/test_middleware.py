@@ -1,0 +1,120 @@
+from dataclasses import dataclass
+
+import pytest
+from langchain.agents import create_agent
+from langchain.agents.middleware import HumanInTheLoopMiddleware, PIIMiddleware, SummarizationMiddleware
+from langchain_core.messages import AIMessage, HumanMessage
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import Command
+
+from memcroft import InvalidRequestError
+from memcroft_langgraph import MemcroftMiddleware
+from tests.support.agents import ROOT, run_guide, run_python, texts
+from tests.support.langchain_model import ScriptedModel, call, weather
+
+FACT, QUESTION = "My parrot is called Kiwi.", "What is my parrot called?"
+THREAD = {"configurable": {"thread_id": "today"}}
+
+
+def memory(options):
+    return MemcroftMiddleware(**options, timeout=60, recall_timeout=60)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_address_that_pii_middleware_redacts_reaches_no_request(api, order):
+    middleware = [PIIMiddleware("email", apply_to_output=True), memory(api.options())][::order]
+    model = ScriptedModel(script=["I will write to ann@example.com"])
+    agent = create_agent(model, middleware=middleware, checkpointer=InMemorySaver())
+    for message in ("Write to ann@example.com", QUESTION):
+        agent.invoke({"messages": message}, THREAD)
+    assert "example.com" not in str(api.bodies)
+    assert texts(api.ann)[:2] == ["Write to [REDACTED_EMAIL]", "I will write to [REDACTED_EMAIL]"]
+
+
+def test_summary_in_the_middle_of_a_turn_is_not_stored_and_what_it_replaced_is_recalled(api):
+    api.ann.remember("My parrot is green.")
+    model = ScriptedModel(script=["Noted.", call(city="Oslo"), "It is."])
+    summarise = SummarizationMiddleware(
+        ScriptedModel(script=["A summary"] * 3), trigger=("messages", 5), keep=("messages", 2)
+    )
+    agent = create_agent(
+        model, [weather], middleware=[summarise, memory(api.options())], checkpointer=InMemorySaver()
+    )
+    agent.invoke({"messages": FACT}, THREAD)
+    api.take()
+    agent.invoke({"messages": "Is my parrot green?"}, THREAD)
+    assert "Is my parrot" not in str(model.prompts[-1]) and "My parrot is green." in str(model.prompts[-1])
+    assert api.take() == ["recall", "persist", "persist"]
+    assert texts(api.ann, kinds=["turn"]) == [FACT, "Noted.", "Is my parrot green?", "It is."]
+    agent.invoke({"messages": QUESTION}, THREAD)
+    assert f"session today] {FACT}" in model.prompts[-1][-1][1]
+
+
+def test_interrupt_that_another_process_resumes_stores_each_message_once(api):
+    api.ann.remember(FACT)
+    saver, model = InMemorySaver(), ScriptedModel(script=[call(city="Oslo")])
+
+    def process():
+        middleware = [HumanInTheLoopMiddleware({"weather": True}), memory(api.options())]
+        return create_agent(model, [weather], middleware=middleware, checkpointer=saver)
+
+    assert "__interrupt__" in process().invoke({"messages": QUESTION}, THREAD)
+    process().invoke(Command(resume={"decisions": [{"type": "approve"}]}), THREAD)
+    assert model.prompts[0][0] == model.prompts[1][0] and FACT in model.prompts[1][0][1]
+    assert [message.content for message in api.ann.history("today")] == [QUESTION, "Noted."]
+
+
+def test_with_no_checkpointer_only_the_new_exchange_of_a_whole_history_is_stored(ann):
+    agent, history = create_agent(ScriptedModel(), middleware=[memory(ann.options)]), []
+    for question in (FACT, QUESTION, QUESTION):
+        agent.invoke({"messages": [*history, ("user", question)]})
+        history += [("user", question), ("assistant", "Noted.")]
+    assert [(message.role, message.content) for message in ann.history("langchain")] == history
+
+
+def test_only_words_are_stored_of_blocks_and_an_edited_message_is_a_new_one(ann):
+    ann.remember(FACT)
+    answer = AIMessage([{"type": "reasoning", "reasoning": "Pondering"}, {"type": "text", "text": "Kiwi."}])
+    agent = create_agent(model := ScriptedModel(script=[answer]), middleware=[memory(ann.options)])
+    image = {"type": "image", "base64": "AAAA", "mime_type": "image/png"}
+    agent.invoke({"messages": [HumanMessage([{"type": "text", "text": QUESTION}, image], id="1")]})
+    agent.invoke({"messages": [HumanMessage("And my cat?", id="1")]})
+    assert FACT in model.prompts[0][0][1]
+    assert texts(ann, kinds=["turn"]) == [QUESTION, "Kiwi.", "And my cat?", "Noted."]
+
+
+def test_user_comes_from_the_option_before_the_context(local_store):
+    @dataclass
+    class Context:
+        user_id: str
+        team: str | None = "red"
+
+    def run(context, **options):
+        middleware = memory({"client": local_store.client, **options})
+        create_agent(ScriptedModel(), middleware=[middleware]).invoke({"messages": FACT}, context=context)
+
+    run(Context("ann"))
+    run(Context("nobody"), user_id="bob")
+    run(Context("nobody"), user_id=lambda runtime: runtime.context.team)
+    with pytest.raises(InvalidRequestError, match="user_id"):
+        run(Context("nobody", None), user_id=lambda runtime: runtime.context.team)
+    assert sorted(local_store.client.spaces()) == ["ann", "bob", "red"]
+
+
+def test_flush_sends_what_an_outage_held(api):
+    api.refused = {"persist"}
+    create_agent(ScriptedModel(), middleware=[middleware := memory(api.options())]).invoke({"messages": FACT})
+    api.refused = set()
+    middleware.flush()
+    assert texts(api.ann) == [FACT, "Noted."]
+
+
+def test_example_runs(local_store):
+    printed = run_python(ROOT / "examples/langgraph_agent.py", MEMCROFT_URL=local_store.url)
+    assert "session monday] I always want an aisle seat" in printed and "{'meal': 'vegetarian'}" in printed
+
+
+def test_guide_runs(local_store, ann, monkeypatch):
+    monkeypatch.setenv("MEMCROFT_URL", local_store.url)
+    run_guide("langgraph.md", model=ScriptedModel())
+    assert texts(ann, session="trip") == ["I fly aisle.", "Noted."]

@@ -1,0 +1,3 @@
+from tests.support.agents import ann, api
+
+__all__ = ["ann", "api"]

@@ -1,0 +1,55 @@
+"""A scripted Strands model."""
+
+import json
+import secrets
+
+from strands import tool
+from strands.models import Model
+
+
+@tool
+def weather(city: str) -> str:
+    """The weather in a city."""
+    return f"Sunny in {city}"
+
+
+def says(text, stop="end_turn", *more):
+    block = [{"contentBlockDelta": {"delta": {"text": text}}}, {"contentBlockStop": {}}]
+    return [{"messageStart": {"role": "assistant"}}, *block, *more, {"messageStop": {"stopReason": stop}}]
+
+
+def call(name="weather", /, **arguments):
+    return says(
+        "Let me look.",
+        "tool_use",
+        {"contentBlockStart": {"start": {"toolUse": {"name": name, "toolUseId": secrets.token_hex(4)}}}},
+        {"contentBlockDelta": {"delta": {"toolUse": {"input": json.dumps(arguments)}}}},
+        {"contentBlockStop": {}},
+    )
+
+
+class ScriptedModel(Model):
+    """Streams the replies of `script`, then "Noted.". `prompts` has each call's (role, text) pairs."""
+
+    def __init__(self, *script):
+        self.script, self.prompts = list(script), []
+
+    def update_config(self, **config):
+        pass
+
+    def get_config(self):
+        return {}
+
+    def structured_output(self, *arguments, **options):
+        raise NotImplementedError
+
+    async def stream(self, messages, *arguments, **options):
+        self.prompts.append([_flat(message) for message in messages])
+        for event in self.script.pop(0) if self.script else says("Noted."):
+            yield event
+
+
+def _flat(message):
+    blocks = message["content"]
+    role = "tool" if any("toolResult" in block for block in blocks) else message["role"]
+    return role, "".join(block.get("text", "") for block in blocks)
