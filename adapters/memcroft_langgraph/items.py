@@ -43,7 +43,7 @@ class Stored:
         if memory.payload is None or memory.source.surface != SURFACE:
             return None
         kept = json.loads(memory.payload)
-        return cls(space, memory, namespace_of(root, memory.scope), kept["key"], kept["value"], kept["ttl"])
+        return cls(space, memory, namespace_of(root, memory.scope), kept["id"], kept["json"], kept["ttl"])
 
     def fields(self) -> dict[str, Any]:
         """Those of an `Item`. A put replaces the whole item, so both times are that of the last one."""
@@ -95,7 +95,8 @@ def checked_index(index: object) -> Index:
 def note_of(root: str, put: PutOp, default_index: Index) -> dict[str, Any]:
     """It is private if it has nothing to index, which keeps it out of the other adapters' tools too."""
     try:
-        kept = {"key": put.key, "value": dict(put.value or {}), "ttl": put.ttl}
+        # By these names, `before_save` and the secret masker tell the caller's data from its frame.
+        kept = {"id": put.key, "json": dict(put.value or {}), "ttl": put.ttl}
         payload = json.dumps(kept, ensure_ascii=False, separators=(",", ":")).encode(
             errors="backslashreplace"
         )
@@ -107,7 +108,7 @@ def note_of(root: str, put: PutOp, default_index: Index) -> dict[str, Any]:
             "Split it, or keep it elsewhere and put a link."
         )
     index = default_index if put.index is None else checked_index(put.index)
-    text = _indexed_text(json.loads(payload)["value"], index)
+    text = _indexed_text(json.loads(payload)["json"], index)
     return {
         "id": id_of(root, put.namespace, put.key),
         "scope": scope_of(root, put.namespace),

@@ -164,12 +164,16 @@ def _end(op: SearchOp | ListNamespacesOp) -> int:
 
 async def _write(binding: Binding, notes: dict[str, dict[str, Any] | None]) -> None:
     """`notes` has the new note for each id, or None to delete it."""
+    deleted = [id for id, note in notes.items() if note is None]
     try:
-        if indexed := [note for note in notes.values() if note and not note["private"]]:
-            await binding.space().remember_many(indexed)
-        if unindexed := [note for note in notes.values() if note and note["private"]]:
-            await binding.space().remember_many(unindexed, embed="never")
-        if deleted := [id for id, note in notes.items() if note is None]:
+        for private in (False, True):
+            if group := [note for note in notes.values() if note and note["private"] == private]:
+                replies = await binding.space().remember_many(group, embed="never" if private else "now")
+                # If `before_save` dropped the new value, the old one must not stand.
+                deleted += [
+                    note["id"] for note, saved in zip(group, replies, strict=True) if not saved.memory
+                ]
+        if deleted:
             await binding.space_for_deleting().forget(ids=deleted)
     finally:
         binding.edited()

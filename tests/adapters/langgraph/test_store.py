@@ -228,3 +228,17 @@ def test_bad_options_filters_and_outages_raise(api):
     api.refused = {"*"}
     with pytest.raises(UnavailableError):
         items.get(ANN, "dated")
+
+
+def test_before_save_and_a_redacting_store_change_the_value_and_keep_the_key(open_store):
+    def hook(text):
+        return None if "diagnosis" in text else text.replace("Oslo", "[city]")
+
+    store = open_store("sqlite", secrets="redact")
+    items = MemcroftStore(client=store.client, space="ann", before_save=hook)
+    items.put(ANN, "Home", {"type": "Oslo", "password": "Tr0ub4dor&3"}, ttl=60)
+    [item] = items.search(ANN, query="city")
+    assert (item.key, item.value) == ("Home", {"type": "[city]", "password": "[redacted password]"})
+    assert "Oslo" not in store.raw() and "Tr0ub4dor" not in store.raw()
+    items.put(ANN, "Home", {"text": "My diagnosis"})
+    assert items.get(ANN, "Home") is None
