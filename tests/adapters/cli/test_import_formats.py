@@ -269,6 +269,10 @@ def test_markdown_loses_no_line(ann, load, name):
     assert load(NOTES.replace("* Wet", "•\xa0Wet") + "\n- New\n", name=name)["stored"] == 1
 
 
+def test_a_table_under_a_comment_stays_a_table(load):
+    assert load("# Exported today\ntext,mood\nHi,glad\n")["format"] == "csv"
+
+
 def test_a_refusal_lists_the_fields_and_the_formats(load):
     for data, fields in [
         (DESK, "Ref, Client, Incoming, Logged, Details"),

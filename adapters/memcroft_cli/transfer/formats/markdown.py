@@ -41,10 +41,10 @@ def is_markdown(file: InputFile, plan: Plan) -> bool:
         return False
     if (header := csv_file.find_header(file, plan)) is None:
         return True
-    if header.line == 1 and not named:
-        return False
-    is_wide = header.known > 1 or header.separator == "|"
-    return not is_wide or any(_BULLET.match(text) for text in lines)
+    listing = any(_BULLET.match(text) for text in lines)
+    if not named:
+        return listing and header.line > 1
+    return listing or (header.known == 1 and header.separator != "|")
 
 
 def _rows(file: InputFile, plan: Plan, survey: Survey) -> Iterator[Row]:
