@@ -166,3 +166,8 @@ def test_repeats_are_one_hit_unless_distinct_is_off(ann):
     assert texts(ann.recall("fly aisle", limit=25, min_similarity=-1)) == ["I fly aisle", "I like tea"]
     plain = ann.recall("fly aisle", limit=25, min_similarity=-1, distinct=False)
     assert {hit.memory.id for hit in plain.hits} == {f"n{n}" for n in range(25)}
+
+
+def test_a_line_shows_the_day_on_the_speakers_own_clock(ann):
+    ann.persist([{"role": "user", "content": "I landed in Lima", "at": "2025-03-01T23:30:00-08:00"}])
+    assert "[2025-03-01 | user" in ann.recall("landed in Lima").context

@@ -141,6 +141,7 @@ def test_it_writes_nothing_but_as_the_user(store, mine):
     assert mine.update(turn, text="I fly window").text == "I fly window"
     note = mine.remember("I was promised a refund", owner="staff")
     assert (note.owner, note.source.surface) == ("ann", "end-user")
+    assert "| note by the user] I was promised a refund" in mine.recall("promised a refund").context
 
 
 def test_it_forgets_only_what_it_sees(staff, mine):

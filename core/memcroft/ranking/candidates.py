@@ -36,6 +36,10 @@ class Candidate:
     # For its label in a prompt. Known only once its record has been read.
     session: str | None = None
     scope: str = "/"
+    # How far the speaker's clock was ahead of UTC, in seconds.
+    utc_offset: int = 0
+    # A note that an end user's own credential wrote.
+    by_end_user: bool = False
     # Ids and threads are unique only within it.
     space: str = ""
     # The stored vector of its best passage, if the calibrated embedder made it.

@@ -103,8 +103,11 @@ def _fair_share(sizes: list[int], room: int) -> int:
 
 
 def _label(line: Candidate) -> str:
-    who = (line.role or line.kind) if line.kind == "turn" else line.kind
-    fields = [day_of(line.at), f"{_field(line.name)} ({_field(who)})" if line.name else _field(who)]
+    who = (line.role or line.kind) if line.kind == "turn" else line.kind + " by the user" * line.by_end_user
+    fields = [
+        day_of(line.at + line.utc_offset),
+        f"{_field(line.name)} ({_field(who)})" if line.name else _field(who),
+    ]
     if line.names_space:
         fields.append(f"space {_field(line.space)}")
     if line.session:
