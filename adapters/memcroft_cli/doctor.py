@@ -13,6 +13,7 @@ import typer
 
 from memcroft import InvalidRequestError, Memcroft, MemcroftError, Space, StoreInfo, UnavailableError
 from memcroft.engine.dispatch import Engine
+from memcroft.engine.upkeep import index_probe
 from memcroft.engine.upkeep import verify as integrity
 from memcroft.storage import keys
 from memcroft.table import schema
@@ -23,6 +24,7 @@ from memcroft_cli.target import AnySpace, JsonOption, Target
 _PROBE_SPACE = "memcroft-doctor"
 _LOW_QUOTA = 600
 _LONGEST_LAG = 60
+_GOOD_RECALL = 0.9
 
 State = Literal["ok", "warning", "failed", "skipped"]
 
@@ -52,11 +54,11 @@ def doctor(
     verify: Annotated[
         bool, typer.Option("--verify", help="Check summaries, rows and passages instead.")
     ] = False,
-    repair: Annotated[bool, typer.Option("--repair", help="Verify, and mend what is wrong.")] = False,
+    repair: Annotated[bool, typer.Option("--repair", help="Verify, and repair what is wrong.")] = False,
     timeout: Annotated[float, typer.Option(min=0, help="The most seconds to wait for the worker.")] = 90,
     as_json: JsonOption = False,
 ) -> None:
-    """Check a live deployment. It writes two notes, and forgets them again."""
+    """Check a live deployment. It writes a few test items, and removes them again."""
     where, report = target.of(context), Report(as_json)
     if verify or repair:
         with where.engine() as engine, where.client() as client:
@@ -76,8 +78,8 @@ def _examine(where: Target, client: Memcroft, space: str | None, timeout: float,
     if not report.run("credentials", lambda: _credentials(client)):
         return
     info = client.info()
-    if not where.is_api:
-        report.run("indexes", lambda: _indexes(where))
+    if not where.is_api and report.run("indexes", lambda: _indexes(where)):
+        report.run("search", lambda: _search(where))
     report.run("secrets", lambda: _secrets(info))
     embeds = report.run("embedder", lambda: _embedder(client, info))
     if "titan" in info.embedder:
@@ -130,6 +132,29 @@ def _indexes(where: Target) -> tuple[State, str]:
     return "ok", "Every index answers."
 
 
+def _search(where: Target) -> tuple[State, str]:
+    shares: dict[str, dict[str, float]] = {}
+    with (
+        where.engine() as engine,
+        (probe := index_probe.Probe(engine.table, engine.context.settings)).written(),
+    ):
+        for index in schema.VECTOR_INDEXES:
+            probe.wait_for(index, _LONGEST_LAG)
+            shares[index.name] = {name: probe.recall(index, name) for name in index_probe.FILTERS}
+        refuses_ranges = getattr(engine.table, "equality_only", False)
+    names = [name for name in index_probe.FILTERS if not (refuses_ranges and name == "ranges")]
+    measured = "; ".join(
+        f"{index} {'/'.join(f'{found[name]:.0%}' for name in names)}" for index, found in shares.items()
+    )
+    detail = f"Found, of an exact ranking's best {index_probe.TOP} ({'/'.join(names)}): {measured}."
+    worst = min(found[name] for found in shares.values() for name in names)
+    if refuses_ranges:
+        detail += " This region refuses range filters, so a recall by time or by several kinds reads more."
+    if worst < _GOOD_RECALL:
+        detail += " Recall will miss some memories. Please report these figures."
+    return "failed" if worst < 0.5 else "warning" if worst < _GOOD_RECALL or refuses_ranges else "ok", detail
+
+
 def _embedder(client: Memcroft, info: StoreInfo) -> tuple[State, str]:
     client.embed(["a first test"])
     return "ok", f"{info.embedder} embeds a query in {_timed(lambda: client.embed(['a second test']))}."
@@ -147,7 +172,8 @@ def _quota(where: Target) -> tuple[State, str]:
         return "warning", str(error)
     if per_minute < _LOW_QUOTA:
         return (
-            "warning",
+            # At a quota of zero a lone call may pass, but nothing else will.
+            "warning" if per_minute else "failed",
             f"Titan allows {per_minute:,} requests a minute. Ask AWS for more, or use embedder=local.",
         )
     return "ok", f"Titan allows {per_minute:,} requests a minute."
@@ -170,7 +196,7 @@ def _write_and_find(
 
     if where.is_api:
         recalled()
-        # Past the window, recall no longer covers for the index.
+        # Past the window, recall relies on the index alone.
         time.sleep(info.index_lag_seconds and info.index_lag_seconds + 1)
         lag, shown = 0.0, f"under the {info.index_lag_seconds:g} s window (the table's own URL measures it)"
     else:
@@ -178,7 +204,7 @@ def _write_and_find(
         shown = f"at most {lag * 1000:,.0f} ms"
     detail = f"Write {(written - started) * 1000:,.0f} ms, recall {_timed(recalled)}, index lag {shown}."
     if 0 < info.index_lag_seconds < lag:
-        return "warning", f"{detail} That is past the {info.index_lag_seconds:g} s that recall covers for."
+        return "warning", f"{detail} That is past the {info.index_lag_seconds:g} s that recall allows for."
     return "ok", detail
 
 

@@ -3,10 +3,13 @@ import re
 import signal
 import socket
 import subprocess
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from memcroft import AccessDeniedError, AuthenticationError, Memcroft
+from memcroft import AccessDeniedError, AuthenticationError, Memcroft, create_store
+from memcroft.engine.opening import Address
 from memcroft.table.port import Key, Put
 from tests.support.command import COMMAND, memcroft, memcroft_json, serving
 from tests.support.tables import dump
@@ -76,14 +79,37 @@ def test_init_makes_a_table_that_the_doctor_finds_well_until_its_model_is_denied
     monkeypatch.setenv("AWS_ENDPOINT_URL", emulator.url)
     direct = ("--url", "dynamodb://made-by-init")
     assert "memcroft init" in memcroft(*direct, "list", "--space", "ann", status=1).stderr
-    assert "titan" in memcroft(*direct, "init").stdout and "Ready" in memcroft(*direct, "init").stdout
+    assert "titan" in memcroft(*direct, "init", "--own-dimensions", "8").stdout
+    assert "Ready" in memcroft(*direct, "init").stdout
     checks = {check["check"]: check for check in memcroft_json(*direct, "doctor")}
     assert [
         checks[name]["state"] for name in ("credentials", "indexes", "embedder", "write", "worker", "jobs")
     ] == ["ok"] * 6
+    assert checks["search"]["state"] == "ok" and checks["search"]["detail"].count("100%") == 9
     assert "index lag at most" in checks["write"]["detail"] and memcroft_json(*direct, "spaces") == []
     models.denied = True
     assert re.search(r"failed +embedder", memcroft(*direct, "doctor", status=1).stdout)
+
+
+class ZeroQuota(BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(b'{"Quota": {"Value": 0.0}}')
+
+
+def test_the_doctor_reports_a_region_without_ranges_and_a_quota_of_zero(emulator, models, monkeypatch):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", emulator.url)
+    direct = ("--url", "dynamodb://equality-only-doctor")
+    create_store(direct[1], embedder="bedrock@256", own_dimensions=8)
+    with HTTPServer(("127.0.0.1", 0), ZeroQuota) as quotas:
+        threading.Thread(target=quotas.handle_request, daemon=True).start()
+        monkeypatch.setenv("AWS_ENDPOINT_URL_SERVICE_QUOTAS", f"http://127.0.0.1:{quotas.server_port}")
+        said = memcroft(*direct, "doctor", status=1).stdout
+    assert re.search(r"warning +search .*100%.*refuses range filters", said)
+    assert re.search(r"failed +quota +Titan allows 0", said)
+    assert not [item for item in dump(Address.parse(direct[1]).open()) if "doctor#" in item["pk"]]
 
 
 def test_verify_finds_each_kind_of_damage_and_repair_fixes_it(local_store):
