@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import inspect
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError, create_model
@@ -60,6 +60,13 @@ class Dialect:
     forgotten: str = "Deleted."
     hits: int = 5
     unknown_arguments: Literal["forbid", "ignore"] = "forbid"
+
+    def limited_to(self, only: Collection[str]) -> Dialect:
+        """`only` names each tool by what it does, or as the model knows it."""
+        names = {action: {action, signature.split()[0]} for action, signature in self.signatures.items()}
+        if isinstance(only, str) or set(only).difference(*names.values()):
+            raise InvalidRequestError(f"only must be a list of some of: {', '.join(names)}.", field="only")
+        return replace(self, signatures={a: s for a, s in self.signatures.items() if names[a] & set(only)})
 
 
 class Tool:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from memcroft import Limits
 from memcroft_agents.binding import Binding
 from memcroft_agents.entries import Entry
+from memcroft_agents.sharing import warn_if_shared
 
 
 @dataclass
@@ -38,6 +39,7 @@ class Append:
         )
         for entry, receipt in zip(self.entries, receipts.receipts, strict=True):
             entry.seq = receipt.seq
+        warn_if_shared(binding, receipts.session)
 
 
 @dataclass

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from typing import Any
 
 from llama_index.core.tools import FunctionTool
@@ -33,10 +34,27 @@ _DIALECT = Dialect(
 )
 
 
-def memcroft_tools(*, read_only: bool = False, **connect: Unpack[Connect]) -> list[FunctionTool]:
-    """Add, search, list, update and delete; with `read_only`, search and list."""
-    tools = memory_tools(Binding(SURFACE, **connect), _DIALECT, read_only=read_only)
-    return [_function_tool(tool) for tool in tools]
+def memcroft_tools(
+    *, read_only: bool = False, only: Collection[str] | None = None, **connect: Unpack[Connect]
+) -> list[FunctionTool]:
+    """The tools with which a model adds, searches, lists, updates and deletes one user's memories.
+
+    Args:
+        read_only: Leave out the tools that write.
+        only: Offer no others than these, such as `["recall", "remember"]`. A tool's own name also does.
+        **connect: `user_id`, `url`, `api_key` and the other connection options.
+
+    Raises:
+        InvalidRequestError: `only` names no such tool, or an option is malformed.
+
+    Example:
+        >>> FunctionAgent(llm=llm, tools=memcroft_tools(user_id="ann", only=["recall", "remember"]))
+    """
+    dialect = _DIALECT if only is None else _DIALECT.limited_to(only)
+    return [
+        _function_tool(tool)
+        for tool in memory_tools(Binding(SURFACE, **connect), dialect, read_only=read_only)
+    ]
 
 
 def _function_tool(tool: Tool) -> FunctionTool:

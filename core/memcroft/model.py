@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from memcroft.api import sdk_forms
 from memcroft.api.fields import Kind, Output, Payload, Role, Vector
 
 Status = Literal["stored", "replayed", "forgotten"]
@@ -105,6 +106,25 @@ class Message(Output):
     archived: bool = False
     turn: str | None = Field(default=None, description="The id of the memory made from it.")
     expires_at: datetime | None = None
+
+    def to_openai(self) -> dict[str, Any]:
+        """The message for OpenAI's Chat Completions, if it was persisted in that form or as plain text.
+
+        Example:
+            >>> messages = [message.to_openai() for message in ann.history("trip")]
+        """
+        names = ("role", "content", "name", "tool_calls", "tool_call_id")
+        return sdk_forms.openai({name: getattr(self, name) for name in names}, self.extra)
+
+    def to_converse(self) -> dict[str, Any]:
+        """The message for Bedrock's Converse, if it was persisted in that form or as plain text.
+
+        Images, documents and redacted reasoning are bytes again.
+
+        Example:
+            >>> messages = [message.to_converse() for message in ann.history("trip")]
+        """
+        return sdk_forms.converse(self.role, self.content)
 
 
 class Session(Output):

@@ -12,7 +12,7 @@ from uv import find_uv_bin
 from tests.support.node import put_node_on_path
 
 ROOT = Path(__file__).parents[2]
-EXTRAS = ("crewai", "llamaindex", "camel", "mcp")
+EXTRAS = ("crewai", "llamaindex", "camel", "langgraph", "strands", "mcp")
 
 SYNTHESIS = """
 from aws_cdk import App, Stack
@@ -87,6 +87,8 @@ def main(pythons):
             check_synthesis(fresh(f"{wheel}[cdk]"))
             for extra in EXTRAS:
                 fresh(f"{wheel}[{extra}]").run("python", "-c", f"import memcroft_{extra}")
+            together = fresh(f"{wheel}[{','.join(EXTRAS)}]")
+            together.run("python", "-c", "; ".join(f"import memcroft_{extra}" for extra in EXTRAS))
 
 
 if __name__ == "__main__":

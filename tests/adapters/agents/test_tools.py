@@ -1,5 +1,6 @@
 import pytest
 
+from memcroft import InvalidRequestError
 from memcroft_llamaindex import memcroft_tools
 from memcroft_mcp import create_server
 
@@ -22,3 +23,14 @@ async def test_null_limit_and_categories_as_one_string_are_accepted(ann, given):
     assert [sorted(note.categories) for note in ann.memories()] == [["birds", "pets"]] * 2
     assert "finch" in str(await server.call_tool("list", {"limit": None}))
     assert "parrot" in (await search.acall(query="I keep a parrot?", k=None)).content
+
+
+def test_tools_can_be_limited_to_recall_and_remember(ann):
+    def names(**options):
+        return [tool.metadata.name for tool in memcroft_tools(**ann.options, **options)]
+
+    assert names(only=["recall", "remember"]) == ["add_memory", "search_memory"]
+    assert names(only=["search_memory", "add_memory"], read_only=True) == ["search_memory"]
+    for bad in ("recall", ["recal"]):
+        with pytest.raises(InvalidRequestError, match="remember, recall"):
+            names(only=bad)

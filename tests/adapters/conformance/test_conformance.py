@@ -188,3 +188,13 @@ async def test_also_adds_a_shared_space_and_min_similarity_sets_the_bar(driver, 
         app = driver(client=client, also=["handbook"], min_similarity=floor, **PATIENT)
         await app.turn(QUESTION, session=str(floor))
         assert [text in asked(app.prompts[-1]) for text in (own, "space handbook] A parrot")] == [shown] * 2
+
+
+async def test_sharing_a_session_with_a_framework_that_resumes_it_is_warned_of_once(driver, ann, caplog):
+    options = {"client": ann.options["client"], **PATIENT}
+    await (DRIVERS[1] if driver is DRIVERS[0] else DRIVERS[0])(**options).turn(FACT, session="default")
+    await (app := driver(**options)).turn(QUESTION, session="apart")
+    assert "session_id" not in caplog.text
+    for _ in range(2):
+        await app.turn(QUESTION, session="default")
+    assert caplog.text.count("give each its own session_id") == 1
