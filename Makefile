@@ -37,12 +37,17 @@ test-upgrade: install
 test-schedules: install
 	SCHEDULES=100000 $(BIN)/pytest -q -s tests/core/test_interleaving.py
 
-# The oldest LlamaIndex and CAMEL that pyproject.toml allows, and the oldest template engine that they do.
+# The oldest frameworks that pyproject.toml allows, and the oldest template engine that LlamaIndex does.
+# Strands needs a newer MCP SDK than Memcroft's server does, so that is changed last.
 test-oldest: | $(UV)
-	$(UV) venv -q --allow-existing --python "$$($(PYTHON) -c 'import sys; print(sys.executable)')" .venv-oldest
-	$(UV) pip install -q --python .venv-oldest/bin/python -e ".[local,llamaindex,camel]" \
-		llama-index-core==0.13.0 banks==2.3.0 camel-ai==0.2.90 anthropic ministack==1.5.33 pytest pytest-asyncio pytest-timeout
-	.venv-oldest/bin/pytest -q tests/adapters/agents tests/adapters/llamaindex tests/adapters/camel
+	$(UV) venv -q --clear --python "$$($(PYTHON) -c 'import sys; print(sys.executable)')" .venv-oldest
+	$(UV) pip install -q --python .venv-oldest/bin/python -e ".[local,llamaindex,camel,langgraph,strands]" \
+		llama-index-core==0.13.0 banks==2.3.0 camel-ai==0.2.90 langchain==1.3.0 langgraph==1.2.0 strands-agents==1.65.0 \
+		anthropic langgraph-checkpoint-aws ministack==1.5.33 pytest pytest-asyncio pytest-timeout
+	.venv-oldest/bin/pytest -q $(addprefix tests/adapters/,agents conformance llamaindex camel langgraph strands) \
+		-k "not published_table" $(ARGS)
+	$(UV) pip install -q --python .venv-oldest/bin/python mcp==1.20.0
+	.venv-oldest/bin/pytest -q tests/adapters/mcp/test_server.py
 
 # PYTHONS names the interpreters, such as "python3.10 python3.13".
 test-installs: install

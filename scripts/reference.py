@@ -49,7 +49,7 @@ def entry(name, thing):
     yield "\n".join(
         f"- `{field}`" + (f": {info.description}" if info.description else "") for field, info in fields
     )
-    for member, value in {} if name.startswith("Async") else public_names.members(thing).items():
+    for member, value in {} if name.startswith(("Async", "New")) else public_names.members(thing).items():
         yield f"`{name}.{member}`" if isinstance(value, property) else signature(f"{name}.{member}", value)
         yield described(value)
 

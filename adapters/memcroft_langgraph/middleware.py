@@ -81,7 +81,8 @@ class MemcroftMiddleware(RunAdapter, AgentMiddleware[AgentState[Any], Any]):
         under_way = None if _is_users(asked) else run.turn_under_way()
         question, turn = under_way or (str(asked.text), asked.id)
         recalled = await run.recall(question, _talk(messages[:place]), turn)
-        if new := list(takewhile(_is_users, reversed(messages))):
+        unanswered = takewhile(lambda message: not isinstance(message, AIMessage), reversed(messages))
+        if new := list(filter(_is_users, unanswered)):
             await run.save(*map(_said, reversed(new)))
         if recalled:
             messages[place] = _beside(framed(recalled), asked)

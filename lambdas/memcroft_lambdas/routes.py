@@ -16,11 +16,10 @@ from memcroft.api.operations import OPERATIONS, Operation, Reply, Request
 from memcroft.api.requests import CountReply
 from memcroft.engine import audit
 from memcroft.engine.access import Caller
-from memcroft.errors import AccessDeniedError, NotFoundError
+from memcroft.errors import NotFoundError
 from memcroft.runtime import deadline, usage
 from memcroft.runtime.process import no_fork
 from memcroft_lambdas import console
-from memcroft_lambdas.browsers import is_foreign
 from memcroft_lambdas.credentials import Identify
 from memcroft_lambdas.problems import problem, wrong_method
 from memcroft_lambdas.telemetry import describe, logger
@@ -93,11 +92,10 @@ class Routes:
             from memcroft_lambdas.remote_mcp import route
 
         event = self._app.current_event
-        if is_foreign(event.headers, self._origins):
-            raise AccessDeniedError("This API takes no requests from that site's pages. See cors_origins.")
         return route.answer(
             _body(event),
             event.headers,
+            origins=self._origins,
             space=space,
             read_only=read_only,
             caller=caller,

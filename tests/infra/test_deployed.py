@@ -4,8 +4,11 @@ import json
 import subprocess
 import sys
 
+import boto3
 import httpx
 import pytest
+from botocore.auth import SigV4Auth
+from botocore.awsrequest import AWSRequest
 
 from memcroft import Memcroft
 from memcroft.api.operations import OPERATIONS, REMEMBER
@@ -48,6 +51,16 @@ def key(stack):
 def post(stack, name, body, token=None):
     headers = {"Authorization": f"Bearer {token}"} if token else {}
     return httpx.post(f"{stack.url}/v1/{name}", json=body, headers=headers, timeout=60)
+
+
+def signed_ping(stack, path):
+    request = AWSRequest(
+        "POST", stack.url + path, data=json.dumps({"jsonrpc": "2.0", "id": 1, "method": "ping"})
+    )
+    SigV4Auth(boto3.Session().get_credentials(), "execute-api", "us-east-1").add_auth(request)
+    return httpx.post(
+        request.url, content=request.data, headers=dict(request.headers), timeout=60
+    ).status_code
 
 
 def statuses(stack, token):
@@ -215,7 +228,8 @@ def test_iam_admits_only_those_granted(stack, key, monkeypatch):
         return Memcroft(stack.url, auth="iam").space("ann")
 
     assert signed_as("agent", "/v1/*").recall("aisle seat").hits
-    reader = signed_as("reader", "/v1/count")
+    reader = signed_as("reader", "/v1/count", "/mcp-read-only/*")
+    assert [signed_ping(stack, path) for path in ("/mcp-read-only/ann", "/mcp/ann")] == [200, 403]
     assert reader.count() >= 2
     with pytest.raises(AccessDeniedError):
         reader.erase()

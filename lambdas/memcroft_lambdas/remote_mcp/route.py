@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, cast
@@ -16,13 +16,14 @@ from memcroft.api.requests import InSpace
 from memcroft.client import Memcroft
 from memcroft.engine import audit
 from memcroft.engine.access import Caller
-from memcroft.errors import InvalidRequestError, MemcroftError
+from memcroft.errors import AccessDeniedError, InvalidRequestError, MemcroftError
 from memcroft.transport.connection import Connection
 from memcroft.transport.urls import Transport
 from memcroft_agents import mcp_tools
 from memcroft_agents.binding import Binding
 from memcroft_agents.blocking import blocking
 from memcroft_agents.tools import Tool, memory_tools
+from memcroft_lambdas.browsers import is_foreign
 from memcroft_lambdas.remote_mcp import protocol
 from memcroft_lambdas.telemetry import describe
 
@@ -43,6 +44,7 @@ def answer(
     body: bytes,
     headers: Mapping[str, str],
     *,
+    origins: Collection[str],
     space: str | None,
     read_only: bool,
     caller: Caller,
@@ -50,6 +52,8 @@ def answer(
     facts: dict[str, Any],
 ) -> Response[str]:
     """`space` and `read_only` are what the path says. What is to be logged is added to `facts`."""
+    if is_foreign(headers, origins):
+        raise AccessDeniedError("This API takes no requests from that site's pages. See cors_origins.")
     check_size(body)
     named = _named(space, caller)
     facts.update(audit.describe("mcp", named, caller.tenant))

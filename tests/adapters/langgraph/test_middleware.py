@@ -78,7 +78,7 @@ def test_only_words_are_stored_of_blocks_and_an_edited_message_is_a_new_one(ann)
     agent = create_agent(model := ScriptedModel(script=[answer]), middleware=[memory(ann.options)])
     image = {"type": "image", "base64": "AAAA", "mime_type": "image/png"}
     agent.invoke({"messages": [HumanMessage([{"type": "text", "text": QUESTION}, image], id="1")]})
-    agent.invoke({"messages": [HumanMessage("And my cat?", id="1")]})
+    agent.invoke({"messages": [HumanMessage("And my cat?", id="1"), ("system", "Be brief.")]})
     assert FACT in model.prompts[0][0][1]
     assert texts(ann, kinds=["turn"]) == [QUESTION, "Kiwi.", "And my cat?", "Noted."]
 
