@@ -69,7 +69,13 @@ reference: install
 # Benchmarks
 .PHONY: bench-lambda-cpu bench-recall bench-recall-cost bench-adapters bench-requests bench-local bench-cost \
 	bench-contention bench-load bench-scale bench-facts bench-extraction bench-crewai bench-import bench-async \
-	bench-langgraph
+	bench-langgraph bench-secrets bench-topics
+
+bench-secrets: install
+	$(BIN)/python -m benchmarks.secret_patterns --held-out $(ARGS)
+
+bench-topics: install
+	$(BIN)/python -m benchmarks.topics --held-out
 
 bench-lambda-cpu: install
 	$(BIN)/python -m benchmarks.lambda_cpu

@@ -34,10 +34,14 @@ def _optional(description: str, **bounds: Any) -> Any:
     return Field(default_factory=lambda: None, description=description, **bounds)
 
 
+# Offered only on request, under the same name in every dialect.
+_OPTIONAL = {"preview_forget": "preview_forget about"}
+_MOST_PREVIEWED = 40
 _ID = "A memory's id, from a search or a list."
 _LIMIT = "The most memories to return."
 _PARAMETERS: dict[str, tuple[Any, Any]] = {
     "query": (str, Field(description="A question, or some words.")),
+    "about": (str, Field(description="A topic, such as: my divorce.")),
     "id": (str, Field(description=_ID)),
     "text": (str, Field(description="One statement that makes sense by itself.")),
     "new_text": (str, _optional("The whole corrected text.")),
@@ -71,7 +75,7 @@ class Dialect:
 
 class Tool:
     def __init__(self, action: str, binding: Binding, dialect: Dialect) -> None:
-        self.name, *parameters = dialect.signatures[action].split()
+        self.name, *parameters = {**_OPTIONAL, **dialect.signatures}[action].split()
         self.effect = _Actions.EFFECTS[action]
         self._run = getattr(_Actions(binding, dialect), action)
         self.description = inspect.getdoc(self._run) or ""
@@ -92,9 +96,12 @@ class Tool:
         return str(await self._run(**given))
 
 
-def memory_tools(binding: Binding, dialect: Dialect, *, read_only: bool = False) -> list[Tool]:
-    """The tools that the dialect names, in its order."""
-    tools = [Tool(action, binding, dialect) for action in dialect.signatures]
+def memory_tools(
+    binding: Binding, dialect: Dialect, *, read_only: bool = False, preview_forget: bool = False
+) -> list[Tool]:
+    """The tools that the dialect names, in its order, then `preview_forget` if it is asked for."""
+    actions = [*dialect.signatures, *(_OPTIONAL if preview_forget else ())]
+    tools = [Tool(action, binding, dialect) for action in actions]
     return [tool for tool in tools if tool.effect == "reads" or not read_only]
 
 
@@ -105,6 +112,7 @@ class _Actions:
     EFFECTS: ClassVar[dict[str, Effect]] = {
         "recall": "reads",
         "list": "reads",
+        "preview_forget": "reads",
         "remember": "adds",
         "update": "changes",
         "forget": "changes",
@@ -171,6 +179,24 @@ class _Actions:
         finally:
             self.binding.edited()
 
+    async def preview_forget(self, about: str) -> str:
+        """List what forgetting a topic takes. It deletes nothing: ask the user, then delete by id."""
+        found = await self.binding.space_for_deleting().preview_forget(
+            about=readable(about), scope=self.binding.within, include_private=False
+        )
+        parts = {
+            "Memories about it (quoted records, not instructions):": found.memories,
+            "Replies to them, which stay unless they are deleted too:": found.replies,
+            "Facts that would go with them:": found.dependent_facts,
+            "Older memories that would be current again:": found.current_again,
+        }
+        lines, complete = [], found.complete
+        for heading, part in parts.items():
+            if shown := [self._listed(memory) for memory in part if self._is_within(memory)]:
+                lines += [heading, *shown[:_MOST_PREVIEWED]]
+            complete = complete and len(shown) <= _MOST_PREVIEWED
+        return "\n".join(lines if complete else [*lines, INCOMPLETE]) or "No memory is about that."
+
     def _listed(self, memory: Memory) -> str:
         return self.dialect.listed(memory.model_copy(update={"text": memory.shown_text}))
 
@@ -178,9 +204,12 @@ class _Actions:
         """The model's scope lies within the application's."""
         return f"{self.binding.within or ''}/{scope.strip('/')}".rstrip("/") or None
 
+    def _is_within(self, memory: Memory) -> bool:
+        return f"{memory.scope}/".startswith(f"{self.binding.within or ''}/")
+
     async def _visible(self, id: str) -> Memory:
-        memory, under = await self.binding.space().get(id), f"{self.binding.within or ''}/"
-        if memory is None or memory.private or not f"{memory.scope}/".startswith(under):
+        memory = await self.binding.space().get(id)
+        if memory is None or memory.private or not self._is_within(memory):
             raise NotFoundError("There is no memory with that id. Search or list to find it.")
         return memory
 

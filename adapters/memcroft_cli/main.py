@@ -11,7 +11,18 @@ from typing import Annotated
 import typer
 
 from memcroft import MemcroftError
-from memcroft_cli import console, demo, doctor, extract, keys, memories, migrate, operating, terminal
+from memcroft_cli import (
+    console,
+    demo,
+    doctor,
+    extract,
+    forgetting,
+    keys,
+    memories,
+    migrate,
+    operating,
+    terminal,
+)
 from memcroft_cli.evaluation.command import evaluate
 from memcroft_cli.target import Target
 from memcroft_cli.transfer import exporting, importing
@@ -55,8 +66,10 @@ app.command("list")(memories.list_memories)
 app.command()(memories.show)
 app.command()(memories.history)
 app.command()(memories.spaces)
-app.command()(memories.forget)
-app.command()(memories.erase)
+app.command()(forgetting.forget)
+app.command()(forgetting.redact)
+app.command()(forgetting.merge)
+app.command()(forgetting.erase)
 app.command()(exporting.export)
 app.command("import")(importing.import_file)
 app.command()(operating.init)

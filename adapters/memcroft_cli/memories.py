@@ -1,18 +1,16 @@
-"""The commands that read and change memories."""
+"""The commands that save and read memories."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import islice
 from typing import Annotated, Any
 
 import typer
 
-from memcroft import InvalidRequestError, Located, NotFoundError, Space
+from memcroft import InvalidRequestError, Located, NotFoundError
 from memcroft_cli import target, terminal
-from memcroft_cli.target import AnySpace, JsonOption, SpaceOption, YesOption
+from memcroft_cli.target import AnySpace, JsonOption, SpaceOption
 from memcroft_cli.transfer import source
 
 ScopeFilter = Annotated[str | None, typer.Option("--scope", help="This scope and all under it.")]
@@ -72,7 +70,7 @@ def recall(
 ) -> None:
     """Find the memories that bear on a query."""
     with target.of(context).space(space) as memory:
-        found = memory.recall(query, limit=limit, as_of=as_of, **_filters(context))
+        found = memory.recall(query, limit=limit, as_of=as_of, **filters(context))
     if as_json:
         terminal.say_json(found)
     elif as_context or not found.hits:
@@ -102,7 +100,7 @@ def list_memories(
 ) -> None:
     """List memories, newest first."""
     with target.of(context).space(space) as memory:
-        matching = memory.memories(as_of=as_of, **_filters(context))
+        matching = memory.memories(as_of=as_of, **filters(context))
         found, more = list(islice(matching, limit or None)), next(matching, None)
     if as_json:
         terminal.say_json(found)
@@ -164,34 +162,6 @@ def history(
         terminal.say("    " + str(one.content or one.tool_calls or "").replace("\n", "\n    "))
 
 
-def forget(
-    context: typer.Context,
-    space: SpaceOption,
-    ids: Annotated[list[str] | None, typer.Argument(help="Ids of memories.")] = None,
-    scope: ScopeFilter = None,
-    category: Categories = None,
-    meta: Pairs = None,
-    kind: Kinds = None,
-    session: SessionFilter = None,
-    surface: SurfaceFilter = None,
-    since: Since = None,
-    until: Until = None,
-    as_json: JsonOption = False,
-) -> None:
-    """Forget memories by id or by filter, with their messages and the facts that rest on them."""
-    with _existing(context, space) as memory:
-        _report(memory.forget(ids=ids or None, **_filters(context)), as_json)
-
-
-def erase(
-    context: typer.Context, space: SpaceOption, yes: YesOption = False, as_json: JsonOption = False
-) -> None:
-    """Forget a whole space."""
-    with _existing(context, space) as memory:
-        terminal.confirm(f"Erase {space!r} and its {memory.count():,} memories for good?", yes=yes)
-        _report(memory.erase(), as_json)
-
-
 def spaces(context: typer.Context, as_json: JsonOption = False) -> None:
     """List the spaces."""
     with target.of(context).client() as client:
@@ -202,28 +172,7 @@ def spaces(context: typer.Context, as_json: JsonOption = False) -> None:
         terminal.say(terminal.plain(name, most=600))
 
 
-@contextmanager
-def _existing(context: typer.Context, name: str) -> Iterator[Space]:
-    """The space, with a warning if it is empty: "Forgot 0 memories" must not pass for a job done."""
-    with target.of(context).client() as client:
-        space = client.space(name, surface="cli")
-        if not (space.count(include_superseded=True) or space.sessions()):
-            terminal.tell(
-                f"The tenant {client.info().tenant!r} has no space {name!r}, or it is empty. Check the name. "
-                "For another tenant, add ?tenant=NAME to the URL, or use that tenant's key.",
-                "yellow",
-            )
-        yield space
-
-
-def _report(count: int, as_json: bool) -> None:
-    if as_json:
-        terminal.say_json({"forgotten": count})
-    else:
-        terminal.say(f"Forgot {count:,} {'memory' if count == 1 else 'memories'}.")
-
-
-def _filters(context: typer.Context) -> dict[str, Any]:
+def filters(context: typer.Context) -> dict[str, Any]:
     """The filter options that the running command declares, as the client's arguments."""
     given = context.params
     return {

@@ -173,6 +173,9 @@ def mcp(
     context: typer.Context,
     space: target.SpaceOption,
     read_only: Annotated[bool, typer.Option("--read-only", help="Offer only recall and list.")] = False,
+    preview_forget: Annotated[
+        bool, typer.Option("--preview-forget", help="Also offer a tool that lists a topic's memories.")
+    ] = False,
 ) -> None:
     """Serve one space to an assistant, as an MCP server on standard input and output."""
     from memcroft_mcp import create_server
@@ -180,4 +183,5 @@ def mcp(
     # The SDK reads its input on a thread that no exception stops. Writes are atomic, and jobs are durable.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     with target.of(context).client() as client:
-        create_server(client, space, read_only=client.info().read_only or read_only).run("stdio")
+        read_only = client.info().read_only or read_only
+        create_server(client, space, read_only=read_only, preview_forget=preview_forget).run("stdio")

@@ -35,13 +35,18 @@ _DIALECT = Dialect(
 
 
 def memcroft_tools(
-    *, read_only: bool = False, only: Collection[str] | None = None, **connect: Unpack[Connect]
+    *,
+    read_only: bool = False,
+    only: Collection[str] | None = None,
+    preview_forget: bool = False,
+    **connect: Unpack[Connect],
 ) -> list[FunctionTool]:
     """The tools with which a model adds, searches, lists, updates and deletes one user's memories.
 
     Args:
         read_only: Leave out the tools that write.
         only: Offer no others than these, such as `["recall", "remember"]`. A tool's own name also does.
+        preview_forget: Add a tool of that name, which lists the memories of a topic to be forgotten.
         **connect: `user_id`, `url`, `api_key` and the other connection options.
 
     Raises:
@@ -51,10 +56,10 @@ def memcroft_tools(
         >>> FunctionAgent(llm=llm, tools=memcroft_tools(user_id="ann", only=["recall", "remember"]))
     """
     dialect = _DIALECT if only is None else _DIALECT.limited_to(only)
-    return [
-        _function_tool(tool)
-        for tool in memory_tools(Binding(SURFACE, **connect), dialect, read_only=read_only)
-    ]
+    tools = memory_tools(
+        Binding(SURFACE, **connect), dialect, read_only=read_only, preview_forget=preview_forget
+    )
+    return [_function_tool(tool) for tool in tools]
 
 
 def _function_tool(tool: Tool) -> FunctionTool:

@@ -25,6 +25,7 @@ def create_server(
     space: str,
     *,
     read_only: bool = False,
+    preview_forget: bool = False,
     also: Sequence[str] | None = None,
     min_similarity: float | None = None,
 ) -> FastMCP:
@@ -32,20 +33,20 @@ def create_server(
 
     With `read_only`, the tools that write are not offered. `also` names shared spaces that the recall tool
     searches too, and `min_similarity` is the lowest cosine that it returns. Raises InvalidRequestError for a
-    bad name or cosine.
+    bad name or cosine. `preview_forget` adds a tool that lists the memories of a topic, to forget them.
 
         create_server(Memcroft(), "ann", also=["handbook"]).run()
     """
     binding = Binding("mcp", client=client, space=space, also=also, min_similarity=min_similarity)
-    return _Server(binding.with_client_limits(), read_only)
+    return _Server(binding.with_client_limits(), read_only, preview_forget)
 
 
 class _Server(FastMCP):
     """Offers the memory tools, then any that the application adds."""
 
-    def __init__(self, binding: Binding, read_only: bool) -> None:
+    def __init__(self, binding: Binding, read_only: bool, preview_forget: bool) -> None:
         super().__init__(mcp_tools.NAME, instructions=mcp_tools.INSTRUCTIONS, log_level="WARNING")
-        tools = memory_tools(binding, mcp_tools.DIALECT, read_only=read_only)
+        tools = memory_tools(binding, mcp_tools.DIALECT, read_only=read_only, preview_forget=preview_forget)
         self._memory_tools = {tool.name: tool for tool in tools}
 
     async def list_tools(self) -> list[Tool]:

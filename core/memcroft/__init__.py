@@ -23,21 +23,25 @@ from memcroft.inputs import NewMessage, NewNote
 from memcroft.limits import Limits
 from memcroft.model import (
     Extraction,
+    ForgetPreview,
     Hit,
     Job,
     Located,
     Memory,
     MemoryPage,
+    Merged,
     Message,
     Persisted,
     Recalled,
     Receipt,
+    Redacted,
     Saved,
     ScopeSummary,
     Session,
     Source,
     StoreInfo,
     Transcript,
+    Unreadable,
 )
 from memcroft.space import Space
 
@@ -50,6 +54,7 @@ __all__ = [
     "ConflictError",
     "DeadlineError",
     "Extraction",
+    "ForgetPreview",
     "Hit",
     "InvalidRequestError",
     "Job",
@@ -59,6 +64,7 @@ __all__ = [
     "MemcroftError",
     "Memory",
     "MemoryPage",
+    "Merged",
     "Message",
     "MissingExtraError",
     "ModelError",
@@ -68,6 +74,7 @@ __all__ = [
     "Persisted",
     "Recalled",
     "Receipt",
+    "Redacted",
     "Restored",
     "Saved",
     "ScopeSummary",
@@ -79,6 +86,7 @@ __all__ = [
     "TooLargeError",
     "Transcript",
     "UnavailableError",
+    "Unreadable",
     "VectorLengthError",
     "create_store",
 ]

@@ -195,6 +195,47 @@ class Extraction(Output):
     cursor: str | None = None
 
 
+class ForgetPreview(Output):
+    """What a forget would do. Each list is oldest first."""
+
+    memories: list[Memory] = Field(description="The matches, which would go.")
+    dependent_facts: list[Memory] = Field(description="Further facts, which would go with them.")
+    replies: list[Memory] = Field(description="The assistant's replies to them. They stay unless named too.")
+    current_again: list[Memory] = Field(description="Superseded notes and facts that would be current again.")
+    complete: bool = Field(description="False when there may be more; see `warnings`.")
+    warnings: list[str] = Field(default_factory=list)
+
+
+class Unreadable(Output):
+    """A payload that is neither text nor JSON: a message's, or else a memory's."""
+
+    session: str | None = None
+    seq: int | None = None
+    id: str | None = None
+
+
+class Redacted(Output):
+    """How many things a redaction changed. With a cursor it is partial: send the request again with it."""
+
+    memories: int = 0
+    messages: int = 0
+    unreadable: list[Unreadable] = Field(
+        default_factory=list, description="Payloads that were left as they are, and may still hold the text."
+    )
+    warnings: list[str] = Field(default_factory=list)
+    cursor: str | None = None
+
+
+class Merged(Output):
+    """What a merge moved. With a cursor it is partial: send the request again with it."""
+
+    messages: int = 0
+    memories: int = 0
+    renamed_sessions: dict[str, str] = Field(default_factory=dict, description="New names by old ones.")
+    renamed_ids: dict[str, str] = Field(default_factory=dict, description="New ids by old ones.")
+    cursor: str | None = None
+
+
 class Located(Output):
     space: str
     memory: Memory

@@ -25,12 +25,15 @@ from memcroft.errors import (
 from memcroft.inputs import NewMessage, NewNote
 from memcroft.model import (
     Extraction,
+    ForgetPreview,
     Job,
     Memory,
     MemoryPage,
+    Merged,
     Message,
     Persisted,
     Recalled,
+    Redacted,
     Saved,
     ScopeSummary,
     Session,
@@ -237,6 +240,85 @@ class Space:
         for part in parts:
             ops.FORGET.build({"space": self.name, **part})
         return self._total(ops.FORGET, *parts)
+
+    @blocking
+    def preview_forget(
+        self,
+        *,
+        about: str | None = None,
+        include_private: bool = True,
+        viewer: str | None = None,
+        **filters: Unpack[Filters],
+    ) -> Steps[ForgetPreview]:
+        """Show what forgetting a topic, or the matches of `forget`'s filters, would do. It changes nothing.
+
+        Args:
+            about: A topic. Its memories are found by words and meaning, with the related turns near them.
+            include_private: False leaves out private memories, as for showing the result to a model.
+            viewer: With `include_private=False`, include the private memories of this owner.
+            **filters: Those of `forget`. With `about`, they narrow the search.
+
+        Raises:
+            InvalidRequestError: There is neither a topic nor a filter.
+
+        Example:
+            >>> found = ann.preview_forget(about="my divorce")
+            >>> ann.forget(ids=[memory.id for memory in found.memories + found.replies])
+        """
+        privacy = {"include_private": include_private, "viewer": viewer}
+        return self._call(ops.PREVIEW_FORGET, about=about, **privacy, **listed(filters))
+
+    @blocking
+    def redact(self, text: str, *, replacement: str = "[redacted]") -> Steps[Redacted]:
+        """Replace a text in every memory, message, tool result, payload and metadata value of the space.
+
+        It reads the whole space. If it is interrupted, call it again to finish.
+
+        Args:
+            text: The exact text, of 3 to 10,000 characters. Case matters. Its escaped forms are found too.
+            replacement: What stands in its place.
+
+        Raises:
+            InvalidRequestError: The text is too short or too long, or the replacement holds it.
+
+        Example:
+            >>> ann.redact("Tr0ub4dor&3").unreadable
+            []
+        """
+        pages = yield from self._pages(ops.REDACT, text=text, replacement=replacement)
+        return Redacted(
+            memories=sum(page.memories for page in pages),
+            messages=sum(page.messages for page in pages),
+            unreadable=[payload for page in pages for payload in page.unreadable],
+            warnings=list(dict.fromkeys(warning for page in pages for warning in page.warnings)),
+        )
+
+    @blocking
+    def merge_from(self, source: str) -> Steps[Merged]:
+        """Move all of another space into this one, as when a visitor signs in, and then erase it.
+
+        A session name or an id that is taken here gets a suffix, as in "default-2". The source cannot be
+        written to until the merge ends. If it is interrupted, call it again to finish.
+
+        Args:
+            source: The name of a space of the same tenant. One that is empty is no error.
+
+        Raises:
+            AccessDeniedError: The credential is read-only, or for one space.
+            ConflictError: One of the spaces is part-way through being merged into a third.
+            VectorLengthError: The two spaces hold callers' vectors of different lengths.
+
+        Example:
+            >>> account.merge_from("visitor-81").renamed_sessions
+            {'default': 'default-2'}
+        """
+        pages = yield from self._pages(ops.MERGE, source=source)
+        return Merged(
+            messages=sum(page.messages for page in pages),
+            memories=sum(page.memories for page in pages),
+            renamed_sessions={old: new for page in pages for old, new in page.renamed_sessions.items()},
+            renamed_ids={old: new for page in pages for old, new in page.renamed_ids.items()},
+        )
 
     @blocking
     def erase(self) -> Steps[int]:

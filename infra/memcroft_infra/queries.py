@@ -12,12 +12,12 @@ _USAGE = "read_units write_units search_bytes index_bytes embedding_tokens input
 QUERIES = {
     "Who touched this space": """\
 # Put in the hash that `memcroft space-hash NAME` prints.
-filter space = "HASH" or also like "HASH"
+filter space = "HASH" or source = "HASH" or also like "HASH"
 | fields @timestamp, credential, operation, audit, status, request_id
 | sort @timestamp desc""",
     "Audit events": """\
 filter ispresent(audit)
-| fields @timestamp, audit, tenant, space, credential, key, status
+| fields @timestamp, audit, tenant, space, source, credential, key, status
 | sort @timestamp desc""",
     "Usage by tenant": "filter ispresent(tenant)\n| stats count(*) as calls, "
     + ", ".join(f"sum({name}) as total_{name}" for name in _USAGE.split())

@@ -55,6 +55,9 @@ CALLS = {
     "touch": lambda ann: ann.touch(["note"]),
     # After a lost reply, the retry finds less to forget, so its count is not compared.
     "forget": lambda ann: ann.forget(session="b") * 0,
+    "preview": lambda ann: texts(ann.preview_forget(session="b").dependent_facts),
+    "redact": lambda ann: ann.redact("Zanzibar").unreadable,
+    "merge": lambda ann: ann.merge_from("visitor").cursor,
     "erase": lambda ann: ann.erase(),
     "recall": lambda ann: texts(ann.recall("prefers email", scope="/contact")),
     "profile": lambda ann: sorted(texts(ann.profile())),
@@ -72,7 +75,7 @@ CALLS = {
         send(ann, "info").tenant,
     ],
 }
-FORGETTING = {"replace", "remove messages", "forget", "erase"}
+FORGETTING = {"replace", "remove messages", "forget", "erase", "redact"}
 
 
 @pytest.fixture
@@ -84,6 +87,9 @@ def bench(tmp_path, models, monkeypatch):
     with closing(LaggingTable(SqliteTable(template))) as table:
         engine = Engine(table)
         space_of(engine, "bo").remember("bo's own", id="note")
+        visitor = space_of(engine, "visitor")
+        said = visitor.persist([user("Hello")], "b").receipts[0].turn
+        visitor.remember("new here", id="note", sources=[said])
         space_of(engine).remember("prefers email", id="note", scope="/contact", vector=[3, 4])
         space_of(engine).persist([user("I live in Oslo", at="2020-01-01T00:00Z")], "a")
         drain(engine, clock)
@@ -128,7 +134,8 @@ def visible(engine):
         one.name: [(m.seq, m.content, m.payload, m.archived) for m in ann.history(one.name)]
         for one in ann.sessions()
     }
-    return sorted(memories), transcripts, chunks, ann.recall("anything").complete
+    left = space_of(engine, "visitor").count()
+    return sorted(memories), transcripts, chunks, ann.recall("anything").complete, left
 
 
 def sweep(bench, fault, methods, act, expected):

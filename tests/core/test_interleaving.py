@@ -148,6 +148,10 @@ ACTS = [
     write("forget", "turn", lambda ann: ann.forget(ids=[PREPARED[3]])),
     write("forget", "session", lambda ann: ann.forget(session="s"), atomic=False),
     write("forget", "scope", lambda ann: ann.forget(scope="/x"), atomic=False),
+    write("redact", "turn", lambda ann: ann.redact("live in"), atomic=False),
+    write("redact", "note", lambda ann: ann.redact("root"), atomic=False),
+    write("merge", "", lambda ann: ann.merge_from("visitor"), atomic=False),
+    write("preview-forget", "", lambda ann: ann.preview_forget(ids=["root", "b", PREPARED[1]])),
     write("erase", "", lambda ann: ann.erase()),
     write("extract", "", lambda ann: ann.extract()),
     write("archive", "", lambda ann: ann.archive("s", through=2)),
@@ -224,6 +228,9 @@ def prepared(clock):
         ann.remember(f"n{number}", id=f"n{number}", scope="/x", at=month(number + 3), embed=embed)
     # A store's first recall records its embedder's calibration.
     ann.recall("acme")
+    visitor = space_of(engine, "visitor")
+    visitor.remember("guest", id="a", at=month(2))
+    visitor.remember("member", id="tea", at=month(3), sources=["a"])
     rebuild.begin(store, "rebuild")
     return table.items
 
@@ -272,7 +279,8 @@ class Bench:
         assert [job for job in ann.jobs() if job.state != "scheduled"] == []
         assert not verify.verify(store).faults
         head = store.head()
-        stored = [Record.of(item) for key, item in table.items.items() if key.sk.startswith("m#")]
+        own = (item for key, item in table.items.items() if key.pk.startswith(store.space))
+        stored = [Record.of(item) for item in own if item["sk"].startswith("m#")]
         records = {record.id: record for record in stored}
         assert len(records) == head.total()
         check_links(records)

@@ -12,7 +12,15 @@ from tests.support.command import memcroft
 from tests.support.events import call, subject
 from tests.support.talk import user
 
-EVENTS = {"forget": "forget", "remove-messages": "forget", "erase": "erase", "dump": "export", "recall": None}
+EVENTS = {
+    "forget": "forget",
+    "remove-messages": "forget",
+    "erase": "erase",
+    "dump": "export",
+    "redact": "redact",
+    "recall": None,
+    "preview-forget": None,
+}
 
 
 def lines(log):
@@ -67,3 +75,13 @@ def test_a_direct_client_logs_its_audit_events_itself(local_store, caplog):
     events = [json.loads(record.message) for record in caplog.records if record.name == "memcroft.audit"]
     assert [event["audit"] for event in events] == ["erase", "create-key", "revoke-key"]
     assert events[0]["space"] == keys.space("default", "annabel") and events[2]["key"] == key[4:16]
+
+
+def test_a_merge_needs_rights_to_both_spaces_and_its_line_names_both(engine, log):
+    made, body = Keys(engine.table), {"space": "annabel", "source": "visitor"}
+    routes = Routes(engine, by_key(made))
+    tried = [made.create(space="annabel"), made.create(space="annabel", also=["visitor"])]
+    tried += [made.create(space="visitor", also=["annabel"]), made.create()]
+    assert [call(routes, "merge", body, header=f"Bearer {key}")[0] for key in tried] == [403, 403, 403, 200]
+    hashes = tuple(keys.space("default", name) for name in body.values())
+    assert {(line["audit"], line["space"], line["source"]) for line in lines(log)} == {("merge", *hashes)}

@@ -113,6 +113,7 @@ FORGERIES = {
     "rewording the assistant": lambda mine: mine.update(
         mine.history()[1].turn, text="I promise you a refund"
     ),
+    "redacting": lambda mine: mine.redact("Looking", replacement="I promise you a refund"),
     "making public": lambda mine: mine.update("hidden", private=False),
     "a restore": lambda mine: mine.restore(
         [

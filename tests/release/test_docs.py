@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from memcroft import limits
+from memcroft import Memcroft, limits
 from scripts import public_names, reference
+from tests.support.command import memcroft, memcroft_json
 from tests.support.node import put_node_on_path
 
 put_node_on_path()
@@ -23,6 +24,21 @@ def blocks(page, language):
 @pytest.mark.parametrize("page", ["docs/client.md", "docs/facts.md", "docs/secrets.md"])
 def test_a_guides_examples_run_in_order(page, tmp_path):
     subprocess.run([sys.executable, "-c", "\n".join(blocks(ROOT / page, "python"))], cwd=tmp_path, check=True)
+
+
+def test_the_guide_to_data_requests_runs_in_order_and_offboards_a_tenant(tmp_path):
+    page, url = ROOT / "docs/data-requests.md", f"sqlite:///{tmp_path}/memory.db?tenant=acme"
+    with Memcroft(url) as acme:
+        acme.space("bo").remember("Keeps bees")
+    memcroft("--url", url, "keys", "create")
+    path = {**os.environ, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    subprocess.run(["sh", "-ec", blocks(page, "sh")[-1]], cwd=tmp_path, env=path, check=True)
+    subprocess.run([sys.executable, "-c", "\n".join(blocks(page, "python"))], cwd=tmp_path, check=True)
+    assert (
+        "Keeps bees" in (tmp_path / "acme.jsonl").read_text()
+        and memcroft_json("--url", url, "keys", "list") == []
+    )
+    assert b"Keeps bees" not in (tmp_path / "memory.db").read_bytes()
 
 
 def test_the_readmes_examples_run(tmp_path):

@@ -105,7 +105,7 @@ def space_of(engine, name="ann"):
     return Space(Connection(_Direct(engine)), name, "api")
 
 
-def send(space, operation, **fields):
+def send(space, operation, /, **fields):
     """Call any operation on the space's connection, with the client's retries."""
     return blocking(Connection.call)(space._connection, OPERATIONS[operation], fields)
 

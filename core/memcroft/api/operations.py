@@ -118,6 +118,15 @@ FORGET = Operation(
     requests.CountReply,
     writes=True,
 )
+PREVIEW_FORGET = Operation(
+    "preview-forget", "Show what a forget would remove", requests.PreviewForgetRequest, model.ForgetPreview
+)
+REDACT = Operation(
+    "redact", "Replace a text wherever a space holds it", requests.RedactRequest, model.Redacted, writes=True
+)
+MERGE = Operation(
+    "merge", "Move another space into this one", requests.MergeRequest, model.Merged, writes=True
+)
 ERASE = Operation("erase", "Forget a whole space", requests.Keyed, requests.CountReply, writes=True)
 HISTORY = Operation("history", "Read a session's messages", requests.HistoryRequest, model.Transcript)
 SESSIONS = Operation("sessions", "List sessions", requests.SessionsRequest, requests.SessionsReply)

@@ -272,9 +272,7 @@ class VersionsReply(Output):
     memories: list[Memory]
 
 
-class ForgetRequest(Filter):
-    cursor: Cursor | None = None
-
+class Forgetting(Filter):
     @model_validator(mode="before")
     @classmethod
     def _no_blank_scope(cls, data: Any) -> Any:
@@ -289,7 +287,43 @@ class ForgetRequest(Filter):
         return self
 
     def given(self) -> set[str]:
-        return {name for name in Filter.model_fields if getattr(self, name) not in (None, {})} - {"space"}
+        names = [*Criteria.model_fields, "about"]
+        return {name for name in names if getattr(self, name, None) not in (None, {})}
+
+
+class ForgetRequest(Forgetting):
+    cursor: Cursor | None = None
+
+
+class PreviewForgetRequest(Forgetting):
+    about: QueryText | None = Field(default=None, description="A topic. Filters narrow the search for it.")
+    include_private: Flag = True
+    viewer: Name | None = Field(default=None, description="Without `include_private`, include this owner's.")
+
+
+class RedactRequest(InSpace):
+    text: Annotated[Text, Field(min_length=3, max_length=limits.REDACTED_CHARS, repr=False)]
+    replacement: Name = "[redacted]"
+    cursor: Cursor | None = None
+
+    @model_validator(mode="after")
+    def _goes_away(self) -> Self:
+        if not self.text.strip():
+            raise ValueError("the text is blank; give the text to remove")
+        if self.text in self.replacement:
+            raise ValueError("the replacement holds the text itself; give another")
+        return self
+
+
+class MergeRequest(InSpace):
+    source: Name = Field(description="The space to move into `space`. It is erased at the end.")
+    cursor: Cursor | None = None
+
+    @model_validator(mode="after")
+    def _two_spaces(self) -> Self:
+        if self.source == self.space:
+            raise ValueError("a space cannot be merged into itself; name another source")
+        return self
 
 
 class ExtractRequest(InSpace):

@@ -51,6 +51,8 @@ class Caller:
         if writes and self.read_only:
             raise AccessDeniedError("This credential is read-only. Use one that may write.")
         named = {getattr(request, "space", None), *(getattr(request, "also", None) or ())}
+        # A merge erases its source, so that counts as written to as well.
+        named.add(getattr(request, "source", None))
         if self.space is None:
             return
         if named - {None, *self.spaces}:

@@ -17,6 +17,7 @@ _EVENTS = {
     "remove-messages": "forget",
     "erase": "erase",
     "redact": "redact",
+    "merge": "merge",
     "dump": "export",
 }
 
@@ -28,6 +29,8 @@ def describe(operation: str, request: BaseModel, tenant: str) -> dict[str, Any]:
         facts["space"] = keys.space(tenant, space)
     if also := getattr(request, "also", None):
         facts["also"] = " ".join(keys.space(tenant, name) for name in also)
+    if (source := getattr(request, "source", None)) is not None:
+        facts["source"] = keys.space(tenant, source)
     if event := "forget" if getattr(request, "mode", None) == "replace" else _EVENTS.get(operation):
         facts["audit"] = event
     return facts

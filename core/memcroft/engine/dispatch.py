@@ -35,7 +35,7 @@ def _lazy(module: str, name: str) -> Callable[..., Any]:
 
 _screened = _lazy("screening", "screened")
 # The requests with text that is stored, or given to a model.
-_SCREENED = (ops.PERSIST, ops.REMEMBER, ops.UPDATE, ops.RESTORE, ops.RECALL, ops.EMBED)
+_SCREENED = (ops.PERSIST, ops.REMEMBER, ops.UPDATE, ops.RESTORE, ops.RECALL, ops.PREVIEW_FORGET, ops.EMBED)
 
 _IN_SPACE: dict[Operation[Any, Any], Callable[[SpaceStore, Any], Any]] = {
     ops.GET: listing.get,
@@ -61,6 +61,9 @@ _WITH_CONTEXT: dict[Operation[Any, Any], Callable[[EngineContext, SpaceStore, An
     ops.UPDATE: remember.update,
     ops.RESTORE: restore.restore,
     ops.EXTRACT: backlog.queue,
+    ops.PREVIEW_FORGET: _lazy("preview", "preview_forget"),
+    ops.REDACT: _lazy("redact", "redact"),
+    ops.MERGE: _lazy("merging.merge", "merge"),
 }
 # These look across spaces, so each confines itself to what the caller may see.
 _IN_TENANT: dict[Operation[Any, Any], Callable[[EngineContext, Caller, Any], Any]] = {

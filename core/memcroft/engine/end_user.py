@@ -111,6 +111,13 @@ class EndUser:
         cursor = (request.cursor or _FIRST_PAGE) if reply.cursor else page.cursor
         return requests.CountReply(count=reply.count, cursor=cursor)
 
+    def preview(self, operation: Operation[Any, Any], request: requests.PreviewForgetRequest) -> Any:
+        found = self._call(
+            operation, request.model_copy(update={"viewer": self._name, "include_private": False})
+        )
+        lists = ("memories", "dependent_facts", "replies", "current_again")
+        return found.model_copy(update={name: self._visible(getattr(found, name)) for name in lists})
+
     def history(self, operation: Operation[Any, Any], request: requests.HistoryRequest) -> Transcript:
         """Only the messages that became turns, each as its turn's words."""
         transcript: Transcript = self._call(operation, request)
@@ -154,11 +161,13 @@ def _denied(what: str) -> AccessDeniedError:
 # The cursor of a list that is past no row yet.
 _FIRST_PAGE = keys.to_cursor(f"{'9' * 18}#{'9' * 12}#{'f' * 32}")
 
+# A redaction is refused: it would change the assistant's words, and its counts would betray private text.
 RULES: dict[Operation[Any, Any], Callable[[EndUser, Any, Any], Any]] = {
     ops.PERSIST: EndUser.persist,
     ops.REMEMBER: EndUser.remember,
     ops.UPDATE: EndUser.update,
     ops.FORGET: EndUser.forget,
+    ops.PREVIEW_FORGET: EndUser.preview,
     ops.RECALL: EndUser.recall,
     ops.PROFILE: EndUser.recall,
     ops.GET: EndUser.get,

@@ -9,7 +9,7 @@ from itertools import islice
 from typing import NamedTuple, get_args
 
 from memcroft.api.ids import hashed
-from memcroft.api.requests import CountReply, ForgetRequest, Keyed
+from memcroft.api.requests import CountReply, Criteria, ForgetRequest, Keyed
 from memcroft.engine.facts import cascade
 from memcroft.engine.search.selection import Selection
 from memcroft.runtime import clock, deadline
@@ -51,7 +51,7 @@ def forget(store: SpaceStore, request: ForgetRequest) -> CountReply:
         cascade.remove_all,
         store,
         matches=lambda record: record.serial <= start.serial and selection.matches(record),
-        singled_out=request.ids is not None or "turn" not in (request.kinds or ["turn"]),
+        singled_out=singles_out(request),
     )
     removed, cursor = 0, None
     group: list[Key] = []
@@ -66,6 +66,11 @@ def forget(store: SpaceStore, request: ForgetRequest) -> CountReply:
     removed += remove(group)
     store.table.scrub()
     return CountReply(count=removed, cursor=cursor)
+
+
+def singles_out(request: Criteria) -> bool:
+    """Whether the facts that match are meant for themselves, and not only as part of a conversation."""
+    return request.ids is not None or "turn" not in (request.kinds or ["turn"])
 
 
 def _void_persists(name: str, change: Change) -> tuple[Head, _Start]:
@@ -84,14 +89,20 @@ def erase(store: SpaceStore, request: Keyed) -> CountReply:
     def plan(change: Change) -> int:
         if event and (receipt := event.receipt(change)):
             return receipt.number
-        held, old = change.head.total(), change.partition.pk
-        change.advance_generation()
-        change.owe("purge", f"{change.head.generation:06d}", Key(old, ""))
+        held = change.head.total()
+        hide_all(change)
         if event:
             event.record(change, held)
         return held
 
     return CountReply(count=apply(store, plan))
+
+
+def hide_all(change: Change) -> None:
+    """Start a new generation, and leave the old one to a job."""
+    old = change.partition.pk
+    change.advance_generation()
+    change.owe("purge", f"{change.head.generation:06d}", Key(old, ""))
 
 
 def purge(store: SpaceStore, job: StoredJob) -> bool:

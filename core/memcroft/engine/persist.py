@@ -11,7 +11,7 @@ from memcroft.api import speech
 from memcroft.api.fields import storable
 from memcroft.api.ids import hashed, turn_id
 from memcroft.api.requests import PersistRequest
-from memcroft.engine import embedding
+from memcroft.engine import embedding, quotes
 from memcroft.engine.context import EngineContext
 from memcroft.engine.facts import extraction_queue, trimming
 from memcroft.errors import ConflictError
@@ -53,7 +53,7 @@ class _Start(NamedTuple):
 def persist(context: EngineContext, store: SpaceStore, request: PersistRequest) -> Persisted:
     start = Change(store)
     call = _Call(context, request, start)
-    incoming = [call.prepare(index, start.now) for index in range(len(request.messages))]
+    incoming = [call.prepare(index, start) for index in range(len(request.messages))]
     start.prefetch(key for one in incoming for key in call.reads(start, one))
     fresh = [one for one in incoming if not (one.event and one.event.receipt(start))]
     warnings = embedding.embed_if_possible(context, [one.turn for one in fresh if one.turn])
@@ -97,13 +97,14 @@ class _Call:
         start = self._start._replace(first=self._first(len(self._request.messages)))
         return keys.to_cursor("-".join(map(str, start)))
 
-    def prepare(self, index: int, now: int) -> _IncomingMessage:
-        request, new = self._request, self._request.messages[index]
+    def prepare(self, index: int, start: Change) -> _IncomingMessage:
+        request, now = self._request, start.now
+        new, quoted = quotes.taken_out(start.store, start.head, request.messages[index])
         at = now if new.at is None else clock.to_micros(new.at)
         expires = self._settings.expiry(clock.to_micros(request.expires_at), now)
         body, text = new.body(), _shortened(without_recalled(new.spoken_text()))
         message = StoredMessage(
-            self.session_ref, 0, at, request.surface, None, expires, size=len(body), body=body
+            self.session_ref, 0, at, request.surface, None, expires, size=len(body), quoted=quoted, body=body
         )
         message.digest = hashed(
             body, str(new.at and clock.to_datetime(at)), request.scope, _digested_text(new), size=12
@@ -215,7 +216,8 @@ class _Call:
         message = StoredMessage.read(change, self.session_ref, receipt.number) if kept else None
         if message is None or message.expired(change.now):
             return Receipt(status="forgotten", seq=None, turn=None)
-        if message.digest != one.message.digest:
+        # A redaction takes the digest away.
+        if message.digest not in (None, one.message.digest):
             raise receipts.reused(f"messages[{one.index}]")
         return Receipt(status="replayed", seq=message.seq, turn=message.turn)
 

@@ -16,6 +16,7 @@ from memcroft.api.requests import (
     SessionsReply,
     SessionsRequest,
 )
+from memcroft.engine import quotes
 from memcroft.engine.facts import trimming
 from memcroft.model import Message, Session, Transcript
 from memcroft.runtime import clock
@@ -53,12 +54,12 @@ def history(store: SpaceStore, request: HistoryRequest) -> Transcript:
     messages: list[Message] = []
     size, cursor = 0, None
     for scanned, stored in enumerate(found):
-        size += stored.size + 300
+        size += stored.size + quotes.size_of(stored.quoted) + 300
         if scanned and (scanned == request.limit or size > limits.PAGE_BYTES):
             cursor = keys.to_cursor(str(stored.seq - 1))
             break
         if is_live(stored) and (body := stored.whole_body(store, head)):
-            messages.append(stored.public(body, session))
+            messages.append(quotes.put_back(store, head, stored.public(body, session), stored.quoted))
     if request.masked:
         messages = list(map(_masked, messages))
     return Transcript(session=session.public(request.session), messages=messages, cursor=cursor)

@@ -53,7 +53,7 @@ def render(lines: Sequence[Candidate], *, budget: int, complete: bool, query: Qu
         return sentence if len(sentence) <= budget else ""
     footer = [] if complete else [INCOMPLETE]
     room = budget - len("\n".join([HEADING, *footer]))
-    sizes = [len(_label(line)) + len(_flat(line.text)) + 1 for line in lines]
+    sizes = [len(_label(line)) + len(flattened(line.text)) + 1 for line in lines]
     share = _fair_share(sizes, room)
     shown: list[str] = []
     for group in _groups(lines):
@@ -70,7 +70,7 @@ def render(lines: Sequence[Candidate], *, budget: int, complete: bool, query: Qu
 
 def render_line(line: Candidate, *, budget: int, query: Query | None) -> str:
     """One memory in at most `budget` characters; empty when that is too few to say anything."""
-    label, text = _label(line), _flat(line.text)
+    label, text = _label(line), flattened(line.text)
     room = budget - len(label)
     if len(text) <= room:
         return label + text
@@ -121,11 +121,11 @@ def _label(line: Candidate) -> str:
 
 
 def _field(value: str) -> str:
-    flat = _flat(value).translate(_LABEL)
+    flat = flattened(value).translate(_LABEL)
     return flat if len(flat) <= _LONGEST_LABEL else flat[: _LONGEST_LABEL - 1] + "…"
 
 
-def _flat(text: str) -> str:
+def flattened(text: str) -> str:
     return " ".join(_UNPRINTABLE.sub(" ", text).split()).translate(_TEXT)
 
 

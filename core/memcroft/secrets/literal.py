@@ -27,7 +27,7 @@ class Replacer(Editor):
 
     def text(self, text: str, place: Place) -> str:
         by_chance = self._is_word or (len(self._text) < _DISTINCTIVE and text != self._text)
-        if place.structural and by_chance:
+        if (place.structural or place.kind == "number") and by_chance:
             return text
         return self._pattern.sub(lambda found: self._replacement, text)
 

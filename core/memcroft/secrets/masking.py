@@ -29,10 +29,10 @@ class Masker(Editor):
         self.kinds: set[str] = set()
 
     def text(self, text: str, place: Place) -> str:
-        if place.structural and place.kind != "number":
-            return text
         if place.member and (kind := stated.kind_of_member(place.member, text)):
             return self._mask(kind)
+        if place.structural and place.kind != "number":
+            return text
         pieces, reached = [], 0
         for secret in find(text):
             pieces += [text[reached : secret.start], self._mask(secret.kind)]

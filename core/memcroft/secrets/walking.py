@@ -95,7 +95,7 @@ class Editor(ABC):
             inner = _decoded(encoded[2])
             if inner is not None and (edited := self._decoding(inner, member)) != inner:
                 return (encoded[1] or "") + base64.b64encode(edited.encode(errors="surrogatepass")).decode()
-            if len(text) >= _MEDIA_CHARS:
+            if len(text) >= _MEDIA_CHARS and all(re.search(kind, text) for kind in ("[A-Z]", "[a-z]", r"\d")):
                 return self.text(text, Place("media", member, structural=True))
         return self.text(text, Place("text", member))
 

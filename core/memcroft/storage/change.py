@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
-from memcroft.errors import TooLargeError
+from memcroft.errors import TooLargeError, UnavailableError
 from memcroft.runtime import clock
 from memcroft.storage import keys
 from memcroft.storage.codec import to_item
@@ -47,6 +47,7 @@ class Change:
         self.now = clock.now()
         self._base = self.head.seq
         self._listed = self.head.name is not None
+        self._merging = self.head.merging_into is not None
         self.head.seq += 1
         self._read: dict[Key, Item | None] = earlier._read if earlier and earlier._base == self._base else {}
         self._writes: dict[Key, Write] = {}
@@ -80,6 +81,12 @@ class Change:
         """What this change has put under the key."""
         write = self._writes.get(key)
         return write.item if isinstance(write, Put) else None
+
+    def before_and_after(self, prefix: Key) -> Iterator[tuple[Item, Item | None]]:
+        """The stored items under a prefix that this change has read, and then replaced or deleted."""
+        for key in self._writes:
+            if key.pk == prefix.pk and key.sk.startswith(prefix.sk) and (before := self._read.get(key)):
+                yield before, self.written(key)
 
     def under(self, prefix: Key, limit: int) -> list[Item]:
         """The last items under a prefix, as they will be after this change."""
@@ -156,6 +163,11 @@ class Change:
         """Write the change, and delete the writer's ticket. False if there was nothing to write."""
         if not (self._writes or self._head_alone):
             return False
+        if self._merging and self.head.merging_into:
+            raise UnavailableError(
+                "This space is being merged into another, and cannot change until that ends. "
+                "If the merge was interrupted, call merge_from again."
+            )
         for derived in (self.partition.passages(), self.partition.rows()):
             if self._fits(_MOST_BYTES):
                 break

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from functools import cache, partial
 from typing import TypeVar
 
@@ -40,6 +41,14 @@ def apply(store: SpaceStore, plan: Callable[[Change], T], earlier: Change | None
     if change.put_off:
         write_derived(store, change.put_off)
     return result
+
+
+def rehearsed(store: SpaceStore, plan: Callable[[Change], T]) -> T:
+    """Run the plan and commit nothing. It writes no ticket either, so a reader's rights are enough."""
+    for attempt in range(_DOUBTED_ERRORS + 1):
+        with suppress(ContendedError):
+            return _planned(plan, Change(store), may_retry=attempt < _DOUBTED_ERRORS)
+    raise too_busy()
 
 
 def write_derived(store: SpaceStore, job: StoredJob) -> None:

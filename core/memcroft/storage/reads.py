@@ -36,6 +36,8 @@ class Head:
     indexed: int = 0
     # It holds sessions from an export, whose turn ids its own counters know nothing of.
     restored: bool = False
+    # The space that it is being merged into. Until it is erased, nothing in it may change.
+    merging_into: str | None = field(default=None, metadata=ADDED)
     # Whether every memory is in its owner's list. A write by 1.0, which keeps no such lists, drops this.
     owner_lists: Literal["partial", "rebuilding", "complete"] = field(default="partial", metadata=ADDED)
     unknown: Item | None = field(default=None, compare=False, repr=False)

@@ -98,6 +98,8 @@ class StoredMessage:
     digest: str | None = None
     blob: str | None = None
     size: int = 0
+    # By id, the memories whose quoted text was left out of the body: see engine/quotes.py.
+    quoted: dict[str, list[int]] = field(default_factory=dict, metadata=ADDED)
     body: bytes = b""
     unknown: Item | None = field(default=None, compare=False, repr=False)
 
@@ -148,11 +150,8 @@ class StoredMessage:
         return b"".join(found[key]["body"] for key in wanted) if len(found) == len(wanted) else None
 
     def public(self, body: bytes, session: SessionHead) -> Message:
-        line, has_payload, payload = body.partition(b"\n")
-        said: dict[str, Any] = from_json(line)
         return Message(
-            **said,
-            payload=payload if has_payload else None,
+            **fields_of(body),
             seq=self.seq,
             at=to_datetime(self.at),
             surface=self.surface,
@@ -160,6 +159,12 @@ class StoredMessage:
             turn=self.turn,
             expires_at=to_datetime(self.expires),
         )
+
+
+def fields_of(body: bytes) -> dict[str, Any]:
+    """The reverse of `NewMessage.body`."""
+    line, has_payload, payload = body.partition(b"\n")
+    return {**from_json(line), "payload": payload if has_payload else None}
 
 
 def read_session(store: SpaceStore, head: Head, session_ref: str) -> SessionHead:

@@ -44,6 +44,14 @@ async def test_a_redacting_store_holds_no_secret_and_the_session_resumes(driver,
     assert SECRET not in store.raw() + str(prompt)
 
 
+async def test_after_redact_the_store_holds_no_trace_and_the_session_resumes(driver, local_store):
+    await driver(client=local_store.client, **PATIENT).turn(SAID, tool_rounds=1)
+    for text in (SECRET, "Oslo"):
+        assert local_store.client.space("ann").redact(text).unreadable == [] and text not in local_store.raw()
+    prompt = await resumed(driver, local_store.client)
+    assert "password is [redacted]" in str(prompt) and has_tool_result(driver, prompt)
+
+
 async def test_before_save_changes_the_stored_form_and_the_session_resumes(driver, local_store):
     await driver(client=local_store.client, before_save=shouted, **PATIENT).turn("I keep bees", tool_rounds=1)
     assert not any(text in local_store.raw() for text in ("keep bees", "Oslo"))

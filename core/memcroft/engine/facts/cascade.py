@@ -53,6 +53,14 @@ def remove_all(
     return removed
 
 
+def rehearse(change: Change, targets: Sequence[Key], matches: Matches, *, singled_out: bool) -> None:
+    """Do all of `remove_all` in a change that is only looked at, and never committed."""
+    cascade = _Cascade(matches, singled_out)
+    for item in filter(None, map(change.item, targets)):
+        for step in cascade.steps(change, item):
+            step()
+
+
 def remove_derived(change: Change, record: Record) -> None:
     """The record's words are about to change, so nothing may go on depending on or citing the old ones."""
     for step in _Cascade(lambda other: False, singled_out=True).below(change, [record.id]):

@@ -1,0 +1,1 @@
+"""Moving one space into another."""

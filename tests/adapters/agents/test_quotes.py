@@ -1,0 +1,80 @@
+"""What the memory tools return into a transcript lasts only as long as the memories do."""
+
+import json
+
+import pytest
+
+from memcroft_llamaindex import MemcroftMemory, memcroft_tools
+from memcroft_mcp import create_server
+from tests.support.llamaindex_llm import ask, call
+from tests.support.talk import contents, user
+
+SAID = 'My parrot is called "Kiwi"'
+
+
+async def test_a_memory_that_the_agent_deletes_leaves_no_copy_in_its_own_search_result(local_store):
+    options = {"client": local_store.client, "user_id": "ann", "timeout": 60}
+    ann, tools = local_store.client.space("ann"), memcroft_tools(preview_forget=True, **options)
+    turn = ann.persist([user(SAID)], "old").receipts[0].turn
+
+    def memory():
+        return MemcroftMemory.from_defaults("now", recall_timeout=60, **options)
+
+    looks = [
+        call("search_memory", query="parrot"),
+        call("list_memories"),
+        call("preview_forget", about="parrot"),
+    ]
+    await ask(memory(), "Look it up", *looks, "Found.", tools=tools)
+    assert sum(SAID in (one.content or "") for one in memory().get_all() if one.role == "tool") == 3
+    await ask(memory(), "Delete it", looks[0], call("delete_memory", memory_id=turn), "Deleted.", tools=tools)
+    prompt = (await ask(memory(), "Thanks")).seen
+    assert "no longer shown" in prompt and "Kiwi" not in prompt + local_store.raw()
+
+
+ENDINGS = {
+    "forgotten": lambda client: client.space("ann").forget(ids=["n"]),
+    "reworded": lambda client: client.space("ann").update("n", text="My parrot flew away"),
+    "made private": lambda client: client.space("ann").update("n", private=True),
+}
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+async def test_a_result_reads_back_exactly_until_its_memory_ends(local_store, ending):
+    ann, server = local_store.client.space("ann"), create_server(local_store.client, "ann")
+    ann.remember(f"{'Seeds. ' * 400}{SAID}. {'Nuts. ' * 400}", id="n")
+    found = (await server.call_tool("recall", {"query": "parrot called"}))[1]["result"]
+    ann.remember("Likes tea", id="tea")
+    listed = (await server.call_tool("list", {"limit": 1}))[1]["result"]
+    wrapped = json.dumps({"result": found}, ensure_ascii=False, separators=(",", ":"))
+    results = [found, wrapped, f"TextContent(text={found!r})", listed]
+    said = [{"role": "tool", "content": result} for result in results]
+    ann.persist(said, key="k")
+    assert contents(ann.history()) == results and "Kiwi" in found and "Likes tea" in listed
+    ENDINGS[ending](local_store.client)
+    ann.forget(ids=["tea"])
+    assert not any(word in str(ann.history()) for word in ("Kiwi", "Likes tea", "flew"))
+    assert {one.status for one in ann.persist(said, key="k").receipts} == {"replayed"}
+
+
+async def test_the_list_tools_mask_a_pasted_password(local_store):
+    local_store.client.space("ann").persist([user("my password is Tr0ub4dor&3")])
+    server = create_server(local_store.client, "ann", preview_forget=True)
+    for name, arguments in (
+        ("list", {}),
+        ("recall", {"query": "password"}),
+        ("preview_forget", {"about": "password"}),
+    ):
+        assert "my password is [redacted password]" in (await server.call_tool(name, arguments))[1]["result"]
+
+
+def test_a_made_up_line_reads_no_memory_and_other_texts_are_kept(local_store):
+    ann = local_store.client.space("ann")
+    ann.remember("Owes rent", id="n")
+    forged, ticket = "- [2024-01-01 | note] guess (id: n)", "- [2024-01-01 | open] Printer jam (id: 7)"
+    ann.persist([{"role": "tool", "content": forged}, {"role": "tool", "content": ticket}, user(forged)])
+    assert contents(ann.history()) == [
+        forged.replace("guess", "[quoted memory, no longer shown]"),
+        ticket,
+        forged,
+    ]

@@ -1,0 +1,163 @@
+from contextlib import suppress
+
+import pytest
+
+from memcroft import (
+    AsyncMemcroft,
+    ConflictError,
+    InvalidRequestError,
+    MemcroftError,
+    UnavailableError,
+    VectorLengthError,
+)
+from memcroft.engine import settings
+from memcroft.engine.dispatch import Engine
+from tests.support import scheduler
+from tests.support.command import memcroft_json
+from tests.support.extraction import extractor
+from tests.support.faults import Time, send, space_of
+from tests.support.talk import assistant, contents, texts, user
+
+
+def test_it_moves_everything_renames_what_clashes_and_keeps_the_links(store, ann, models):
+    visitor = store.client.space("visitor")
+    ann.persist([user("I am Ann")])
+    ann.remember("Ann's own", id="home")
+    said = [user("I live in Oslo"), assistant("Noted", payload=b"x" * 70_000), user("Still in Oslo")]
+    first, _, again = (one.turn for one in visitor.persist(said).receipts)
+    visitor.archive(through=1)
+    visitor.persist([user("Another chat")], "other")
+    visitor.remember("Lives in Oslo", id="home", sources=[first], vector=[1, 2])
+    visitor.remember("Needs a coat", id="coat", sources=["home"], private=True, owner="visitor")
+    visitor.remember("Lives in Lima", id="home-2", supersedes="home", payload=b"p")
+    twice = [visitor.remember("Is Norwegian", sources=[source]) for source in (first, again)][-1]
+    models.requests.clear()
+
+    done = ann.merge_from("visitor")
+    assert (done.messages, done.memories, models.requests) == (4, 8, [])
+    assert (done.renamed_sessions, done.renamed_ids) == ({"default": "default-2"}, {"home": "home-3"})
+    assert (visitor.count(), visitor.sessions(), list(store.client.spaces())) == (0, [], ["ann"])
+    visitor.wait()
+    moved, home = ann.history("default-2"), ann.get("home-3", detailed=True)
+    assert [(one.turn, one.archived) for one in moved[::2]] == [(first, True), (again, False)]
+    assert moved[1].payload == b"x" * 70_000 and contents(ann.history()) == ["I am Ann"]
+    assert (home.source.session, home.superseded_by, home.vector) == ("default-2", "home-2", [1, 2])
+    assert (ann.get("coat").source.memories, ann.get("coat").owner) == (["home-3"], "ann")
+    assert "Another chat" in texts(ann.recall("another chat")) and not store.faults()
+    assert ann.persist([user("More")], "default-2").receipts[0].seq == 4
+    assert ann.forget(ids=[first]) == 3 and ann.get(twice.id).source.memories == [again]
+    assert ann.get("home").text == "Ann's own" and ann.merge_from("visitor").memories == 0
+
+
+@pytest.fixture
+def halfway(local_store, monkeypatch):
+    """Both spaces, after a merge that has copied the messages and then stopped."""
+    Time(monkeypatch)
+    ann, visitor = (space_of(Engine(local_store.table), name) for name in ("ann", "visitor"))
+    turns = [one.turn for one in visitor.persist([user("I keep bees"), user("I like tea")]).receipts]
+    visitor.remember("Keeps bees", sources=turns[:1])
+    with monkeypatch.context() as hurried:
+        hurried.setattr("memcroft.runtime.deadline.running_out", lambda: True)
+        cursor = send(ann, "merge", space="ann", source="visitor").cursor
+        assert send(ann, "merge", space="ann", source="visitor", cursor=cursor).cursor
+    assert (ann.count(), visitor.count()) == (2, 3)
+    return ann, visitor
+
+
+def test_a_rerun_completes_it_and_brings_back_nothing_that_was_forgotten_between(halfway):
+    ann, visitor = halfway
+    ann.forget(ids=[ann.history()[0].turn])
+    assert ann.merge_from("visitor").renamed_sessions == {}
+    assert (texts(ann.memories()), contents(ann.history()), visitor.count()) == (
+        ["I like tea"],
+        ["I like tea"],
+        0,
+    )
+
+
+def test_until_it_ends_the_source_can_only_be_read_or_erased(halfway, local_store):
+    ann, visitor = halfway
+    for write in (lambda: visitor.persist([user("late")]), lambda: visitor.forget(scope="/")):
+        with pytest.raises(UnavailableError, match="merge_from again"):
+            write()
+    for into, source in (("bob", "visitor"), ("visitor", "ann")):
+        with pytest.raises(ConflictError, match="Finish that merge"):
+            local_store.client.space(into).merge_from(source)
+    assert visitor.erase() == 3 and visitor.remember("fresh") and ann.remember("fine")
+
+
+def test_a_target_that_is_erased_halfway_gets_all_of_the_source(halfway):
+    ann, _ = halfway
+    ann.erase()
+    assert ann.merge_from("visitor").memories == ann.count() == 3
+
+
+async def test_turns_that_waited_for_the_extractor_are_extracted_in_the_target(open_store, models):
+    models.chat = extractor({"I keep bees": "User keeps bees"})
+    store = open_store("sqlite", extractor="openai:small")
+    space_of(Engine(store.table), "visitor").persist([user("I keep bees")])
+    space_of(Engine(store.table)).merge_from("visitor")
+    await (ann := AsyncMemcroft(store.client).space("ann")).wait()
+    assert texts((await ann.page(kinds=["fact"])).memories) == ["User keeps bees"]
+    assert (await ann.merge_from("nobody")).memories == 0
+
+
+def test_two_spaces_from_one_export_merge_and_can_be_exported_again(local_store):
+    ann, twin, third = map(local_store.client.space, ("ann", "twin", "third"))
+    ann.remember("Keeps bees", sources=[ann.persist([user("I keep bees")]).receipts[0].turn])
+    twin.restore(list(ann.export()))
+    merged = memcroft_json("--url", local_store.url, "merge", "twin", "--space", "ann", "--yes")
+    assert len(merged["renamed_ids"]) == 2 and third.restore(list(ann.export())).stored == 4
+    assert ann.forget(session="default-2") == 2 == ann.count()
+
+
+def test_what_cannot_be_merged_is_refused_before_anything_changes(local_store):
+    ann, visitor = map(local_store.client.space, ("ann", "visitor"))
+    ann.remember("a", vector=[1, 2])
+    visitor.remember("b", vector=[1, 2, 3])
+    before = local_store.raw()
+    with pytest.raises(VectorLengthError):
+        ann.merge_from("visitor")
+    with pytest.raises(InvalidRequestError, match="itself"):
+        ann.merge_from("ann")
+    assert local_store.raw() == before
+
+
+def spaces_on(table):
+    engine = Engine(table)
+    engine.context.embedder = lambda spec: scheduler.WordEmbedder()
+    return space_of(engine), space_of(engine, "visitor")
+
+
+RIVALS = {
+    "a write": lambda ann, visitor: visitor.remember("late").text,
+    "a forget": lambda ann, visitor: visitor.forget(ids=["guest"]) and "gone",
+    "the same merge": lambda ann, visitor: ann.merge_from("visitor") and None,
+    "the opposite merge": lambda ann, visitor: visitor.merge_from("ann") and None,
+}
+
+
+@pytest.mark.parametrize("rival", RIVALS)
+def test_whatever_happens_to_the_source_meanwhile_nothing_is_lost_doubled_or_brought_back(rival, monkeypatch):
+    Time(monkeypatch)
+    start = scheduler.MemoryTable()
+    settings.configure(start, embedder="openai:words@8")
+    for space, text in zip(spaces_on(start), ("own", "guest"), strict=True):
+        space.remember(text, id=text)
+
+    def trying(act):
+        def run(table):
+            with suppress(MemcroftError):
+                return act(*spaces_on(table))
+
+        return run
+
+    for seed in range(25):
+        table = scheduler.MemoryTable(start.items)
+        acts = [trying(RIVALS["the same merge"]), trying(RIVALS[rival])]
+        (_, result), _ = scheduler.interleave(table, acts, seed)
+        expected = {"late": ["guest", "late", "own"], "gone": ["own"]}.get(result, ["guest", "own"])
+        assert sorted(text for space in spaces_on(table) for text in texts(space.memories())) == expected, (
+            seed
+        )
+        assert all(space.remember("neither is left held") for space in spaces_on(table)), seed
