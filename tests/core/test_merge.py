@@ -75,6 +75,19 @@ def test_a_rerun_completes_it_and_brings_back_nothing_that_was_forgotten_between
     )
 
 
+def test_a_merge_that_keeps_running_out_of_time_goes_on_from_its_cursor(local_store, monkeypatch):
+    ann, visitor = (space_of(Engine(local_store.table), name) for name in ("ann", "visitor"))
+    visitor.persist(said := [user(f"line {number}") for number in range(60)])
+    monkeypatch.setattr("memcroft.runtime.deadline.running_out", lambda: True)
+    monkeypatch.setattr("memcroft.storage.change._MOST_WRITES", 26)
+    done = ann.merge_from("visitor")
+    assert (done.messages, done.memories, contents(ann.history())) == (
+        60,
+        60,
+        [one["content"] for one in said],
+    )
+
+
 def test_until_it_ends_the_source_can_only_be_read_or_erased(halfway, local_store):
     ann, visitor = halfway
     for write in (lambda: visitor.persist([user("late")]), lambda: visitor.forget(scope="/")):

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from memcroft import limits
-from memcroft.api.ids import turn_id
+from memcroft.api.ids import hashed, turn_id
 from memcroft.api.requests import Criteria, PreviewForgetRequest, RecallRequest
 from memcroft.api.sizes import bounded
 from memcroft.engine import forget, recall
@@ -96,6 +96,11 @@ class _Preview:
         selection = Selection(Criteria(ids=ids), self._now) if by_topic else self._selection
         matches = change.records(ids)
         change.records(other for one in matches for other in (*one.facts, *one.dependents, *one.supersedes))
+        change.prefetch(
+            change.partition.message(hashed(one.session), one.seq)
+            for one in matches
+            if one.kind == "turn" and one.session and one.seq
+        )
         replies = list(_replies(change, matches))
         targets = [change.partition.memory(record.ref) for record in matches]
         singled_out = by_topic or forget.singles_out(self._request)

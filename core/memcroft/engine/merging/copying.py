@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import count
 from typing import TypeVar
 
@@ -21,13 +21,13 @@ from memcroft.engine.settings import Settings
 from memcroft.model import Merged
 from memcroft.storage import keys, layout, memories, sessions
 from memcroft.storage.change import Change
-from memcroft.storage.commits import apply_in_groups
+from memcroft.storage.commits import apply
 from memcroft.storage.job import StoredJob, jobs_in
 from memcroft.storage.reads import Head, SpaceStore
 from memcroft.storage.receipts import Event
 from memcroft.storage.record import Record
 from memcroft.storage.sessions import SessionHead, StoredMessage
-from memcroft.table.port import Item, Key
+from memcroft.table.port import Item
 
 T = TypeVar("T")
 Thing = TypeVar("Thing")
@@ -262,15 +262,19 @@ class Copier:
         step: Callable[[Change, Thing], T],
         events: Callable[[Thing], list[Event]],
     ) -> list[T | None]:
-        """Nothing is written once the target has been erased."""
+        """Unlike `apply_in_groups` it never stops part-way, so the merge can always give a cursor."""
+        results: list[T | None] = []
 
-        def reads(change: Change, thing: Thing) -> list[Key]:
-            return [event.key(change) for event in events(thing)]
+        def plan(change: Change) -> Sequence[T | None]:
+            rest = things[len(results) :]
+            if change.head.generation != self._generation:
+                return [None] * len(rest)
+            change.prefetch(event.key(change) for thing in rest[: limits.BATCH] for event in events(thing))
+            return change.take(rest, partial(step, change))
 
-        def unless_erased(change: Change, thing: Thing) -> T | None:
-            return step(change, thing) if change.head.generation == self._generation else None
-
-        return apply_in_groups(self._target, things, unless_erased, reads)
+        while len(results) < len(things):
+            results += apply(self._target, plan)
+        return results
 
 
 def _numbered(name: str, number: int) -> str:
