@@ -14,14 +14,16 @@ from tests.support.node import put_node_on_path
 put_node_on_path()
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", ["docs/client.md", "docs/facts.md", "docs/secrets.md"])
+@pytest.mark.parametrize(
+    "page", ["docs/getting-started.md", "docs/client.md", "docs/facts.md", "docs/secrets.md"]
+)
 def test_a_guides_examples_run_in_order(page, tmp_path):
     subprocess.run([sys.executable, "-c", "\n".join(blocks(ROOT / page, "python"))], cwd=tmp_path, check=True)
 
@@ -66,10 +68,40 @@ def test_every_command_in_the_docs_exists():
         assert set(re.findall(r"\bmake ([a-z-]+)", code)) <= targets, page
 
 
-def test_every_link_leads_to_a_file():
+def sections(page):
+    """The text under each heading, by the heading's anchor."""
+    prose = re.sub(r"```.*?```", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+    _, *parts = re.split(r"^#+ (.*)$", prose, flags=re.MULTILINE)
+    anchors = (re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in parts[::2])
+    return dict(zip(anchors, parts[1::2], strict=True))
+
+
+def test_every_link_leads_to_a_file_and_a_heading():
     for page in PAGES:
-        for link in re.findall(r"\]\((?!https?:|#)([^)#\s]+)", page.read_text(encoding="utf-8")):
-            assert (page.parent / link).exists(), f"{page.name}: {link}"
+        for link, anchor in re.findall(
+            r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)", page.read_text(encoding="utf-8")
+        ):
+            target = page.parent / link if link else page
+            assert target.exists() and (not anchor or anchor in sections(target)), (
+                f"{page.name}: {link}#{anchor}"
+            )
+
+
+def test_the_readme_links_every_page():
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    assert [page.name for page in PAGES if f"{page.relative_to(ROOT)})" not in readme] == ["README.md"]
+
+
+def test_the_readmes_figures_are_those_of_the_benchmarks_page():
+    def numbers(text):
+        return set(re.findall(r"(?<![\w.])\d[\d,]*(?:\.\d+)?(?<!,)", text))
+
+    measured = sections(ROOT / "docs/benchmarks.md")
+    rows = sections(ROOT / "README.md")["figures"].strip().splitlines()[2:]
+    assert len(rows) >= 3
+    for row in rows:
+        (anchor,) = re.findall(r"benchmarks\.md#([\w-]+)", row)
+        assert numbers(row) and numbers(row) <= numbers(measured[anchor]), row
 
 
 def test_the_stated_limits_are_the_real_ones():

@@ -171,9 +171,10 @@ def test_recall_keeps_working_through_an_interrupted_change_of_embedder(open_sto
 def test_the_demo_recalls_in_a_second_process_with_the_real_model():
     printed = memcroft("demo").stdout
     assert len(set(re.findall(r"Process (\d+)", printed))) == 2
-    assert re.search(r"Which seat.*\n.*session trip.*aisle seat", printed) and re.search(
-        r"Peru\?\n +Nothing", printed
-    )
+    prompts = "\n".join(line for line in printed.splitlines() if line.startswith("    | "))
+    assert re.search(r"London.*\n.*may replace.*Berlin", prompts) and "aisle seat" in prompts
+    assert "[redacted password]" in prompts and "Tr0ub4dor" not in prompts
+    assert re.search(r"Peru\?\n +\| Nothing", printed)
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
