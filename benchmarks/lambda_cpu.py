@@ -179,7 +179,7 @@ def main() -> None:
             for _ in range(ROUNDS)
         ]
     print(f"Python {platform.python_version()}, {platform.machine()}; CPU, median of {ROUNDS} paired runs")
-    for kind, label, target in (("cold", "Cold start", 1.25), ("warm", "Warm recall", 3)):
+    for kind, label, target in (("cold", "Cold start", 1.2), ("warm", "Warm recall", 3)):
         ours, bare = (statistics.median(pair[side][kind] for pair in pairs) * 1000 for side in (0, 1))
         ratios = sorted(mine[kind] / theirs[kind] for mine, theirs in pairs)
         ratio = statistics.median(ratios)

@@ -37,7 +37,7 @@ def create_table(logical_id, properties, stack):
     return name, attributes
 
 
-TERM = re.compile(r"(#\w+) (?:(=|<>) (:\w+)|(BETWEEN) (:\w+ AND :\w+)|(IN) \(([:\w, ]+)\))(?: AND |$)")
+TERM = re.compile(r"(#?\w+) (?:(=|<>) (:\w+)|(BETWEEN) (:\w+ AND :\w+)|(IN) \(([:\w, ]+)\))(?: AND |$)")
 
 
 def condition_terms(expression, names, values, index):
@@ -47,7 +47,7 @@ def condition_terms(expression, names, values, index):
         return None, "Invalid SearchConditionExpression: Syntax error"
     terms = []
     for term in found:
-        name, (operator, operands) = names[term[1]], filter(None, term.groups()[1:])
+        name, (operator, operands) = names.get(term[1], term[1]), filter(None, term.groups()[1:])
         operands = [values[placeholder] for placeholder in re.findall(r":\w+", operands)]
         if name not in dynamodb._vector_search_attrs(index):
             return None, f"Invalid attribute: {name}"
