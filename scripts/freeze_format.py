@@ -25,7 +25,7 @@ FOLDER = Path(__file__).parent.parent / f"tests/release/format-{FORMAT_VERSION}"
 
 
 def fill(url):
-    """One of every kind of item. With no worker, the last note's job stays owed."""
+    """One of every kind of item. With no worker, the last note's job stays pending."""
     create_store(url, embedder="local", own_dimensions=8)
     engine = Address.parse(url).engine(None)
     with closing(engine.table):

@@ -1,6 +1,8 @@
 """Writes the Python and command-line references from the code: python -m scripts.reference"""
 
 import inspect
+import re
+import textwrap
 from pathlib import Path
 
 from scripts import public_names
@@ -31,7 +33,12 @@ def signature(name, function):
 
 
 def described(thing):
-    return inspect.cleandoc(thing.__doc__ or "")
+    """A docstring as Markdown: its sections become lists, and its example a block of code."""
+    text, _, example = inspect.cleandoc(thing.__doc__ or "").partition("\n\nExample:\n")
+    text = re.sub(r"^([A-Z]\w+):\n(?=    )", r"**\1**\n\n", text, flags=re.MULTILINE)
+    text = re.sub(r"^    ([*\w]+): ", r"- `\1`: ", text, flags=re.MULTILINE)
+    text = re.sub(r"\n {8}", " ", text)
+    return f"{text}\n\n```pycon\n{textwrap.dedent(example)}\n```" if example else text
 
 
 def entry(name, thing):

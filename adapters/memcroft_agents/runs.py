@@ -112,7 +112,7 @@ class RunAdapter:
         await self._conversation(user_id, session_id).flush()
 
     def forget_session(self, session_id: str | None = None, *, user_id: str | None = None) -> int:
-        """Forget a session and its held writes, but not the framework's history. Returns how many went."""
+        """Forget a session and its held writes, but not the framework's history. Returns a count."""
         return blocking(self.aforget_session(session_id, user_id=user_id))
 
     async def aforget_session(self, session_id: str | None = None, *, user_id: str | None = None) -> int:

@@ -12,7 +12,14 @@ from memcroft_camel.memory import MemcroftMemory
 
 
 def keep_memory_in_clones(agent: ChatAgent) -> ChatAgent:
-    """Give each clone of `agent` the same long-term memory, and a session of its own. Returns `agent`."""
+    """Give each clone of an agent the same long-term memory, and a session of its own. Returns the agent.
+
+    Args:
+        agent: One whose memory is a `MemcroftMemory`.
+
+    Example:
+        >>> workforce.add_single_agent_worker("Books travel", keep_memory_in_clones(agent))
+    """
     if not isinstance(agent.memory, MemcroftMemory):
         raise ConfigurationError("The agent has no MemcroftMemory. Build it with ChatAgent(memory=...).")
     agent.clone = MethodType(_clone, agent)  # type: ignore[method-assign]

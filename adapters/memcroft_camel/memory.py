@@ -35,9 +35,30 @@ _read_after: Lru[tuple[str, ...], int] = Lru(10_000)
 
 
 class MemcroftMemory(AgentMemory):
-    """Building an agent on it resumes `session_id`. `clear()` and `agent.reset()` only empty the window.
+    """A CAMEL memory with a durable history, and recall from all of the user's other sessions.
 
-    `recall_in="user"` puts recall beside the user's message, so that the system prompt can be cached.
+    `clear()` and `agent.reset()` only empty the window. The `forget` methods delete.
+
+    Args:
+        session_id: The conversation, which building an agent resumes.
+        top_k: The most memories to recall.
+        recall_timeout: The most seconds for a recall. After that, the turn goes on without.
+        min_query_chars: A shorter message gets no recall.
+        budget_chars: The most characters to recall.
+        recall_in: "user" puts the memories beside the user's message, so the system prompt can be cached.
+        window_size: How many recent records the model sees. By default, all.
+        context_creator: By default one that estimates tokens, and downloads nothing.
+        extraction: False keeps the history, and makes nothing recallable.
+        batch_tool_calls: Write a step's tool traffic together with its answer.
+        agent_id: Recorded with each record. It plays no part in finding the session.
+        on_error: Called with `(error)` or `(stage, error)` when the store fails. The turn goes on.
+        **connect: `user_id`, and `url`, `api_key` or the other connection options.
+
+    Raises:
+        InvalidRequestError: There is no `user_id`, or an option is malformed.
+
+    Example:
+        >>> ChatAgent("You book travel.", memory=MemcroftMemory(user_id="ann", session_id="trip"))
     """
 
     # Also what a pickle from release 1.0 gets.
@@ -156,11 +177,11 @@ class MemcroftMemory(AgentMemory):
         self.flush()
 
     def forget_session(self) -> int:
-        """Delete this session, and all that was learnt from it. Returns how many memories went."""
+        """Delete this session, and all that was derived from it. Returns how many memories were deleted."""
         return self._session.forget(whole_user=False)
 
     def forget_user(self) -> int:
-        """Delete all that CAMEL stored for this user. Returns how many memories went."""
+        """Delete all that CAMEL stored for this user. Returns how many memories were deleted."""
         return self._session.forget(whole_user=True)
 
     def _fork(self, history: list[MemoryRecord]) -> MemcroftMemory:

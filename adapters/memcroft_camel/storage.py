@@ -17,9 +17,21 @@ from memcroft_camel.session import SURFACE, Session
 
 
 class MemcroftStorage(BaseKeyValueStorage):
-    """Keeps the history, and makes it recallable elsewhere. It adds no recall to prompts itself.
+    """A durable storage for CAMEL's `ChatHistoryMemory`. It adds no recall to prompts itself.
 
-    With `resume=False`, building an agent starts a new window, as it does with CAMEL's own storages.
+    Args:
+        session_id: The conversation.
+        resume: With False, building an agent starts a new window, as with CAMEL's own storages.
+        extraction: False keeps the history, and makes nothing recallable.
+        batch_tool_calls: Write a step's tool traffic together with its answer.
+        on_error: Called with `(error)` or `(stage, error)` when the store fails. The turn goes on.
+        **connect: `user_id`, and `url`, `api_key` or the other connection options.
+
+    Raises:
+        InvalidRequestError: There is no `user_id`, or an option is malformed.
+
+    Example:
+        >>> ChatHistoryMemory(context_creator, storage=MemcroftStorage(user_id="ann", session_id="trip"))
     """
 
     def __init__(
@@ -74,12 +86,12 @@ class MemcroftStorage(BaseKeyValueStorage):
         self.flush()
 
     def forget_session(self) -> int:
-        """Delete this session, and all that was learnt from it. Returns how many memories went."""
+        """Delete this session, and all that was derived from it. Returns how many memories were deleted."""
         self._loaded = []
         return self._session.forget(whole_user=False)
 
     def forget_user(self) -> int:
-        """Delete all that CAMEL stored for this user. Returns how many memories went."""
+        """Delete all that CAMEL stored for this user. Returns how many memories were deleted."""
         self._loaded = []
         return self._session.forget(whole_user=True)
 

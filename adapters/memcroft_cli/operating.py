@@ -29,7 +29,7 @@ def init(
         float | None, typer.Option(help="Forget new writes after this; 0 keeps them.")
     ] = None,
     index_lag_seconds: Annotated[
-        float | None, typer.Option(help="How long recall covers for the index.")
+        float | None, typer.Option(help="For how long recall reads new writes directly.")
     ] = None,
     secrets: Annotated[str | None, typer.Option(help="hide (a new store's default), redact or keep.")] = None,
 ) -> None:
@@ -139,7 +139,7 @@ def list_jobs(context: typer.Context, space: AnySpace = None, as_json: JsonOptio
         rows = ((job.id, job.space or "", job.state, job.attempts, job.error or "") for job in found)
         terminal.table(("Id", "Space", "State", "Tries", "Last failure"), rows, wraps="Last failure")
     else:
-        terminal.say("No work is owed.")
+        terminal.say("No job is pending.")
 
 
 @jobs.command()

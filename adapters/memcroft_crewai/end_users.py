@@ -15,13 +15,19 @@ _space: ContextVar[str] = ContextVar("memcroft_space")
 
 @contextmanager
 def use_space(name: str) -> Iterator[None]:
-    """Serve the end user whose space is `name` until the block ends, in CrewAI's own threads too.
+    """Serve one end user until the block ends, in CrewAI's own threads too.
 
-    It applies to a storage that was made with `space=current_space`. Raises ConfigurationError if `name`
-    is blank or is not text.
+    It applies to a storage that was made with `space=current_space`.
 
-        with use_space("ann"):
-            crew.copy().kickoff(inputs={"question": question})
+    Args:
+        name: The user's space.
+
+    Raises:
+        ConfigurationError: The name is blank, or is not text.
+
+    Example:
+        >>> with use_space("ann"):
+        ...     crew.copy().kickoff(inputs={"question": question})
     """
     if not isinstance(name, str) or not name.strip():
         raise ConfigurationError("use_space needs the end user's space, as text that is not blank.")
@@ -33,9 +39,13 @@ def use_space(name: str) -> Iterator[None]:
 
 
 def current_space() -> str:
-    """The space of the innermost `use_space` block. Raises ConfigurationError outside one.
+    """The space of the innermost `use_space` block.
 
-    Pass the function itself: `storage_factory(url, space=current_space)`.
+    Raises:
+        ConfigurationError: It is called outside such a block.
+
+    Example:
+        >>> storage_factory("sqlite:///memory.db", space=current_space)
     """
     if (name := _space.get(None)) is None:
         raise ConfigurationError(NO_SPACE)

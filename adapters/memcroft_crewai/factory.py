@@ -46,9 +46,20 @@ class StorageFactory:
 
 
 def storage_factory(url: str | None = None, *, space: SpaceName, **options: Any) -> StorageFactory:
-    """A factory for `set_memory_storage_factory`. It takes the arguments of `MemcroftStorage`.
+    """A factory for CrewAI's `set_memory_storage_factory`.
 
-    The store is checked now. The factory serves CrewAI's default storage, `storage="memcroft"`, and
-    `storage="memcroft:SPACE"` for another space; a path or `"qdrant-edge"` is left to CrewAI.
+    It serves CrewAI's default storage, `storage="memcroft"`, and `storage="memcroft:SPACE"` for another
+    space. A path or `"qdrant-edge"` is left to CrewAI.
+
+    Args:
+        url: The store, by default MEMCROFT_URL.
+        space: A name, or a function such as `current_space` that gives one at each call.
+        **options: Those of `MemcroftStorage`.
+
+    Raises:
+        MemcroftError: The store cannot be opened with these arguments.
+
+    Example:
+        >>> set_memory_storage_factory(storage_factory("sqlite:///memory.db", space="support"))
     """
     return StorageFactory(MemcroftStorage(url, space=space, **options))

@@ -44,9 +44,26 @@ def migrate(
     region_name: str | None = None,
     endpoint_url: str | None = None,
 ) -> Migration:
-    """Copy a LanceDB folder, or `dynamodb://TABLE`, into a space. The AWS arguments are the source's.
+    """Copy a crew's records from another backend, with their ids, times and vectors.
 
     A rerun copies only what is new: it neither undoes an edit nor brings back what has been forgotten.
+
+    Args:
+        source: A LanceDB folder, or `dynamodb://TABLE` for a table of `crewai-memory-dynamodb`.
+        client: The store to copy into.
+        space: The space to copy into.
+        share: False keeps Memcroft's embedder from the records.
+        on_progress: Called with the counts so far.
+        boto_session: For the source table.
+        region_name: The source table's region.
+        endpoint_url: The source's address, for an emulator.
+
+    Raises:
+        MemcroftError: The source cannot be read, or the store refuses the call. A refused record is only
+            reported.
+
+    Example:
+        >>> migrate("dynamodb://crewai-memory", Memcroft(), space="support").refused
     """
     target = client.space(space, surface=SURFACE)
     target.count()

@@ -44,14 +44,33 @@ _UPDATE_TRIES = 20
 class MemcroftStorage:
     """A crew's memory in one space of a Memcroft store. Safe to share between threads and crews.
 
-    Name the store by `url`, by `table_name` (a DynamoDB table, created if it is missing), or by `client`.
-    `space` is a name, or a function that gives the current end user's at each call.
+    Its methods are those of CrewAI's `StorageBackend`, which CrewAI calls.
 
-    `share=False` keeps Memcroft's embedder away from what the crew saves, so other surfaces do not recall
-    it. `store_embedder=True` searches with that embedder, which reaches what they stored: give `embedder`
-    to the crew as well. `viewer` leaves the private records of every other source out of searches.
-    `also` names shared spaces to search too, and needs `store_embedder`. `min_similarity` is the lowest
-    cosine that a search returns. `before_save` changes or drops each text first, as the client's does.
+    Args:
+        url: The store, by default MEMCROFT_URL.
+        space: A name, or a function that gives the current end user's at each call.
+        api_key: An API key or a JWT, by default MEMCROFT_API_KEY.
+        auth: "iam" signs requests with AWS credentials instead.
+        share: False keeps Memcroft's embedder from what the crew saves, so other frameworks do not recall
+            it.
+        store_embedder: Search with Memcroft's embedder, which reaches what other frameworks stored. Give
+            `embedder` to the crew as well.
+        viewer: Leave the private records of every other source out of searches.
+        also: Shared spaces to search too. It needs `store_embedder`.
+        min_similarity: The lowest cosine that a search returns.
+        table_name: In place of `url`, a DynamoDB table, which is created if it is missing.
+        dimensions: The length of the crew's vectors. It is checked now, and sizes a new table's index.
+        region_name: The table's region.
+        boto_session: In place of boto3's default session.
+        endpoint_url: DynamoDB's address, for an emulator.
+        client: In place of `url`, a client of yours.
+        before_save: Changes or drops each text before it is stored, as the client's does.
+
+    Raises:
+        MemcroftError: The store cannot be opened with these arguments.
+
+    Example:
+        >>> Memory(storage=MemcroftStorage("sqlite:///memory.db", space="support"))
     """
 
     def __init__(
@@ -145,7 +164,15 @@ class MemcroftStorage:
         return embedder_config(self.client)
 
     def for_space(self, space: SpaceName, *, viewer: str | None = None) -> Self:
-        """The same store and settings for another space, on the same connection. It makes no request."""
+        """The same store and settings for another space, on the same connection. It makes no request.
+
+        Args:
+            space: A name, or a function that gives one at each call.
+            viewer: Leave the private records of every other source out of searches.
+
+        Example:
+            >>> Memory(storage=storage.for_space("ann"))
+        """
         other = copy.copy(self)
         other.space, other.viewer = space, self.viewer if viewer is None else viewer
         if not callable(space):

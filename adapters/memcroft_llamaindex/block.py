@@ -21,9 +21,21 @@ _PLACEHOLDER = "{context}"
 
 
 class MemcroftMemoryBlock(BaseMemoryBlock[str]):
-    """Recalls once a run. It saves what the `Memory` flushes, and what `remember` or `save` is given.
+    """Long-term memory for a `Memory` of your own. It recalls once in a run.
 
-    It also takes the connection options, and `on_error`.
+    It saves what the `Memory` flushes, and what `remember` or `save` is given.
+
+    Args:
+        on_error: Called with `(error)` or `(stage, error)` when the store fails. The turn goes on.
+        **options: `user_id` and the connection options; `mode` ("query", "profile" or "full"); `k`, the most
+            memories; `budget_chars`; `recall_timeout`; `instructions` and `template`, the text above and
+            around the memories; and `priority`.
+
+    Raises:
+        InvalidRequestError: There is no `user_id`, or an option is malformed.
+
+    Example:
+        >>> Memory.from_defaults("trip", memory_blocks=[MemcroftMemoryBlock(user_id="ann")])
     """
 
     model_config = ConfigDict(extra="forbid")
@@ -64,13 +76,29 @@ class MemcroftMemoryBlock(BaseMemoryBlock[str]):
         return template
 
     async def remember(self, message: Any, reply: Any, *, session_id: str | None = None) -> None:
-        """Save one exchange now. Each side is text, a `ChatMessage` or an agent's output. Safe to repeat."""
+        """Save one exchange now. It is safe to repeat.
+
+        Args:
+            message: The user's side: text, a `ChatMessage` or an agent's output.
+            reply: The assistant's side, in the same forms.
+            session_id: The session to save it in.
+
+        Example:
+            >>> await block.remember(question, await agent.run(question, memory=memory), session_id="trip")
+        """
         question, answer = as_message("user", message), as_message("assistant", reply)
         session = session_id or self._recaller.session_that_asked(said(question))
         await saving.save_latest(self._conversation(session), [question, answer])
 
     async def save(self, memory: Memory) -> None:
-        """Save all that a `Memory` holds and that is not saved yet. Safe to repeat."""
+        """Save all that a `Memory` holds and that is not saved yet. It is safe to repeat.
+
+        Args:
+            memory: Its `session_id` names the session.
+
+        Example:
+            >>> await block.save(memory)
+        """
         messages = await memory.aget_all()
         await saving.save_latest(self._conversation(memory.session_id), messages, whole=True)
 

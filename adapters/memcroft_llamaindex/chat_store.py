@@ -19,9 +19,19 @@ ACTIVE, ARCHIVED = MessageStatus.ACTIVE, MessageStatus.ARCHIVED
 
 
 class MemcroftChatStore(AsyncDBChatStore):
-    """Keeps messages exactly, and makes what the user and the assistant said recallable.
+    """A durable history with no recall of its own. What the user and the assistant said is recallable.
 
-    A failure raises. With `on_error`, it is reported instead, and a failed write is held for the next one.
+    Its methods are those of LlamaIndex's `AsyncDBChatStore`, whose `key` is the session's name.
+
+    Args:
+        on_error: With it, a failure is reported and a failed write is held for the next. Without, it raises.
+        **connect: `user_id`, and `url`, `api_key` or the other connection options.
+
+    Raises:
+        InvalidRequestError: There is no `user_id`, or an option is malformed.
+
+    Example:
+        >>> Memory.from_defaults("trip", chat_store=MemcroftChatStore(user_id="ann"))
     """
 
     _binding: Binding = PrivateAttr()

@@ -19,7 +19,21 @@ from memcroft_llamaindex.messages import SURFACE, as_message, said
 def get_memory_context(
     prompt: str, *, k: int = 10, mode: Mode = "query", budget_chars: int = 4000, **connect: Unpack[Connect]
 ) -> str:
-    """Lines for a prompt, a sentence that says nothing is known, or an empty string for small talk."""
+    """Lines for a prompt, a sentence that says nothing is known, or an empty string for small talk.
+
+    Args:
+        prompt: What the user said.
+        k: The most memories.
+        mode: "query" recalls for the prompt, "profile" gives what matters most, and "full" gives both.
+        budget_chars: The most characters.
+        **connect: `user_id`, and `url`, `api_key` or the other connection options.
+
+    Raises:
+        MemcroftError: An argument is malformed, or the store fails.
+
+    Example:
+        >>> get_memory_context("Which seat do I like?", user_id="ann")
+    """
     binding = Binding(SURFACE, **connect)
     search = Search(binding, mode, k, budget_chars, binding.timeout)
     return blocking(search.run(Ask(said(as_message("user", prompt))))).text
@@ -28,7 +42,20 @@ def get_memory_context(
 def search_memories(
     query: str, *, k: int = 5, filters: Mapping[str, Any] | None = None, **connect: Unpack[Connect]
 ) -> list[dict[str, Any]]:
-    """The best matches, each with its `id`, `text`, `score`, `date` and source."""
+    """The best matches, each a dict with its `id`, `text`, `score`, `date` and source.
+
+    Args:
+        query: What to look for.
+        k: The most matches.
+        filters: Recall's filters by name.
+        **connect: `user_id`, and `url`, `api_key` or the other connection options.
+
+    Raises:
+        MemcroftError: An argument is malformed, or the store fails.
+
+    Example:
+        >>> search_memories("seat", user_id="ann", k=3)
+    """
     binding = Binding(SURFACE, **connect)
     return [
         {
@@ -48,7 +75,20 @@ def save_turn(
     session_id: str = "default",
     **connect: Unpack[Connect],
 ) -> None:
-    """Save one exchange, unless the session already ends with it. Each side is as for `remember`."""
+    """Save one exchange, unless the session already ends with it.
+
+    Args:
+        user: The user's side: text, a `ChatMessage` or an agent's output.
+        assistant: The assistant's side, in the same forms.
+        session_id: The session to save it in.
+        **connect: `user_id`, and `url`, `api_key` or the other connection options.
+
+    Raises:
+        MemcroftError: An argument is malformed, or the store fails.
+
+    Example:
+        >>> save_turn("I fly aisle.", "Noted.", user_id="ann", session_id="trip")
+    """
     messages = [as_message("user", user), as_message("assistant", assistant)]
     if not any(said(message).strip() for message in messages):
         raise InvalidRequestError("There is nothing to save. Give user, assistant or both.")

@@ -40,7 +40,19 @@ _NOT_JSON = {"memory_blocks", "memory_blocks_template", "tokenizer_fn", "sql_sto
 
 
 class MemcroftMemory(Memory):
-    """Takes the connection options, `on_error`, the recall options of the block, and those of `Memory`."""
+    """A LlamaIndex `Memory` with a durable history, and recall from all of the user's other sessions.
+
+    Args:
+        on_error: Called with `(error)` or `(stage, error)` when the store fails. The turn goes on.
+        **options: `user_id`; `session_id`, the conversation to resume; `url`, `api_key` and the other
+            connection options; the recall options of `MemcroftMemoryBlock`; and the options of `Memory`.
+
+    Raises:
+        InvalidRequestError: There is no `user_id`, or an option is malformed.
+
+    Example:
+        >>> await agent.run("Which seat do I like?", memory=MemcroftMemory(user_id="ann", session_id="trip"))
+    """
 
     user_id: str = Field(frozen=True)
     recall: bool = Field(default=True, frozen=True, description="False adds no long-term memory to prompts.")
@@ -158,11 +170,11 @@ class MemcroftMemory(Memory):
         blocking(self._conversation().flush())
 
     def forget_session(self) -> int:
-        """Delete this session, and all that was learnt from it. Returns how many memories went."""
+        """Delete this session, and all that was derived from it. Returns how many memories were deleted."""
         return blocking(self._conversation().forget_session())
 
     def forget_user(self) -> int:
-        """Delete all that LlamaIndex stored for this user. Returns how many memories went."""
+        """Delete all that LlamaIndex stored for this user. Returns how many memories were deleted."""
         return blocking(self._conversation().forget_surface())
 
     def to_dict(self, **kwargs: Any) -> dict[str, Any]:

@@ -39,7 +39,21 @@ _FOR_THE_MODEL = ("date", "role", "session")
 
 
 class MemcroftRetriever(BaseRetriever):
-    """Raises on failure. `filters` has recall's filters by name, or is `MetadataFilters` of equalities."""
+    """One user's memories, as nodes for a query engine.
+
+    Args:
+        similarity_top_k: The most nodes to return.
+        filters: Recall's filters by name, or `MetadataFilters` of equalities.
+        callback_manager: As for any retriever.
+        verbose: As for any retriever.
+        **connect: `user_id`, and `url`, `api_key` or the other connection options.
+
+    Raises:
+        MemcroftError: An option is malformed or, when it retrieves, the store fails.
+
+    Example:
+        >>> MemcroftRetriever(user_id="ann", filters={"kinds": ["note"]}).retrieve("how to reach her")
+    """
 
     def __init__(
         self,

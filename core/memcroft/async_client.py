@@ -13,7 +13,11 @@ from memcroft.transport.steps import awaited, iterated
 
 
 class AsyncSpace:
-    """`Space`, to be awaited. `memories` and `export` are async iterators."""
+    """`Space`, to be awaited. `memories` and `export` are async iterators.
+
+    Example:
+        >>> found = await AsyncMemcroft(client).space("ann").recall("which seat?")
+    """
 
     def __init__(self, space: Space) -> None:
         self._sync = space
@@ -55,7 +59,16 @@ class AsyncSpace:
 
 
 class AsyncMemcroft:
-    """`Memcroft`, to be awaited. It takes the same arguments, or a `Memcroft` whose connection it shares."""
+    """`Memcroft`, to be awaited. One client serves any number of event loops.
+
+    Args:
+        url: As for `Memcroft`, or a `Memcroft` whose connection it then shares.
+        **options: Those of `Memcroft`.
+
+    Example:
+        >>> async with AsyncMemcroft("sqlite:///memory.db") as local:
+        ...     await local.space("ann").remember("Prefers email")
+    """
 
     def __init__(self, url: str | Memcroft | None = None, **options: Any) -> None:
         if isinstance(url, Memcroft) and options:

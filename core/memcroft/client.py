@@ -25,14 +25,28 @@ from memcroft.transport.steps import Steps, Stream, blocking, either, iterating
 class Memcroft:
     """A connection to a store, opened at the first call. Safe to share between threads.
 
-    `url` is `https://HOST`, `dynamodb://TABLE` or `sqlite:///FILE`; by default MEMCROFT_URL, or else a file
-    in the user's data folder. `api_key` (by default MEMCROFT_API_KEY) is a key or a JWT; `auth="iam"` signs
-    with AWS credentials instead. `timeout` bounds each request in wall-clock seconds, retries included.
+    Its calls raise the errors that `Space` describes.
 
-    `before_save` is called with each text that is about to be stored, before it leaves this process. It
-    returns the text to store, or None to drop it. If it raises, the write fails with UnavailableError.
+    Args:
+        url: `https://HOST`, `dynamodb://TABLE` or `sqlite:///FILE`. By default MEMCROFT_URL, or else a file
+            in the user's data folder.
+        api_key: An API key or a JWT, for HTTPS. By default MEMCROFT_API_KEY.
+        auth: "iam" signs requests with AWS credentials instead.
+        embedder: The embedding model of a new store. An existing store must have the same.
+        timeout: The most wall-clock seconds for each request, retries included.
+        retries: How often to try again after an outage or throttling.
+        boto_session: For `dynamodb://` and IAM, in place of boto3's default session.
+        region_name: The table's region, in place of the session's.
+        endpoint_url: DynamoDB's address, for an emulator.
+        before_save: Called with each text before it leaves this process to be stored. It returns the text to
+            store, or None to drop it. If it raises, the write fails with UnavailableError.
 
-        Memcroft(before_save=lambda text: re.sub(r"\\S+@\\S+", "[email]", text))
+    Raises:
+        ConfigurationError: The URL or an option is malformed.
+
+    Example:
+        >>> with Memcroft("sqlite:///memory.db", timeout=10) as local:
+        ...     local.space("ann").remember("Prefers email")
     """
 
     def __init__(
@@ -76,7 +90,15 @@ class Memcroft:
         self.close()
 
     def space(self, name: str, *, surface: str = "api") -> Space:
-        """One end user's memory, or one crew's. `surface` names the integration that writes through it."""
+        """One end user's memory, or one team's. It sends nothing: a space exists from its first write.
+
+        Args:
+            name: Any text of up to 512 bytes, such as your user's id. It is compared exactly.
+            surface: The name of the integration, which is recorded with what it writes.
+
+        Example:
+            >>> ann = client.space("ann")
+        """
         return Space(self._connection, name, surface)
 
     @property
@@ -91,7 +113,16 @@ class Memcroft:
         retries: int | None = None,
         before_save: BeforeSave | None = None,
     ) -> Self:
-        """A client on the same connection with another timeout, number of retries or `before_save`."""
+        """A client on the same connection, with other options. Those left out stay as they are.
+
+        Args:
+            timeout: The most wall-clock seconds for each request, retries included.
+            retries: How often to try again.
+            before_save: The function that texts pass through before they are stored.
+
+        Example:
+            >>> client.with_options(timeout=5, retries=0).space("ann").count()
+        """
         old = self._connection
         timeout, retries = (
             old.timeout if timeout is None else timeout,
@@ -102,24 +133,53 @@ class Memcroft:
 
     @blocking
     def info(self) -> Steps[StoreInfo]:
-        """The store's settings and this caller's rights. A cheap way to check a URL and a key."""
+        """The store's settings and this caller's rights. A cheap way to check a URL and a key.
+
+        Example:
+            >>> client.info().embedder
+        """
         return self._connection.call(ops.INFO, {})
 
     @iterating
     def spaces(self, prefix: str | None = None) -> Stream[str]:
-        """The names of the tenant's spaces. Past the first thousand, they come in no order."""
+        """The names of the tenant's spaces. Past the first thousand, they come in no order.
+
+        Args:
+            prefix: Only the names that start with this.
+
+        Example:
+            >>> list(client.spaces(prefix="an"))
+        """
         return self._connection.stream(ops.SPACES, {"prefix": prefix}, lambda page: page.spaces)
 
     @blocking
     def locate(self, id: str) -> Steps[list[Located]]:
-        """Find a memory from its id alone, in any space. One that was written a moment ago may be missed."""
+        """Find a memory from its id alone, in any space. One that was written a moment ago may be missed.
+
+        Args:
+            id: The memory's id. Several spaces may use the same.
+
+        Example:
+            >>> [found.space for found in client.locate(note.id)]
+        """
         return (yield from self._connection.call(ops.LOCATE, {"id": id})).found
 
     @blocking
     def embed(
         self, texts: Sequence[str], *, purpose: Literal["document", "query"] = "query"
     ) -> Steps[list[list[float]]]:
-        """Vectors from the store's own embedder, for `recall(vector=..., vector_from="store")`."""
+        """Vectors from the store's own embedder, for `recall(vector=..., vector_from="store")`.
+
+        Args:
+            texts: A list, even of one text.
+            purpose: Some models embed a query and a stored text differently.
+
+        Raises:
+            UnavailableError: The model is down or throttling.
+
+        Example:
+            >>> [vector] = client.embed(["which seat?"])
+        """
         if isinstance(texts, str) or not isinstance(texts, Iterable):
             raise InvalidRequestError("'texts' must be a list, even of one.", field="texts")
         texts, vectors = list(texts), []
@@ -130,19 +190,34 @@ class Memcroft:
 
     @blocking
     def jobs(self) -> Steps[list[Job]]:
-        """The jobs that are pending in every space. It may lag a moment behind."""
+        """The background work that is not done yet, in every space. The list may lag a moment behind.
+
+        Example:
+            >>> [job.error for job in client.jobs() if job.state == "parked"]
+        """
         pages = yield from self._connection.pages(ops.JOBS, {})
         return [job for page in pages for job in page.jobs]
 
     @blocking
     def retry_jobs(self, ids: Sequence[str] | None = None) -> Steps[int]:
-        """Make parked and retrying jobs due now."""
+        """Make failed jobs due now, in every space, parked ones too. Returns how many.
+
+        Args:
+            ids: Only these jobs.
+
+        Example:
+            >>> client.retry_jobs()
+        """
         pages = yield from self._connection.pages(ops.RETRY_JOBS, {"ids": ids})
         return sum(page.count for page in pages)
 
     @blocking
     def close(self) -> Steps[None]:
-        """Finish the jobs that are due, if this process is their worker, and let go. A later call reopens."""
+        """Finish the jobs that are due, if this process runs them, and disconnect. A later call reconnects.
+
+        Example:
+            >>> client.close()
+        """
         return either(self._connection.transport.close, self._connection.transport.aclose)
 
 
@@ -158,8 +233,22 @@ def create_store(
 ) -> bool:
     """Create a missing table or file, and wait until it can be searched. Returns whether it is new.
 
-    The `settings` that are given are recorded in the store, new or not; None switches one off.
-    `secrets` is "hide" (a new store's default), "redact" or "keep".
+    Args:
+        url: `dynamodb://TABLE` or `sqlite:///FILE`.
+        embedder: The embedding model, such as "local", "bedrock" or "openai:MODEL".
+        own_dimensions: The longest vector that callers may bring. A table keeps it for life.
+        boto_session: In place of boto3's default session.
+        region_name: The table's region, in place of the session's.
+        endpoint_url: DynamoDB's address, for an emulator.
+        **settings: Any of `extractor`, `instructions`, `reranker`, `retention_days`, `index_lag_seconds` and
+            `secrets` ("hide", "redact" or "keep"). They are recorded in the store, new or not. None switches
+            one off.
+
+    Raises:
+        ConfigurationError: A setting is malformed, or the store exists with another embedder.
+
+    Example:
+        >>> create_store("sqlite:///strict.db", secrets="redact", retention_days=365)
     """
     with no_fork:
         from memcroft.engine import opening

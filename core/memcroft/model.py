@@ -20,7 +20,7 @@ class Source(Output):
     seq: int | None = Field(default=None, description="The number of the message in its session.")
     role: Role | None = None
     name: str | None = None
-    memories: list[str] = Field(default_factory=list, description="The ids that a fact rests on.")
+    memories: list[str] = Field(default_factory=list, description="The ids that a fact is derived from.")
 
 
 class Memory(Output):
@@ -242,7 +242,7 @@ class Located(Output):
 
 
 class Job(Output):
-    """Work that is still owed. `scheduled` work, such as an expiry, is not due yet."""
+    """Background work that is not done yet. `scheduled` work, such as an expiry, is not due yet."""
 
     id: str
     kind: str

@@ -48,7 +48,32 @@ Embed = Literal["now", "later", "never"]
 
 
 class Space:
-    """One end user's memory, or one crew's. Made by `Memcroft.space`; safe to share between threads."""
+    """One end user's memory, or one team's. Made by `Memcroft.space`; safe to share between threads.
+
+    Any method may raise InvalidRequestError for a malformed argument, TooLargeError for one past a limit,
+    AuthenticationError or AccessDeniedError for the credential, and UnavailableError after its retries. Only
+    after the last may a write have happened, and sending it again with the same `key` is safe.
+
+    The methods that take filters share these. They intersect, and an empty list matches nothing.
+
+    Filters:
+        ids: Only these memories.
+        scope: This path, and all under it.
+        categories: Any one of these.
+        metadata: Every one of these pairs.
+        kinds: Any of "turn", "note" and "fact".
+        session: Said in this session, or derived from what was.
+        surface: Written through this integration.
+        owner: With this owner.
+        since: Said at or after this time: a datetime or ISO 8601 text, in UTC if it has no offset.
+        until: Said before this time.
+        as_of: What had been said, and was still current, at this time. Not for forgetting.
+        include_superseded: Earlier versions too. Forgetting always takes them.
+
+    Example:
+        >>> ann = client.space("ann")
+        >>> ann.count(kinds=["note"], since="2025-01-01")
+    """
 
     def __init__(self, connection: Connection, name: str, surface: str) -> None:
         ops.validated(requests.Writing, {"space": name, "surface": surface})
@@ -73,7 +98,25 @@ class Space:
         key: str | None = None,
         lasting_keys: bool = False,
     ) -> Steps[Persisted]:
-        """Add messages to a session. What the user and the assistant said can be recalled at once."""
+        """Add messages to a session. What the user and the assistant said can be recalled at once.
+
+        Args:
+            messages: As OpenAI, Anthropic or Bedrock Converse give them, or with the fields of `NewMessage`.
+            session: The conversation's name.
+            scope: The path that their turns are filed under.
+            mode: "new_window" first archives the earlier messages, and "replace" forgets them.
+            if_version: Write only if the session is still at this version.
+            extract: False keeps these messages from the fact extractor.
+            expires_at: When the messages and their turns are deleted.
+            key: An idempotency key for the call, so that it is stored once even if your process restarts.
+            lasting_keys: Recognise the keys until the space is erased, and not only for 30 days.
+
+        Raises:
+            ConflictError: The session has another version, or a key was used before with other content.
+
+        Example:
+            >>> ann.persist([{"role": "user", "content": "I fly aisle."}], session="trip").receipts[0].turn
+        """
         shared = {"session": session, "scope": scope, "extract": extract, "expires_at": expires_at}
         parts: list[Persisted] = []
         to_save = yield from self._connection.to_save(checked(NewMessage, "messages", messages))
@@ -133,12 +176,33 @@ class Space:
 
     @blocking
     def profile(self, *, limit: int = 10, **options: Unpack[ProfileOptions]) -> Steps[Recalled]:
-        """What matters most, with no query: current facts and notes first."""
+        """What matters most about the user, with no query: current facts and notes first.
+
+        Args:
+            limit: The most hits to return.
+            **options: As for `recall`.
+
+        Example:
+            >>> ann.profile(limit=5, budget=1000).context
+        """
         return self._call(ops.PROFILE, limit=limit, **options)
 
     @blocking
     def remember(self, text: str, *, embed: Embed = "now", **fields: Unpack[NoteFields]) -> Steps[Memory]:
-        """Save a note, or with `sources` a fact. A `key` whose note was forgotten raises NotFoundError."""
+        """Save a note or, with `sources`, a fact.
+
+        Args:
+            text: What to remember.
+            embed: "later" leaves the embedding to a job. With "never", only recall by `vector` finds it.
+            **fields: Those of `NewNote`, such as `id`, `scope`, `categories`, `sources` and `supersedes`.
+
+        Raises:
+            NotFoundError: A source does not exist, or the note with this `key` has been forgotten.
+            ConflictError: The `key` was used before with other content.
+
+        Example:
+            >>> ann.remember("Prefers email", scope="/contact", categories=["preference"]).id
+        """
         note = ops.validated(NewNote, {"text": text, **given(**fields)})
         saved = (yield from self._save([(yield from self._kept(note))], embed, None, False))[0]
         if saved.memory is None:
@@ -154,9 +218,20 @@ class Space:
         key: str | None = None,
         lasting_keys: bool = False,
     ) -> Steps[list[Saved]]:
-        """Save notes in order. Each has `text`, and any other argument of `remember`.
+        """Save notes in order. One that `before_save` drops is not sent, and has the status "forgotten".
 
-        A note that `before_save` drops is not sent, and has the status "forgotten".
+        Args:
+            notes: Each has `text`, and any other field of `NewNote`.
+            embed: As for `remember`.
+            key: An idempotency key for the whole list.
+            lasting_keys: Recognise the keys until the space is erased, and not only for 30 days.
+
+        Raises:
+            ConflictError: A key was used before with other content.
+            VectorLengthError: A `vector` is not as long as the space's others.
+
+        Example:
+            >>> ann.remember_many([{"text": "Keeps bees"}, {"text": "Lives in Oslo", "importance": 0.9}])
         """
         to_save = yield from self._connection.to_save(checked(NewNote, "notes", notes))
         saved = iter((yield from self._save(list(filter(None, to_save)), embed, key, lasting_keys)))
@@ -164,7 +239,15 @@ class Space:
 
     @blocking
     def get(self, id: str, *, detailed: bool = False) -> Steps[Memory | None]:
-        """One memory, or None. `detailed` also reads its own `vector` and its last touch."""
+        """One memory, or None if it does not exist.
+
+        Args:
+            id: The memory's id.
+            detailed: Also read the `vector` that you gave it, and the time of its last `touch`.
+
+        Example:
+            >>> ann.get(note.id).text
+        """
         return (yield from self._call(ops.GET, id=id, detailed=detailed)).memory
 
     @blocking
@@ -176,7 +259,24 @@ class Space:
         if_version: int | None = None,
         **changes: Unpack[MemoryFields],
     ) -> Steps[Memory]:
-        """Change a memory in place. A new text removes the facts that rested on the old one."""
+        """Change a memory in place. A new text deletes the facts that were derived from the old one.
+
+        A turn's message keeps what was said: use `forget` or `redact` to remove that.
+
+        Args:
+            id: The memory's id.
+            text: Its new text.
+            if_version: Change it only if it is still at this version.
+            **changes: New values for `scope`, `categories`, `metadata`, `payload`, `importance`, `at`,
+                `expires_at`, `read_at`, `owner`, `private` or `vector`.
+
+        Raises:
+            NotFoundError: There is no such memory.
+            ConflictError: It has another version.
+
+        Example:
+            >>> ann.update(note.id, text="Prefers phone", if_version=note.version)
+        """
         fields = {"space": self.name, "id": id, "text": text, "if_version": if_version, **changes}
         request = yield from self._kept(ops.UPDATE.build(fields))
         memory = (
@@ -187,17 +287,39 @@ class Space:
 
     @blocking
     def touch(self, ids: Sequence[str]) -> Steps[int]:
-        """Note that these memories were just read. It changes nothing else, and revives none."""
+        """Record that memories were just read. It changes nothing else, and returns how many exist.
+
+        Args:
+            ids: The memories' ids. Unknown ones are ignored.
+
+        Example:
+            >>> ann.touch([note.id])
+        """
         return self._total(ops.TOUCH, *_in_parts(listed({"ids": ids}), limits.BATCH))
 
     @blocking
     def versions(self, id: str) -> Steps[list[Memory]]:
-        """A fact or note with all that it superseded and that superseded it, oldest first."""
+        """A fact or a note, with all that it superseded and that superseded it, oldest first.
+
+        Args:
+            id: The id of any of the versions.
+
+        Example:
+            >>> [memory.text for memory in ann.versions(note.id)]
+        """
         return (yield from self._call(ops.VERSIONS, id=id)).memories
 
     @iterating
     def memories(self, *, oldest_first: bool = False, **filters: Unpack[ViewOptions]) -> Stream[Memory]:
-        """Every matching memory, newest first, read a page at a time."""
+        """Every matching memory, newest first, read a page at a time.
+
+        Args:
+            oldest_first: Reverse the order.
+            **filters: The filters that `Space` describes.
+
+        Example:
+            >>> [memory.text for memory in ann.memories(kinds=["note", "fact"])]
+        """
         fields = {**listed(filters), "space": self.name, "oldest_first": oldest_first}
         ops.LIST.build(fields)
         return self._connection.stream(ops.LIST, fields, lambda page: page.memories)
@@ -211,17 +333,43 @@ class Space:
         oldest_first: bool = False,
         **filters: Unpack[ViewOptions],
     ) -> Steps[MemoryPage]:
-        """One page of `memories`. Go on while it has a cursor, even if it is short."""
+        """One page of `memories`. Go on while a page has a cursor, even if it is short or empty.
+
+        Args:
+            limit: The most memories in the page, up to 1,000.
+            cursor: From the last page.
+            oldest_first: Reverse the order.
+            **filters: The filters that `Space` describes, the same for every page.
+
+        Example:
+            >>> first = ann.page(limit=20)
+            >>> second = first.cursor and ann.page(limit=20, cursor=first.cursor)
+        """
         return self._call(ops.LIST, limit=limit, cursor=cursor, oldest_first=oldest_first, **filters)
 
     @blocking
     def count(self, **filters: Unpack[ViewOptions]) -> Steps[int]:
-        """How many memories match."""
+        """How many memories match.
+
+        Args:
+            **filters: The filters that `Space` describes.
+
+        Example:
+            >>> ann.count(session="trip")
+        """
         return self._total(ops.COUNT, filters)
 
     @blocking
     def scopes(self, scope: str = "/", *, surface: str | None = None) -> Steps[list[ScopeSummary]]:
-        """The scopes at or under `scope` that hold memories themselves, by name."""
+        """The scopes that hold memories themselves, by name, each with its counts.
+
+        Args:
+            scope: List this one and those under it.
+            surface: Count only what this integration wrote.
+
+        Example:
+            >>> [(summary.scope, summary.count) for summary in ann.scopes()]
+        """
         counts: Counter[str] = Counter()
         categories: dict[str, Counter[str]] = {}
         for page in (yield from self._pages(ops.SCOPES, scope=scope, surface=surface)):
@@ -235,7 +383,20 @@ class Space:
 
     @blocking
     def forget(self, **filters: Unpack[Filters]) -> Steps[int]:
-        """Forget the matches, their messages and the facts that rest on them. Returns how many went."""
+        """Delete the matching memories, their messages and the facts derived from them. Returns how many.
+
+        With only `session` or `surface`, it also deletes the messages that have no turn, such as tool
+        results.
+
+        Args:
+            **filters: The filters that `Space` describes. `preview_forget` shows what they match.
+
+        Raises:
+            InvalidRequestError: There is no filter. To delete everything, use `erase`.
+
+        Example:
+            >>> ann.forget(session="trip")
+        """
         parts = _in_parts(listed(filters), limits.PAGE)
         for part in parts:
             ops.FORGET.build({"space": self.name, **part})
@@ -322,7 +483,14 @@ class Space:
 
     @blocking
     def erase(self) -> Steps[int]:
-        """Forget the whole space at once. Returns how many memories it held."""
+        """Delete the whole space, and stop the writes that are under way. Returns how many memories it held.
+
+        Nothing of it can be read once this returns. A job then removes the items; `wait` waits for that.
+
+        Example:
+            >>> ann.erase()
+            >>> ann.wait()
+        """
         return (yield from self._call(ops.ERASE)).count
 
     @blocking
@@ -358,12 +526,26 @@ class Space:
     def transcript(
         self, session: str = "default", *, active: bool = False, after: int = 0, last: int | None = None
     ) -> Steps[Transcript]:
-        """`history`, with the session's version and counts as they were when the reading began."""
+        """`history`, with the session's version and counts as they were when the reading began.
+
+        Args:
+            session: The session's name.
+            active: Leave out the archived messages.
+            after: Start after this message number.
+            last: Only this many of the newest.
+
+        Example:
+            >>> ann.persist([], "trip", mode="new_window", if_version=ann.transcript("trip").session.version)
+        """
         return self._transcript(session, active, after, last=last)
 
     @blocking
     def sessions(self) -> Steps[list[Session]]:
-        """The sessions that have messages, the most recently changed first."""
+        """The sessions that have messages, the most recently changed first.
+
+        Example:
+            >>> [(session.name, session.count) for session in ann.sessions()]
+        """
         pages = yield from self._pages(ops.SESSIONS)
         found = (session for page in pages for session in page.sessions)
         return sorted(found, key=lambda session: -session.version)
@@ -372,24 +554,63 @@ class Space:
     def archive(
         self, session: str = "default", *, through: int | None = None, if_version: int | None = None
     ) -> Steps[Session]:
-        """Move messages, all by default, out of the active window. They stay in history and recall."""
+        """Move messages out of a session's active window. They stay in its history, and can be recalled.
+
+        Args:
+            session: The session's name.
+            through: The number of the last message to archive. By default, all are.
+            if_version: Archive only if the session is still at this version.
+
+        Raises:
+            ConflictError: The session has another version.
+
+        Example:
+            >>> ann.archive("trip", through=1)
+        """
         return self._call(ops.ARCHIVE, session=session, through=through, if_version=if_version)
 
     @blocking
     def remove_messages(
         self, session: str, seqs: Sequence[int], *, if_version: int | None = None
     ) -> Steps[Session]:
-        """Take messages out of a transcript together, and forget their turns."""
+        """Delete messages in one write, with their turns and the facts derived from those.
+
+        Args:
+            session: The session's name.
+            seqs: The messages' numbers, up to 1,000.
+            if_version: Remove them only if the session is still at this version.
+
+        Raises:
+            ConflictError: The session has another version.
+
+        Example:
+            >>> ann.remove_messages("trip", [1])
+        """
         return self._call(ops.REMOVE_MESSAGES, session=session, seqs=seqs, if_version=if_version)
 
     @iterating
     def export(self) -> Stream[dict[str, Any]]:
-        """Everything in the space, as entries that are ready for JSON and for `restore`."""
+        """Everything in the space, private memories too, as entries that are ready for JSON and `restore`.
+
+        Example:
+            >>> entries = list(ann.export())
+        """
         return export_order.export(self._connection, self.name)
 
     @blocking
     def restore(self, entries: Iterable[Mapping[str, Any]], *, dry_run: bool = False) -> Steps[Restored]:
-        """Add an export's entries, replacing nothing. A list is checked first, an iterator as it goes."""
+        """Add an export's entries. What is already there is counted and skipped, and nothing is replaced.
+
+        Args:
+            entries: From `export`. A list is checked whole before any write, and an iterator as it goes.
+            dry_run: Only check and count.
+
+        Raises:
+            ConflictError: The space has a different memory or message under the same id or number.
+
+        Example:
+            >>> client.space("ann-copy").restore(ann.export()).stored
+        """
         return restore_checks.restore(self._connection, self.name, entries, dry_run=dry_run)
 
     @blocking
@@ -407,28 +628,47 @@ class Space:
             ConfigurationError: The store has no extractor.
 
         Example:
-            page = ann.extract()
-            while page.cursor:
-                page = ann.extract(cursor=page.cursor)
-            ann.wait()
+            >>> page = ann.extract()
+            >>> while page.cursor:
+            ...     page = ann.extract(cursor=page.cursor)
+            >>> ann.wait()
         """
         return self._call(ops.EXTRACT, limit=limit, cursor=cursor, estimate=estimate)
 
     @blocking
     def jobs(self) -> Steps[list[Job]]:
-        """The jobs that are pending for this space."""
+        """The space's background work that is not done yet. Asking ends an extraction's wait for a pause.
+
+        Example:
+            >>> [(job.kind, job.state, job.error) for job in ann.jobs()]
+        """
         return self._jobs()
 
     @blocking
     def retry_jobs(self, ids: Sequence[str] | None = None) -> Steps[int]:
-        """Make this space's parked and retrying jobs due now."""
+        """Make the space's failed jobs due now, parked ones too. Returns how many.
+
+        Args:
+            ids: Only these jobs.
+
+        Example:
+            >>> ann.retry_jobs()
+        """
         return self._total(ops.RETRY_JOBS, {"ids": ids})
 
     @blocking
     def wait(self, timeout: float = 120.0) -> Steps[None]:
-        """Return once all that has been written so far is embedded, extracted or purged.
+        """Return once all that has been written so far is embedded, extracted or removed.
 
-        Raises UnavailableError if a job is parked, and DeadlineError after `timeout` seconds.
+        Args:
+            timeout: The most seconds to wait.
+
+        Raises:
+            UnavailableError: A job is parked: it failed too often, and will not run again by itself.
+            DeadlineError: The time is up. The jobs go on.
+
+        Example:
+            >>> ann.wait(timeout=60)
         """
         if not (isinstance(timeout, int | float) and timeout >= 0):
             raise InvalidRequestError("'timeout' must be a number of seconds, zero or more.", field="timeout")
@@ -439,10 +679,13 @@ class Space:
             left = [job for job in (yield from self._jobs()) if job.id in pending]
             pending = {job.id for job in left}
             if parked := next((job for job in left if job.state == "parked"), None):
-                raise UnavailableError(f"Job {parked.id} is parked: {parked.error} Mend that, then retry it.")
+                raise UnavailableError(
+                    f"Job {parked.id} is parked after repeated failures: {parked.error} "
+                    f"Fix the cause, then run `memcroft jobs retry {parked.id}`."
+                )
             if left and time.monotonic() >= ends:
                 cause = next((f" The last failure: {job.error}" for job in left if job.error), "")
-                raise DeadlineError(f"{len(left)} jobs are still owed after {timeout:g} s.{cause}")
+                raise DeadlineError(f"{len(left)} jobs are still pending after {timeout:g} s.{cause}")
             yield from sleep(max(0.0, min(pause, ends - time.monotonic())) if left else 0)
             pause = min(2.0, pause * 1.5)
 

@@ -35,7 +35,20 @@ from memcroft_infra.worker import MemoryWorker
 
 
 class MemoryBackend(Construct):
-    """Memcroft's table, HTTP API and worker. docs/deploy.md describes each setting."""
+    """Memcroft's table, HTTP API and worker.
+
+    Args:
+        scope: The stack or construct to add it to.
+        id: Its name there. Changing it would replace the table, which a deploy refuses.
+        settings: The keywords are described under "Settings" in docs/deploy.md.
+
+    Raises:
+        ConfigurationError: A setting is malformed, or contradicts another.
+
+    Example:
+        >>> memory = MemoryBackend(stack, "Memory", auth="iam", extractor="bedrock")
+        >>> agent_function.add_environment("MEMCROFT_URL", memory.url)
+    """
 
     def __init__(
         self,
@@ -235,12 +248,28 @@ class MemoryBackend(Construct):
         return self.table.table_name
 
     def grant(self, grantee: iam.IGrantable, *, read_only: bool = False) -> None:
-        """Let trusted code use `dynamodb://`. It reaches every tenant and space, and can make keys."""
+        """Let trusted code use `dynamodb://`. It reaches every tenant and space, and can make keys.
+
+        Args:
+            grantee: A role, or a function that has one.
+            read_only: Leave out the writes.
+
+        Example:
+            >>> memory.grant(report_function, read_only=True)
+        """
         self.table.grant(grantee, read_only=read_only)
         self._models.grant(self, grantee, "embed", "rerank")
 
     def grant_invoke(self, grantee: iam.IGrantable, *, read_only: bool = False) -> None:
-        """Let a role call the API, where `auth="iam"`."""
+        """Let a role call the API, where `auth="iam"`.
+
+        Args:
+            grantee: A role, or a function that has one.
+            read_only: Allow only the routes that do not write.
+
+        Example:
+            >>> memory.grant_invoke(agent_function)
+        """
         self.api.grant_invoke(grantee, read_only=read_only)
 
 

@@ -38,7 +38,7 @@ class Bundle:
             Annotations.of(scope).add_warning_v2(
                 "memcroft:not-precompiled",
                 f"Python {self.python} was not found, so the functions are not precompiled and will start "
-                f"more slowly. To mend that, run: uv python install {self.python}",
+                f"more slowly. To fix that, run: uv python install {self.python}",
             )
         return lambda_.Code.from_asset(
             str(Path(__file__).parent),

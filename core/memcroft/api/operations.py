@@ -113,7 +113,7 @@ COUNT = Operation("count", "Count memories", requests.CountRequest, requests.Cou
 SCOPES = Operation("scopes", "List scopes with their counts", requests.ScopesRequest, requests.ScopesReply)
 FORGET = Operation(
     "forget",
-    "Forget memories and all that rests on them",
+    "Forget memories and the facts derived from them",
     requests.ForgetRequest,
     requests.CountReply,
     writes=True,
@@ -145,7 +145,7 @@ EXTRACT = Operation(
     model.Extraction,
     writes=True,
 )
-JOBS = Operation("jobs", "List the work that is still owed", requests.JobsRequest, requests.JobsReply)
+JOBS = Operation("jobs", "List the pending background work", requests.JobsRequest, requests.JobsReply)
 RETRY_JOBS = Operation(
     "retry-jobs", "Make failed jobs due now", requests.RetryJobsRequest, requests.CountReply, writes=True
 )

@@ -136,7 +136,7 @@ class Cited(Input):
 
 
 class MemoryEntry(Remembered):
-    """A note or a fact. It comes after all that it cites or rests on."""
+    """A note or a fact. It comes after all that it cites or depends on."""
 
     type: Literal["note", "fact"]
     text: Text
@@ -159,7 +159,7 @@ class MemoryEntry(Remembered):
         if is_turn_id(self.id):
             raise ValueError("has a turn's id, but is no turn")
         if self.id in (*self.basis, *(source.id for source in self.sources)):
-            raise ValueError("cites or rests on itself")
+            raise ValueError("cites or depends on itself")
         if self.type == "fact" and not self.basis:
             raise ValueError("is a fact with no 'basis'; give it one, or make it a note")
         if self.type == "note" and (self.basis or self.sources or self.session or self.seq or self.extracted):
@@ -217,7 +217,7 @@ class DumpRequest(InSpace):
 
 
 class DumpReply(Output):
-    """Notes and facts come by time, so a fact may come before what it rests on."""
+    """Notes and facts come by time, so a fact may come before what it depends on."""
 
     entries: list[_Tagged]
     cursor: str | None = None
@@ -261,7 +261,7 @@ class Restored(Output):
 
     stored: int = 0
     present: int = Field(default=0, description="They were there already.")
-    forgotten: int = Field(default=0, description="They, or what they rest on, have been forgotten here.")
+    forgotten: int = Field(default=0, description="They, or what they depend on, have been forgotten here.")
     expired: int = 0
 
 

@@ -12,10 +12,8 @@ from memcroft.api.operations import Operation, Reply, Request
 from memcroft.api.requests import InSpace
 from memcroft.engine import forget, job_admin, listing, persist, recall, remember, tenant, transcript
 from memcroft.engine.access import Caller
-from memcroft.engine.backup import dump, restore
 from memcroft.engine.context import EngineContext
 from memcroft.engine.end_user import EndUser
-from memcroft.engine.extraction import backlog
 from memcroft.runtime.aws_options import AMBIENT, AwsOptions
 from memcroft.runtime.process import no_fork
 from memcroft.storage.reads import SpaceStore
@@ -50,7 +48,7 @@ _IN_SPACE: dict[Operation[Any, Any], Callable[[SpaceStore, Any], Any]] = {
     ops.SESSIONS: transcript.list_sessions,
     ops.ARCHIVE: transcript.archive,
     ops.REMOVE_MESSAGES: transcript.remove_messages,
-    ops.DUMP: dump.dump,
+    ops.DUMP: _lazy("backup.dump", "dump"),
 }
 # These also need the store's settings or models.
 _WITH_CONTEXT: dict[Operation[Any, Any], Callable[[EngineContext, SpaceStore, Any], Any]] = {
@@ -59,8 +57,8 @@ _WITH_CONTEXT: dict[Operation[Any, Any], Callable[[EngineContext, SpaceStore, An
     ops.PROFILE: recall.profile,
     ops.REMEMBER: remember.remember,
     ops.UPDATE: remember.update,
-    ops.RESTORE: restore.restore,
-    ops.EXTRACT: backlog.queue,
+    ops.RESTORE: _lazy("backup.restore", "restore"),
+    ops.EXTRACT: _lazy("extraction.backlog", "queue"),
     ops.PREVIEW_FORGET: _lazy("preview", "preview_forget"),
     ops.REDACT: _lazy("redact", "redact"),
     ops.MERGE: _lazy("merging.merge", "merge"),

@@ -102,7 +102,7 @@ def hide_all(change: Change) -> None:
     """Start a new generation, and leave the old one to a job."""
     old = change.partition.pk
     change.advance_generation()
-    change.owe("purge", f"{change.head.generation:06d}", Key(old, ""))
+    change.enqueue("purge", f"{change.head.generation:06d}", Key(old, ""))
 
 
 def purge(store: SpaceStore, job: StoredJob) -> bool:
@@ -116,7 +116,7 @@ def purge(store: SpaceStore, job: StoredJob) -> bool:
     # A purge that was parked still has text to delete, and so may a job of a kind that is not known here.
     void_kinds = set(get_args(JobKind)) - {"purge"}
     for void in [other for other in jobs if other.generation < job.generation and other.kind in void_kinds]:
-        # The new generation may have owed a job of the same name since.
+        # The new generation may have queued a job of the same name since.
         with suppress(ContendedError):
             store.table.transact([void.finishing()])
     store.table.scrub()
@@ -124,7 +124,7 @@ def purge(store: SpaceStore, job: StoredJob) -> bool:
 
 
 def expire(store: SpaceStore, job: StoredJob) -> bool:
-    """Remove what is past its time, then owe the job for the next expiry. False if there is more."""
+    """Remove what is past its time, then queue the job for the next expiry. False if there is more."""
     partition, now = store.head().partition, clock.now()
     due = walk(store.table, partition.expiries(), high=keys.moment(now + 1), page=100)
     while group := [Key(partition.pk, entry["target"]) for entry in islice(due, cascade.GROUP)]:
@@ -132,7 +132,7 @@ def expire(store: SpaceStore, job: StoredJob) -> bool:
         if deadline.running_out():
             return False
 
-    def owe_next(change: Change) -> None:
+    def queue_next(change: Change) -> None:
         first = next(walk(store.table, change.partition.expiries(), page=1), None)
         change.head.expiry = None
         change.write(job.finishing())
@@ -140,7 +140,7 @@ def expire(store: SpaceStore, job: StoredJob) -> bool:
             memories.expect_expiry(change, first["expires"], not_before=change.now + _EXPIRY_PAUSE)
 
     store.table.scrub()
-    apply(store, lambda change: owe_next(change) if job.is_held(change.item(job.key)) else None)
+    apply(store, lambda change: queue_next(change) if job.is_held(change.item(job.key)) else None)
     return True
 
 

@@ -1,4 +1,4 @@
-"""Seeing and retrying the work that is still owed."""
+"""Seeing and retrying the pending background work."""
 
 from __future__ import annotations
 

@@ -141,7 +141,7 @@ class _Call:
         session.archived = session.last
         if request.mode == "replace" and session.count:
             session.floor, session.count, session.removed = session.last, 0, []
-            trimming.owe_trim(change, session)
+            trimming.queue_trim(change, session)
         if not request.messages:
             change.stay_unlisted()
         session.save(change)

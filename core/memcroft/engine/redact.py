@@ -140,7 +140,7 @@ class _Redaction:
             if staged:
                 sessions.adopt(change, message, staged)
             if seen.blob:
-                change.owe("purge", seen.blob, change.partition.chunks(seen.blob))
+                change.enqueue("purge", seen.blob, change.partition.chunks(seen.blob))
             message.save(change)
             SessionHead.read(change, seen.session).save(change)
             return True

@@ -167,7 +167,7 @@ def _save(settings: Settings, generation: int, change: Change, one: _IncomingNot
     sources = [existing(change, source_id) for source_id in dict.fromkeys(note.sources)]
     if record.dependents and set(note.sources) & set(provenance.dependents_first(change, record)):
         raise InvalidRequestError(
-            f"'notes[{one.index}]' cites a fact that rests on it. Cite what was said instead."
+            f"'notes[{one.index}]' cites a fact that is derived from it. Cite what was said instead."
         )
     if sources and note.at is None:
         record.at = max(source.at for source in sources)

@@ -118,7 +118,7 @@ def remove_messages(store: SpaceStore, request: RemoveMessagesRequest) -> Sessio
             session.removed += going
             session.count -= len(going)
             session.save(change)
-            trimming.owe_trim(change, session)
+            trimming.queue_trim(change, session)
 
     session = _edit(store, request, "remove", edit)
     trimming.trim(store, session.ref)

@@ -25,7 +25,7 @@ _MOST_WRITES = port.MAX_TRANSACTION_ITEMS - 3
 # A partition takes 1,000 write units a second, and a transaction's kilobyte costs two.
 _USUAL_BYTES = 400_000
 _MOST_BYTES = port.MAX_TRANSACTION_BYTES - 10_000
-# The change that owes a mend does it itself. The job is for when its process dies.
+# A change writes its put-off items itself. The "mend" job is for when its process dies.
 _MEND_GRACE = 10 * clock.SECOND
 
 
@@ -125,7 +125,7 @@ class Change:
         """Whether another change has committed since this one began, so that its reads may disagree."""
         return self.store.head().seq != self._base
 
-    def owe(
+    def enqueue(
         self, kind: JobKind, name: str, targets: Sequence[str] = (), *, due: int = 0, scheduled: bool = False
     ) -> StoredJob:
         """Add a job, or more targets to the one of that name that this change has added."""
@@ -175,7 +175,7 @@ class Change:
         if not self._fits(_MOST_BYTES):
             raise TooLargeError(
                 "This change touches more than one transaction can hold. "
-                "Forget the facts that rest on the memory first, or shorten its text."
+                "Forget the facts derived from the memory first, or shorten its text."
             )
         if not self._listed and self.store.name is not None:
             self.head.name = self.store.name
@@ -218,7 +218,7 @@ class Change:
         for key in later:
             del self._writes[key]
         name = f"{self.head.seq:012d}"
-        self.put_off = self.owe("mend", name, [key.sk for key in later], due=self.now + _MEND_GRACE)
+        self.put_off = self.enqueue("mend", name, [key.sk for key in later], due=self.now + _MEND_GRACE)
 
     def _fits(self, size: int) -> bool:
         puts = (write.item for write in self._writes.values() if isinstance(write, Put))

@@ -71,11 +71,11 @@ def save(change: Change, record: Record, own: Sequence[float] | None = None) -> 
     if moved or own is not None:
         _journal(change, record.ref)
     if record.lacks_vector and not (old and old.lacks_vector):
-        owe_embedding(change, record.ref)
+        queue_embedding(change, record.ref)
 
 
-def owe_embedding(change: Change, ref: str) -> None:
-    change.owe("embed", f"{change.head.seq:012d}", [ref])
+def queue_embedding(change: Change, ref: str) -> None:
+    change.enqueue("embed", f"{change.head.seq:012d}", [ref])
 
 
 def delete(change: Change, record: Record) -> None:
@@ -86,10 +86,10 @@ def delete(change: Change, record: Record) -> None:
 
 
 def expect_expiry(change: Change, at: int, *, not_before: int = 0) -> None:
-    """One job stands for a space's next expiry, and owes the next when it is done."""
+    """A space has one job for its next expiry, which queues the following one when it is done."""
     if change.head.expiry is None or at < change.head.expiry:
         change.head.expiry = at
-        change.owe("expire", keys.moment(at), due=max(at, not_before, change.now), scheduled=True)
+        change.enqueue("expire", keys.moment(at), due=max(at, not_before, change.now), scheduled=True)
 
 
 def last_touches(store: SpaceStore, head: Head, records: Iterable[Record]) -> dict[str, int | None]:

@@ -26,7 +26,7 @@ class StoredReceipt:
 
 @dataclass(frozen=True)
 class Event:
-    """A write's key, with what it is a key of."""
+    """An idempotency key, with the kind of write that it names."""
 
     parts: tuple[str, ...]
     lasting: bool = False

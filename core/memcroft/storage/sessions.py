@@ -132,7 +132,7 @@ class StoredMessage:
         if self.expires is not None and self.turn is None:
             change.delete(change.partition.expiry(self.expires, key.sk))
         if self.blob:
-            change.owe("purge", self.blob, change.partition.chunks(self.blob))
+            change.enqueue("purge", self.blob, change.partition.chunks(self.blob))
         session = SessionHead.read(change, self.session)
         if session.holds(self.seq):
             session.count -= 1

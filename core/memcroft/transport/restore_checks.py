@@ -128,7 +128,7 @@ class _Checker:
     def _source(self, memory_id: str) -> None:
         self._known(memory_id)
         if self._ledger.count("facts", memory_id) > limits.FACTS_FROM_SOURCE:
-            raise TooLargeError(f"At most {limits.FACTS_FROM_SOURCE} facts can rest on one memory.")
+            raise TooLargeError(f"At most {limits.FACTS_FROM_SOURCE} facts can be derived from one memory.")
 
     def _supersession(self, entry: SupersessionEntry) -> None:
         for memory_id in (entry.id, entry.by, *entry.then):

@@ -1,4 +1,4 @@
-"""Whether a fact that a model proposes rests on what was said. The model is not trusted."""
+"""Whether a fact that a model proposes is supported by what was said. The model is not trusted."""
 
 from __future__ import annotations
 

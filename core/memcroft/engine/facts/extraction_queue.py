@@ -31,7 +31,9 @@ def add(change: Change, turn: Record) -> None:
     """Queue a turn, and mark it so for the caller to save."""
     if turn.kind == "turn" and not turn.skip_extraction:
         turn.queued = True
-        change.owe("extract", f"{turn.thread}#{change.head.seq:012d}", [turn.ref], due=change.now + _GATHER)
+        change.enqueue(
+            "extract", f"{turn.thread}#{change.head.seq:012d}", [turn.ref], due=change.now + _GATHER
+        )
 
 
 def session_of(key: Key) -> tuple[str, str]:

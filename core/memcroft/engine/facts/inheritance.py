@@ -66,7 +66,7 @@ def pass_on(change: Change, source: Record, before: Limits) -> None:
         if fact := follow(change, waiting.pop(), before.expires):
             waiting, changed = waiting + fact.dependents, changed + 1
     if waiting:
-        change.owe("inherit", source.ref, [str(before.expires or "")], due=change.now + _GRACE)
+        change.enqueue("inherit", source.ref, [str(before.expires or "")], due=change.now + _GRACE)
 
 
 def finish(store: SpaceStore, refs: Iterable[str]) -> None:

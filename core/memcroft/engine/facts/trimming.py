@@ -12,12 +12,12 @@ from memcroft.storage.reads import SpaceStore, walk
 from memcroft.storage.sessions import SessionHead, read_session
 from memcroft.table.port import Key
 
-# The request that owes a trim does it itself. The job is for when that request dies.
+# The request that queues a trim does it itself. The job is for when that request dies.
 _TRIM_GRACE = 30 * clock.SECOND
 
 
-def owe_trim(change: Change, session: SessionHead) -> None:
-    change.owe("trim", session.ref, [session.ref], due=change.now + _TRIM_GRACE, scheduled=True)
+def queue_trim(change: Change, session: SessionHead) -> None:
+    change.enqueue("trim", session.ref, [session.ref], due=change.now + _TRIM_GRACE, scheduled=True)
 
 
 def trim(store: SpaceStore, session_ref: str) -> None:

@@ -53,7 +53,7 @@ def begin(store: SpaceStore, kind: Literal["rebuild", "reembed"]) -> Key:
         if not reached and change.head.owner_lists == "partial":
             change.head.owner_lists = "rebuilding"
         change.stay_unlisted()
-        return change.owe(kind, "all", reached).key
+        return change.enqueue(kind, "all", reached).key
 
     return apply(store, plan)
 

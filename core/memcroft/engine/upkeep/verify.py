@@ -65,7 +65,7 @@ def repair_totals(store: SpaceStore, findings: Findings) -> None:
         done = apply(store, lambda change: change.take(totals, lambda total: repair(change, total)))
         del totals[: len(done)]
         seen += 1
-    apply_in_groups(store, findings.unembedded, memories.owe_embedding)
+    apply_in_groups(store, findings.unembedded, memories.queue_embedding)
 
 
 def _findings(store: SpaceStore) -> Findings:
