@@ -20,6 +20,7 @@ SURFACE = "langgraph"
 Namespace = tuple[str, ...]
 Index = Sequence[str] | Literal[False] | None
 
+_FORM = b"langgraph-item/1\n"
 # With this much text, its vectors and the largest payload still fit one memory.
 _INDEXED_BYTES = 15_000
 _NOT_INDEXED = "An item of a LangGraph store that is not indexed."
@@ -40,9 +41,9 @@ class Stored:
     @classmethod
     def of(cls, space: str, memory: Memory, root: str) -> Stored | None:
         """None for a memory that the store did not write."""
-        if memory.payload is None or memory.source.surface != SURFACE:
+        if memory.payload is None or not memory.payload.startswith(_FORM):
             return None
-        kept = json.loads(memory.payload)
+        kept = json.loads(memory.payload.removeprefix(_FORM))
         return cls(space, memory, namespace_of(root, memory.scope), kept["id"], kept["json"], kept["ttl"])
 
     def fields(self) -> dict[str, Any]:
@@ -97,23 +98,22 @@ def note_of(root: str, put: PutOp, default_index: Index) -> dict[str, Any]:
     try:
         # By these names, `before_save` and the secret masker tell the caller's data from its frame.
         kept = {"id": put.key, "json": dict(put.value or {}), "ttl": put.ttl}
-        payload = json.dumps(kept, ensure_ascii=False, separators=(",", ":")).encode(
-            errors="backslashreplace"
-        )
+        text = json.dumps(kept, ensure_ascii=False, separators=(",", ":"))
     except (TypeError, ValueError, RecursionError) as error:
         raise InvalidRequestError(f"A value must be a dict that JSON can hold: {error}.") from None
+    payload = _FORM + text.encode(errors="backslashreplace")
     if len(payload) > Limits.NOTE_PAYLOAD_BYTES:
         raise TooLargeError(
             f"An item takes {len(payload):,} bytes as JSON, and the limit is {Limits.NOTE_PAYLOAD_BYTES:,}. "
             "Split it, or keep it elsewhere and put a link."
         )
     index = default_index if put.index is None else checked_index(put.index)
-    text = _indexed_text(json.loads(payload)["json"], index)
+    indexed = _indexed_text(json.loads(text)["json"], index)
     return {
         "id": id_of(root, put.namespace, put.key),
         "scope": scope_of(root, put.namespace),
-        "text": text or _NOT_INDEXED,
-        "private": not text,
+        "text": indexed or _NOT_INDEXED,
+        "private": not indexed,
         "payload": payload,
         "expires_at": expiry(put.ttl),
     }

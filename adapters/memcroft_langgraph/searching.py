@@ -43,7 +43,7 @@ class Searcher:
 
     async def ranked(self, query: str, count: int) -> list[Scored]:
         """Under a filter that few of the best hits pass, it lists the matches and ranks only those."""
-        asked = max(_FEWEST_TO_FILTER, 2 * count) if self.test else count
+        asked = max(_FEWEST_TO_FILTER, count, min(2 * count, Limits.HITS)) if self.test else count
         hits, gaps = await self._recall(query, asked)
         found = [hit for hit in hits if self._passes(hit[0])]
         if self.test and len(found) < count and (gaps or len(hits) == asked):

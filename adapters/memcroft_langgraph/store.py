@@ -20,7 +20,7 @@ from langgraph.store.base import (
 )
 from typing_extensions import Unpack
 
-from memcroft import AccessDeniedError, ConflictError, InvalidRequestError, NotFoundError
+from memcroft import AccessDeniedError, ConflictError, InvalidRequestError, Limits, NotFoundError
 from memcroft_agents.binding import Binding, Connect, checked_count
 from memcroft_agents.blocking import blocking
 from memcroft_langgraph import filters, items
@@ -112,22 +112,35 @@ class MemcroftStore(BaseStore):
         return Item(**item.fields())
 
     async def _search(self, op: SearchOp) -> list[SearchItem]:
-        end, scope = _end(op), items.scope_of(self._spaces.root, op.namespace_prefix)
-        test, query = filters.value_test(op.filter) if op.filter else None, (op.query or "").strip()
-        found: list[Scored] = []
-        for binding in await self._spaces.under(op.namespace_prefix):
-            searcher = Searcher(binding, scope, test)
-            if query:
-                found += await searcher.ranked(query, end)
-            else:
-                found += [(item, None) for item in await searcher.newest(end)]
-        # Among all spaces are those of other stores, which place their namespaces in another way.
-        found = [hit for hit in found if self._spaces.name(hit[0].namespace) == hit[0].space]
-        found.sort(key=lambda hit: hit[0].memory.at.timestamp() if hit[1] is None else hit[1], reverse=True)
+        end, query = _end(op), (op.query or "").strip()
+        if query and op.offset:
+            # A ranking's order depends a little on its length. So that no item is on two pages, the first
+            # page is ranked as it was, and all later ones are cut from one long ranking.
+            found = await self._find(op, query, min(op.offset, op.limit))
+            shown = {item.memory.id for item, _ in found}
+            longest = await self._find(op, query, max(end, Limits.HITS))
+            found += [hit for hit in longest if hit[0].memory.id not in shown]
+        else:
+            found = await self._find(op, query, end)
         page = found[op.offset : end]
         for item, _ in page if op.refresh_ttl else ():
             await self._renew(item)
         return [SearchItem(**item.fields(), score=score) for item, score in page]
+
+    async def _find(self, op: SearchOp, query: str, count: int) -> list[Scored]:
+        scope = items.scope_of(self._spaces.root, op.namespace_prefix)
+        test = filters.value_test(op.filter) if op.filter else None
+        found: list[Scored] = []
+        for binding in await self._spaces.under(op.namespace_prefix):
+            searcher = Searcher(binding, scope, test)
+            if query:
+                found += await searcher.ranked(query, count)
+            else:
+                found += [(item, None) for item in await searcher.newest(count)]
+        # Among all spaces are those of other stores, which place their namespaces in another way.
+        found = [hit for hit in found if self._spaces.name(hit[0].namespace) == hit[0].space]
+        found.sort(key=lambda hit: hit[0].memory.at.timestamp() if hit[1] is None else hit[1], reverse=True)
+        return found[:count]
 
     async def _namespaces(self, op: ListNamespacesOp) -> list[Namespace]:
         end, root, conditions = _end(op), self._spaces.root, op.match_conditions or ()

@@ -117,6 +117,8 @@ def test_query_finds_the_one_item_in_500_that_passes_and_says_when_it_is_incompl
     ]
     items.batch(puts[::-1])
     assert keys(items.search(ANN, query="fly aisle", filter={"n": {"$gt": 498}})) == ["499"]
+    pages = [items.search(ANN, query="fly aisle", limit=100, offset=start) for start in (0, 100, 200)]
+    assert len({item.key for page in pages for item in page}) == 300
     models.down = True
     with pytest.warns(IncompleteSearchWarning):
         assert keys(items.search(ANN, query="tea", limit=1)) == ["499"]
