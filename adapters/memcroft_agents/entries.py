@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timezone
 from typing import Any
 
-from memcroft import Message, TooLargeError
+from memcroft import Message, TooLargeError, mask_secrets
 
 # A message may have 3 MB. The rest is room for its readable text.
 PAYLOAD_BYTES = 2_800_000
@@ -74,6 +74,23 @@ class Entry:
             "at": self.at if self.sends_time else None,
             "key": self.key,
         }
+
+
+def as_given(stored: list[Entry], given: list[Entry]) -> list[Entry]:
+    """For comparing: a message whose secrets the store replaced gets the text of the application's copy."""
+    if not any("[redacted " in entry.text for entry in stored):
+        return stored
+    originals: dict[str, list[str]] = {}
+    for entry in given:
+        originals.setdefault(mask_secrets(entry.text), []).append(entry.text)
+    # Several may look alike once they are masked, and are paired from the end.
+    paired = [
+        replace(entry, text=texts.pop())
+        if "[redacted " in entry.text and (texts := originals.get(entry.text))
+        else entry
+        for entry in reversed(stored)
+    ]
+    return paired[::-1]
 
 
 def readable(text: str) -> str:

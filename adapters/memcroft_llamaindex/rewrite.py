@@ -6,7 +6,7 @@ from dataclasses import replace
 from difflib import SequenceMatcher
 from itertools import takewhile
 
-from memcroft_agents.entries import Entry
+from memcroft_agents.entries import Entry, as_given
 from memcroft_agents.writes import Append, Archive, Remove
 from memcroft_llamaindex import marks
 from memcroft_llamaindex.messages import identity, is_talk
@@ -39,7 +39,7 @@ def _moved(old: Entry, new: Entry) -> Entry:
 
 def _pairs(old: list[Entry], new: list[Entry]) -> dict[int, Entry]:
     """For each place in the new history, the stored message that it repeats."""
-    before, after = [identity(entry) for entry in old], [identity(entry) for entry in new]
+    before, after = [identity(entry) for entry in as_given(old, new)], [identity(entry) for entry in new]
     if before == after[: len(before)]:
         return dict(enumerate(old))
     # An application's own history tends to lack the tool traffic.

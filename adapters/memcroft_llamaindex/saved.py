@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from memcroft_agents.conversation import Conversation
-from memcroft_agents.entries import Entry
+from memcroft_agents.entries import Entry, as_given
 from memcroft_agents.state import Lru, lock
 from memcroft_llamaindex import marks
 
@@ -37,10 +37,9 @@ def words(entry: Entry) -> Words:
     return entry.role, hash(entry.text.strip())
 
 
-def stored(entries: Iterable[Entry]) -> list[SavedMessage]:
-    return [
-        SavedMessage(words(one), one.at, marks.is_archived(one), one.seq) for one in entries if one.indexed
-    ]
+def stored(entries: list[Entry], new: list[Entry]) -> list[SavedMessage]:
+    spoken = as_given([one for one in entries if one.indexed], new)
+    return [SavedMessage(words(one), one.at, marks.is_archived(one), one.seq) for one in spoken]
 
 
 def with_forgotten(conversation: Conversation, found: list[SavedMessage]) -> list[SavedMessage]:

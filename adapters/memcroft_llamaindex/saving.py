@@ -31,7 +31,7 @@ async def save_latest(
     """
     if not (new := _spoken(conversation, messages)):
         return
-    stored = saved.stored(await conversation.tail(len(messages) + _SLACK))
+    stored = saved.stored(await conversation.tail(len(messages) + _SLACK), new)
     stored = saved.with_forgotten(conversation, stored) if whole else stored
     in_window = [one for one in stored if not one.archived]
     new = min((_after_overlap(stored, new), _after_overlap(in_window, new)), key=len)
@@ -48,7 +48,7 @@ async def save_flushed(conversations: Sequence[Conversation], messages: Sequence
     """
     new = _spoken(conversations[0], messages)
     for conversation in conversations:
-        waiting = await _waiting(conversation) if new else []
+        waiting = await _waiting(conversation, new) if new else []
         before, claimed, place = [one.words for one in waiting], set(), 0
         for exchange in _exchanges(new):
             if (start := _find([words(entry) for entry in exchange], before, place)) is not None:
@@ -65,8 +65,8 @@ async def save_flushed(conversations: Sequence[Conversation], messages: Sequence
         saved.note(conversations[0], new)
 
 
-async def _waiting(conversation: Conversation) -> list[SavedMessage]:
-    active = saved.stored(marks.active(await conversation.window()))
+async def _waiting(conversation: Conversation, new: list[Entry]) -> list[SavedMessage]:
+    active = saved.stored(marks.active(await conversation.window()), new)
     return [one for one in saved.with_forgotten(conversation, active) if not one.archived]
 
 

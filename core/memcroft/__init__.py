@@ -43,6 +43,7 @@ from memcroft.model import (
     Transcript,
     Unreadable,
 )
+from memcroft.secrets import mask_secrets
 from memcroft.space import Space
 
 __all__ = [
@@ -89,4 +90,5 @@ __all__ = [
     "Unreadable",
     "VectorLengthError",
     "create_store",
+    "mask_secrets",
 ]

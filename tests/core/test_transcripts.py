@@ -63,7 +63,7 @@ def test_a_list_longer_than_one_request_is_split_and_kept_in_order(ann):
 
 
 def test_large_messages_come_back_exactly_and_leave_nothing_when_forgotten(store, ann):
-    text = 'start "é" ' + "filler words " * 80_000 + "the password is zanzibar"
+    text = 'start "é" ' + "filler words " * 80_000 + "the island is zanzibar"
     image = os.urandom(3_000_000)
     ann.persist([user(text), user("a picture", payload=image), assistant("thanks")])
     assert [(one.content, one.payload) for one in ann.history()] == [
@@ -71,7 +71,7 @@ def test_large_messages_come_back_exactly_and_leave_nothing_when_forgotten(store
         ("a picture", image),
         ("thanks", None),
     ]
-    found = ann.recall("password zanzibar")
+    found = ann.recall("island zanzibar")
     assert found.hits[0].memory.source.seq == 1 and "zanzibar" in found.context
     assert ann.forget(session="default") == 3
     ann.wait()

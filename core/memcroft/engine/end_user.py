@@ -17,7 +17,7 @@ from memcroft.api.ids import is_turn_id
 from memcroft.api.operations import Operation, Reply, Request
 from memcroft.errors import AccessDeniedError
 from memcroft.model import Memory, MemoryPage, Message, Recalled, Transcript
-from memcroft.secrets import masked
+from memcroft.secrets import mask_secrets
 from memcroft.storage import keys
 
 Call = Callable[[Operation[Any, Any], Any], Any]
@@ -130,7 +130,7 @@ class EndUser:
         while page.cursor:
             page = self._page(**wanted, cursor=page.cursor)
             turns += page.memories
-        texts = {turn.id: masked(turn.text) if request.masked else turn.text for turn in turns}
+        texts = {turn.id: mask_secrets(turn.text) if request.masked else turn.text for turn in turns}
         kept = ("seq", "role", "at", "surface", "name", "archived", "turn", "expires_at")
         transcript.messages = [
             Message(**{name: getattr(message, name) for name in kept}, content=texts[message.turn])

@@ -23,7 +23,7 @@ from memcroft.ranking import profile as importance
 from memcroft.ranking.candidates import Candidate, Query, Ranked
 from memcroft.ranking.follow_ups import Said
 from memcroft.runtime import clock, deadline
-from memcroft.secrets import masked
+from memcroft.secrets import mask_secrets
 from memcroft.storage.reads import SpaceStore
 from memcroft.text import passages
 
@@ -228,7 +228,7 @@ def _reranked(
     top, rest = ranked[:_RERANKED], ranked[_RERANKED:]
     texts = [passages.as_spoken(hit.candidate.text, hit.candidate.name) for hit in top]
     if context.settings.masks:
-        texts = list(map(masked, texts))
+        texts = list(map(mask_secrets, texts))
     try:
         with deadline.within(min(_RERANK_SECONDS, deadline.remaining() / 2)):
             scores = context.reranker(spec).scores(query.text, texts)

@@ -6,8 +6,16 @@ Its modules are imported at first use, so that a cold start does not pay for the
 from memcroft.runtime.process import no_fork
 
 
-def masked(text: str) -> str:
-    """The text with the name of its kind in place of each secret."""
+def mask_secrets(text: str) -> str:
+    """The text with the name of its kind in place of each secret, as a store masks or redacts it.
+
+    Args:
+        text: Any text, such as a line for your own logs.
+
+    Example:
+        >>> mask_secrets("my password is Tr0ub4dor&3")
+        'my password is [redacted password]'
+    """
     with no_fork:
         from memcroft.secrets import masking
 

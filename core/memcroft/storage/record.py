@@ -8,7 +8,7 @@ from typing import Any
 from memcroft.api.fields import Kind, Role
 from memcroft.model import Memory, Source
 from memcroft.runtime.clock import SECOND, to_datetime
-from memcroft.secrets import masked
+from memcroft.secrets import mask_secrets
 from memcroft.storage import keys
 from memcroft.storage.codec import ADDED, from_item
 from memcroft.table.port import Item
@@ -123,7 +123,7 @@ class Record:
 
     def masked_text(self) -> str:
         """What was saved on purpose is left alone."""
-        return masked(self.text) if self.kind == "turn" or self.extracted else self.text
+        return mask_secrets(self.text) if self.kind == "turn" or self.extracted else self.text
 
     def pieces(self) -> list[str]:
         return passages.split(self.text) if self.embed else []
