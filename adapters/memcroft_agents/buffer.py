@@ -21,6 +21,7 @@ from memcroft_agents.binding import Binding
 from memcroft_agents.blocking import blocking
 from memcroft_agents.entries import Entry
 from memcroft_agents.reporting import Reporter, log
+from memcroft_agents.sharing import warn_if_shared
 from memcroft_agents.state import lock
 from memcroft_agents.writes import Append, Rewrite, Write
 
@@ -96,6 +97,7 @@ class Buffer:
         missed: list[Write] = []
         with _under_way(self._reads, missed):
             transcript = await binding.space().transcript(self.session, active=not archived, after=after)
+            warn_if_shared(binding, transcript.session)
             entries = [Entry.stored(message) for message in transcript.messages]
             with lock:
                 unread = [entry for entry in self.stored if entry.seq and entry.seq <= after]

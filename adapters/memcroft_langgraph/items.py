@@ -44,7 +44,11 @@ class Stored:
         if memory.payload is None or not memory.payload.startswith(_FORM):
             return None
         kept = json.loads(memory.payload.removeprefix(_FORM))
-        return cls(space, memory, namespace_of(root, memory.scope), kept["id"], kept["json"], kept["ttl"])
+        namespace = namespace_of(root, memory.scope)
+        # A merge renames an item whose key is taken. `get` and `delete` could not reach that one.
+        if memory.id != id_of(root, namespace, kept["id"]):
+            return None
+        return cls(space, memory, namespace, kept["id"], kept["json"], kept["ttl"])
 
     def fields(self) -> dict[str, Any]:
         """Those of an `Item`. A put replaces the whole item, so both times are that of the last one."""

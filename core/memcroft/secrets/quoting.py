@@ -12,7 +12,8 @@ from collections.abc import Callable
 from memcroft.secrets.walking import Editor, Place
 
 _LABEL = re.compile(
-    r"- \[\d{4}-\d\d-\d\d[^\]|\n]{0,40} \| (?:[^\]|\n]{1,60} \()?(?:user|assistant|note|fact)\)?"
+    r"- \[\d{4}-\d\d-\d\d[^\]|\n]{0,40} \| (?:[^\]|\n]{1,60} \()?"
+    r"(?:user|assistant|note by the user|note|fact)\)?"
     r"(?: \| [^\]\n]{0,400})?\] "
 )
 # A framework may have put the result into a string of its own, with the line breaks escaped.

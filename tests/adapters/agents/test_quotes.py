@@ -78,3 +78,15 @@ def test_a_made_up_line_reads_no_memory_and_other_texts_are_kept(local_store):
         ticket,
         forged,
     ]
+
+
+async def test_a_quote_of_an_end_users_note_ends_with_the_note_too(local_store):
+    options = {"client": local_store.client, "user_id": "ann", "timeout": 60}
+    note = local_store.client.space("ann", surface="end-user").remember(SAID)
+    memory, tools = MemcroftMemory(recall=False, **options), memcroft_tools(**options)
+    assert (
+        "note by the user"
+        in (await ask(memory, "Look", call("search_memory", query="parrot"), "Ok", tools=tools)).seen
+    )
+    local_store.client.space("ann").forget(ids=[note.id])
+    assert "Kiwi" not in local_store.raw()

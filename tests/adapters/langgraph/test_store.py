@@ -244,3 +244,15 @@ def test_before_save_and_a_redacting_store_change_the_value_and_keep_the_key(ope
     assert "Oslo" not in store.raw() and "Tr0ub4dor" not in store.raw()
     items.put(ANN, "Home", {"text": "My diagnosis"})
     assert items.get(ANN, "Home") is None
+
+
+def test_after_a_merge_a_key_that_both_spaces_had_keeps_the_accounts_value(local_store):
+    stores = {name: MemcroftStore(client=local_store.client, space=name) for name in ("ann", "visitor")}
+    for name, store in stores.items():
+        store.put(ANN, "seat", {"by": name})
+    stores["visitor"].put(ANN, "meal", {"by": "visitor"})
+    local_store.client.space("ann").merge_from("visitor")
+    found = {item.key: item.value["by"] for item in stores["ann"].search(ANN)}
+    assert found == {"seat": "ann", "meal": "visitor"}
+    stores["ann"].delete(ANN, "seat")
+    assert [item.key for item in stores["ann"].search(ANN)] == ["meal"]
