@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import secrets
 from pathlib import Path
 
 import httpx
@@ -14,50 +15,52 @@ from memcroft.engine.upkeep import verify
 from tests.support.command import memcroft
 from tests.support.talk import contents, texts, user
 
-FORMAT_1 = Path(__file__).parent / "format-1"
+BY_1_0, BY_1_1 = (Path(__file__).parent / name for name in ("format-1", "format-1-by-1.1"))
 
 
-def unzipped(name):
-    return gzip.decompress((FORMAT_1 / name).read_bytes())
+def unzipped(frozen, name):
+    return gzip.decompress((frozen / name).read_bytes())
 
 
-def local_file(folder, request):
-    (folder / "memory.db").write_bytes(unzipped("memory.db.gz"))
+def local_file(frozen, folder, request):
+    (folder / "memory.db").write_bytes(unzipped(frozen, "memory.db.gz"))
     return f"sqlite:///{folder}/memory.db"
 
 
-def table(folder, request):
+def table(frozen, folder, request):
+    name = f"format1-{secrets.token_hex(4)}"
     emulator = request.getfixturevalue("emulator")
     request.getfixturevalue("monkeypatch").setenv("AWS_ENDPOINT_URL", emulator.url)
     signed = "AWS4-HMAC-SHA256 Credential=testing/20260101/us-east-1/dynamodb/aws4_request"
 
     def call(operation, **members):
         headers = {"X-Amz-Target": f"DynamoDB_20120810.{operation}", "Authorization": signed}
-        httpx.post(emulator.url, headers=headers, json={"TableName": "format1", **members}).raise_for_status()
+        httpx.post(emulator.url, headers=headers, json={"TableName": name, **members}).raise_for_status()
 
     call(
         "CreateTable",
         BillingMode="PAY_PER_REQUEST",
-        **json.loads((FORMAT_1 / "table-shape.json").read_text()),
+        **json.loads((frozen / "table-shape.json").read_text()),
     )
-    for item in json.loads(unzipped("table.json.gz")):
+    for item in json.loads(unzipped(frozen, "table.json.gz")):
         call("PutItem", Item=item)
-    return "dynamodb://format1"
+    return f"dynamodb://{name}"
 
 
-def export(folder, request):
-    (folder / "export.jsonl").write_bytes(unzipped("export.jsonl.gz"))
-    memcroft("--url", f"sqlite:///{folder}/new.db", "import", folder / "export.jsonl", "--space", "ann")
+def export(frozen, folder, request):
+    (folder / "export.jsonl").write_bytes(unzipped(frozen, "export.jsonl.gz"))
+    memcroft("--url", f"sqlite:///{folder}/new.db", "import", folder / "export.jsonl")
     return f"sqlite:///{folder}/new.db"
 
 
+@pytest.mark.parametrize("frozen", [BY_1_0, BY_1_1], ids=lambda path: path.name)
 @pytest.mark.parametrize("opened", [local_file, table, export])
-def test_format_1_opens_whole_and_goes_on_working(opened, tmp_path, request):
-    url = opened(tmp_path, request)
+def test_format_1_opens_whole_and_goes_on_working(opened, frozen, tmp_path, request):
+    url = opened(frozen, tmp_path, request)
     with Memcroft(url) as client:
         ann = client.space("ann")
         ann.wait()
-        assert client.info().secrets == ("hide" if opened is export else "keep")
+        assert client.info().secrets == ("keep" if frozen is BY_1_0 and opened is not export else "hide")
         history = ann.history("work")
         assert contents(history) == [
             "I work at Acme.",
@@ -96,3 +99,31 @@ def test_format_1_opens_whole_and_goes_on_working(opened, tmp_path, request):
 
         assert ann.persist([user("More.")], "work").receipts[0].seq == 5
         assert ann.forget(ids=[history[2].turn]) == 2 and ann.get("acme").superseded_by is None
+
+
+@pytest.mark.parametrize("opened", [local_file, table, export])
+def test_what_1_1_added_opens_whole(opened, tmp_path, request):
+    url = opened(BY_1_1, tmp_path, request)
+    with Memcroft(url) as client:
+        bo = client.space("bo")
+        said, reply, result = bo.history("chat")
+        assert reply.extra == {"reasoning_content": "Hm."}
+        # An export holds the placeholder of a tool's quote, and not its text.
+        assert ("no longer shown" if opened is export else "Kiwi (id: parrot)") in result.content
+        assert contents(bo.history("chat-2")) == ["I fly aisle."]
+        assert bo.get("parrot").payload == b"\x00kiwi" and len(list(bo.memories(owner="crm"))) == 1
+        line = bo.recall("my password", viewer="bo", kinds=["turn"]).hits[0].line
+        assert "[2025-03-01 | user" in line and line.endswith("[redacted password]")
+        assert bo.get("fact").private
+        bo.update(said.turn, private=False)
+        # In an export, the privacy that a fact inherited becomes its own.
+        assert bo.get("fact").private == (opened is export)
+        bo.forget(ids=["parrot"])
+        assert "Kiwi" not in bo.history("chat")[-1].content
+
+        engine = Address.parse(url).engine(None)
+        assert not verify.verify(engine.context.space("default", "bo")).faults
+        if opened is not export:
+            (key,) = Keys(engine.table).list("app")
+            assert (key.space, key.also, key.end_user) == ("bo", ["handbook"], True)
+        engine.table.close()
