@@ -90,6 +90,11 @@ class AsyncMemcroft:
         """The sync client on the same connection."""
         return self._sync
 
+    @property
+    def before_save(self) -> BeforeSave | None:
+        """The function that this client passes texts through before it stores them, if it has one."""
+        return self._sync.before_save
+
     def space(self, name: str, *, surface: str = "api") -> AsyncSpace:
         """One end user's memory, or one crew's."""
         return AsyncSpace(self._sync.space(name, surface=surface))

@@ -186,6 +186,10 @@ def test_context_values_reach_their_resources(everything):
     assert settings["secrets"] == "redact"
 
 
+def test_secrets_is_not_set_by_default_so_that_an_upgraded_table_goes_on_as_it_was(default):
+    assert "secrets" not in json.loads(properties(default, "MemcroftSettings")["Settings"])
+
+
 def test_the_operating_settings_reach_their_resources(everything):
     assert {group["Properties"]["RetentionInDays"] for group in resources(everything, "LogGroup")} == {365}
     for prefix in ("MemoryApi", "MemoryWorker"):

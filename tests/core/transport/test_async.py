@@ -146,6 +146,9 @@ def test_calls_that_queue_for_a_thread_time_out_and_leave_other_stores_alone(ope
 @pytest.mark.parametrize(("sync", "awaited"), [(Space, AsyncSpace), (Memcroft, AsyncMemcroft)])
 def test_both_clients_have_the_same_methods_and_parameters(sync, awaited):
     for name, method in public_names.members(sync).items():
+        if isinstance(method, property):
+            assert isinstance(getattr(awaited, name), property)
+            continue
         assert inspect.signature(getattr(awaited, name)).parameters == inspect.signature(method).parameters
         assert "Steps" not in str(inspect.signature(method))
         assert inspect.getdoc(getattr(awaited, name))
