@@ -60,8 +60,10 @@ class HttpTransport:
 
     def call(self, operation: Operation[Request, Reply], request: Request, *, strict: bool) -> Reply:
         sent = self._send(operation, request)
+        # With no deadline the time left is infinite, which a thread cannot be told to wait.
+        seconds = max(0.0, min(_ONE_TRY_SECONDS, deadline.remaining()))
         try:
-            return self._reply(operation, sent.result(max(0.0, deadline.remaining()) + _GRACE_SECONDS))
+            return self._reply(operation, sent.result(seconds + _GRACE_SECONDS))
         except futures.TimeoutError:
             raise self._late() from None
         finally:
