@@ -3,22 +3,31 @@
 from __future__ import annotations
 
 import logging
+import os
 import secrets
+import shlex
 import socket
 import threading
 import webbrowser
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any, cast
 
 import typer
 
-from memcroft import ConfigurationError
+from memcroft import AuthenticationError, ConfigurationError, StoreInfo
 from memcroft.api import operations
 from memcroft.api.operations import Operation, Reply, Request
+from memcroft.api.requests import HistoryRequest
+from memcroft.engine import transcript
 from memcroft.engine.access import Caller
 from memcroft.transport import urls
 from memcroft_cli import target, terminal
+
+
+class _Info(StoreInfo):
+    # How to name this store on the command line, for the page's hints.
+    command: str
 
 
 @dataclass
@@ -26,9 +35,24 @@ class _Relay:
     """Calls go on with the command's own credential, which the browser never sees."""
 
     onward: urls.Transport
+    command: str
 
     def call(self, operation: Operation[Request, Reply], request: Request, caller: Caller) -> Reply:
-        return self.onward.call(operation, request, strict=False)
+        try:
+            reply = self._answer(operation, request)
+        except AuthenticationError as error:
+            raise AuthenticationError(f"{error} Then start `memcroft console` again.", by_link=True) from None
+        if isinstance(reply, StoreInfo):
+            reply = _Info(**dict(reply), command=self.command)
+        return cast(Reply, reply)
+
+    def _answer(self, operation: Operation[Any, Any], request: Any) -> Any:
+        if not isinstance(request, HistoryRequest):
+            return self.onward.call(operation, request, strict=False)
+        # A 1.0 stack knows neither field, so their work is done here.
+        plain = operation.build(request.model_dump(exclude={"masked", "readable"}, exclude_unset=True))
+        reply = self.onward.call(operation, plain, strict=False)
+        return reply.model_copy(update={"messages": transcript.shown(reply.messages, request)})
 
 
 def console(
@@ -45,6 +69,8 @@ def console(
     onward = urls.connect(where.url, api_key=where.api_key, auth="iam" if where.iam else None, embedder=None)
     with closing(onward), socket.socket(socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_TCP) as listener:
         onward.call(operations.INFO, operations.INFO.build({}), strict=False)
+        # A restart need not wait for old connections to time out. On Windows this would share the port.
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, os.name != "nt")
         try:
             listener.bind(("127.0.0.1", port))
         except OSError as error:
@@ -59,7 +85,8 @@ def console(
         if browser:
             threading.Thread(target=webbrowser.open, args=(link,), daemon=True).start()
         telemetry.logger.setLevel(logging.ERROR)
-        app = asgi.routed(_Relay(onward), lambda remote: credentials.by_token(token), hosts=())
+        command = shlex.join(["memcroft", "--url", where.url, *(["--iam"] if where.iam else [])])
+        app = asgi.routed(_Relay(onward, command), lambda remote: credentials.by_token(token), hosts=())
         uvicorn.Server(uvicorn.Config(app, lifespan="off", ws="none", log_level=logging.WARNING)).run(
             [listener]
         )

@@ -8,7 +8,8 @@ from typing import Annotated, Any
 
 import typer
 
-from memcroft import InvalidRequestError, Located, NotFoundError
+from memcroft import InvalidRequestError, Located, Message, NotFoundError
+from memcroft.api.readable import readable
 from memcroft_cli import target, terminal
 from memcroft_cli.target import AnySpace, JsonOption, SpaceOption
 from memcroft_cli.transfer import source
@@ -157,9 +158,24 @@ def history(
         terminal.table(("Session", "Messages", "Changed (UTC)"), rows, wraps="Session")
     elif not messages:
         terminal.tell("There are no messages.")
-    for one in [] if as_json else messages:
+    else:
+        _say_transcript(messages)
+
+
+def _say_transcript(messages: list[Message]) -> None:
+    calls: dict[str | None, str] = {}
+    for one in map(readable, messages):
         terminal.say(f"{one.seq}. {terminal.plain(one.name or one.role, most=60)}, {terminal.when(one.at)}")
-        terminal.say("    " + str(one.content or one.tool_calls or "").replace("\n", "\n    "))
+        for part in one.content if isinstance(one.content, list) else ():
+            text, call = part["text"], part.get("id") or part.get("name")
+            if part["type"] == "tool_call":
+                calls[call] = f"{part['name']}({terminal.plain(text, most=60)})"
+                text = f"calls {part['name']}({text})"
+            elif part["type"] == "tool_result":
+                text = f"{calls.get(call) or part['name'] or 'a tool'} gave: {text}"
+            elif part["type"] != "text":
+                text = f"[{part['type']}] {text}"
+            terminal.say("    " + text.replace("\n", "\n    "))
 
 
 def spaces(context: typer.Context, as_json: JsonOption = False) -> None:

@@ -76,6 +76,9 @@ class Hit(Output):
     )
     explanation: dict[str, float] = Field(default_factory=dict, description="Parts that sum to the score.")
     line: str = Field(default="", description="The memory as one line that is safe to put in a prompt.")
+    updated_by: list[str] = Field(
+        default_factory=list, description="The ids of the other hits that were said later and may replace it."
+    )
 
 
 class Recalled(Output):

@@ -37,7 +37,9 @@ def by_token(token: str) -> Identify:
         if not hmac.compare_digest(
             event.headers.get("authorization", "").encode(), f"Bearer {token}".encode()
         ):
-            raise AuthenticationError("Open the link that `memcroft console` printed when it started.")
+            raise AuthenticationError(
+                "Open the link that `memcroft console` printed when it started.", by_link=True
+            )
         return Caller()
 
     return identify

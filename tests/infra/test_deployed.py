@@ -9,6 +9,7 @@ import httpx
 import pytest
 from botocore.auth import SigV4Auth
 from botocore.awsrequest import AWSRequest
+from playwright.sync_api import expect
 
 from memcroft import Memcroft
 from memcroft.api.operations import OPERATIONS, REMEMBER
@@ -20,6 +21,8 @@ from memcroft.table.dynamodb.driver import DynamoTable
 from memcroft.table.dynamodb.provision import create_table
 from tests.support import mcp_sdks
 from tests.support.bodies import body_for
+from tests.support.browser import chromium, sign_in, watched_page
+from tests.support.command import console
 from tests.support.deployment import DeployError, Deployment, eventually
 from tests.support.issuer import AUDIENCE, Issuer, new_key
 
@@ -241,6 +244,14 @@ def test_iam_admits_only_those_granted(stack, key, monkeypatch):
     # The emulator's gateway lets a bearer token through, which shows that the function refuses it too.
     assert statuses(stack, key) == {401}
 
+    signed_as("support", "/v1/*")
+    with chromium() as browser, watched_page(browser) as page, console("--url", stack.url, "--iam") as link:
+        page.goto(f"{stack.url}/console")
+        expect(page.get_by_text("memcroft --iam console")).to_be_visible()
+        page.goto(link)
+        page.get_by_role("link", name="ann").click()
+        expect(page.get_by_text("I always book an aisle seat.")).to_be_visible()
+
 
 def test_a_token_reaches_only_its_subjects_space(stack, key):
     with Issuer() as issuer:
@@ -271,6 +282,14 @@ def test_a_token_reaches_only_its_subjects_space(stack, key):
             issuer.token(""),
         ):
             assert statuses(stack, token) == {401}
+
+        with chromium() as browser, watched_page(browser) as page:
+            sign_in(page, stack.url, issuer.token("ann", exp=1))
+            expect(page.get_by_role("alert")).to_contain_text("It may have expired")
+            sign_in(page, stack.url, issuer.token("ann"))
+            page.get_by_role("link", name="Prefers email").click()
+            page.get_by_role("button", name="Forget").click()
+            expect(page.get_by_role("region", name="Will go")).to_contain_text("Prefers email")
 
 
 def test_another_table_is_adopted_at_the_same_url_and_the_old_one_is_kept(stack):

@@ -5,11 +5,14 @@ import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
+from urllib.parse import urlencode
 
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 NAMES = ("chromium", "chromium-browser", "google-chrome")
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+
+expect.set_options(timeout=20_000)
 
 
 def _executable():
@@ -30,3 +33,27 @@ def chromium():
         browser = playwright.chromium.launch(executable_path=_executable(), args=QUIET)
         yield browser
         browser.close()
+
+
+@contextmanager
+def watched_page(browser):
+    """A page that may raise no error, break no policy and call no other host."""
+    context, faults = browser.new_context(viewport={"width": 1280, "height": 720}), []
+    context.on("weberror", lambda error: faults.append(error.error))
+    context.on(
+        "console",
+        lambda line: "Failed to load" in line.text or line.type != "error" or faults.append(line.text),
+    )
+    context.on(
+        "request", lambda request: request.url.startswith("http://127.0.0.1:") or faults.append(request.url)
+    )
+    page = context.new_page()
+    yield page
+    assert page.title() == "Memcroft" and faults == []
+    context.close()
+
+
+def sign_in(page, url, key, **place):
+    page.goto(f"{url}/console#{urlencode(place)}")
+    page.get_by_label("API key or token").fill(key)
+    page.keyboard.press("Enter")

@@ -43,3 +43,14 @@ def serving(url, *options, port=None):
             yield process
         finally:
             process.terminate()
+
+
+@contextmanager
+def console(*options, port=0):
+    """`memcroft console`, with the global `options`. Gives the link that it prints."""
+    command = [*COMMAND, *options, "console", "--no-browser", "--port", str(port)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield process.stdout.readline().strip()
+        finally:
+            process.terminate()

@@ -73,6 +73,11 @@ class HistoryRequest(InSpace):
     active: Flag = Field(default=False, description="Leave out the archived messages.")
     after: Number = Field(default=0, description="Start after this message number.")
     masked: Flag = Field(default=False, description="Mask the secrets, for showing the messages on a screen.")
+    readable: Flag = Field(
+        default=False,
+        description="For a screen: give `content` as parts of the types text, reasoning, attachment, "
+        "tool_call and tool_result, each with a `text`, and leave out payloads and media.",
+    )
     last: PageSize | None = Field(default=None, description="Start this many messages before the end.")
     limit: PageSize = limits.PAGE
     cursor: Cursor | None = None

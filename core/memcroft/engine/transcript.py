@@ -60,9 +60,21 @@ def history(store: SpaceStore, request: HistoryRequest) -> Transcript:
             break
         if is_live(stored) and (body := stored.whole_body(store, head)):
             messages.append(quotes.put_back(store, head, stored.public(body, session), stored.quoted))
+    return Transcript(
+        session=session.public(request.session), messages=shown(messages, request), cursor=cursor
+    )
+
+
+def shown(messages: list[Message], request: HistoryRequest) -> list[Message]:
+    """The messages in the form that the request asks for."""
     if request.masked:
         messages = list(map(_masked, messages))
-    return Transcript(session=session.public(request.session), messages=messages, cursor=cursor)
+    if request.readable:
+        with no_fork:
+            from memcroft.api.readable import readable
+
+        messages = list(map(readable, messages))
+    return messages
 
 
 def _masked(message: Message) -> Message:

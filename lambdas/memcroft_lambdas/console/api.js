@@ -1,19 +1,13 @@
-// Calls to the API. The credential lives in this tab alone, and goes when it closes.
+// Calls to the API, and what it lets this caller do.
 
-const STORED = "memcroft-credential";
-
-export const credential = {
-  get: () => sessionStorage.getItem(STORED),
-  set: (value) => sessionStorage.setItem(STORED, value),
-  clear: () => sessionStorage.removeItem(STORED),
-};
+import { credential } from "./credential.js";
 
 // What the store said of itself and of this caller.
 export const store = { info: null };
 
 export async function call(operation, fields = {}) {
-  const headers = { "Content-Type": "application/json" };
-  if (credential.get()) headers.Authorization = `Bearer ${credential.get()}`;
+  const sent = credential.get();
+  const headers = { "Content-Type": "application/json", ...(sent && { Authorization: `Bearer ${sent}` }) };
   let response;
   try {
     const signal = AbortSignal.timeout(35000);
@@ -23,19 +17,45 @@ export async function call(operation, fields = {}) {
   }
   const reply = await response.json().catch(() => ({}));
   if (response.ok) return reply;
-  const error = new Error(reply.detail ?? `The gateway answered with status ${response.status}.`);
-  error.status = response.status;
+  const { status } = response;
+  // The gateway's own refusals, of a JWT or of an unsigned request, have no detail.
+  const unknown = status === 401 || (status === 403 && !reply.detail);
+  const fallback = unknown ? "The API refused this credential. It may have expired." : `The gateway answered with status ${status}.`;
+  const error = Object.assign(new Error(reply.detail ?? fallback), { status, unknown, byLink: reply.details?.by_link });
+  if (unknown && store.info && sent === credential.get()) document.dispatchEvent(new CustomEvent("refused", { detail: error }));
   throw error;
 }
 
-// For operations that give a count and stop with a cursor before their time is up.
-export async function total(operation, fields) {
-  let sum = 0;
-  let cursor = null;
-  do {
-    const reply = await call(operation, { ...fields, cursor });
-    sum += reply.count;
-    cursor = reply.cursor;
-  } while (cursor);
-  return sum;
+// The replies of an operation that stops with a cursor, up to `most` of them.
+export async function replies(operation, fields, most = Infinity) {
+  const all = [await call(operation, fields)];
+  while (all.at(-1).cursor && all.length < most) all.push(await call(operation, { ...fields, cursor: all.at(-1).cursor }));
+  return all;
+}
+
+export const sum = (all, name) => all.reduce((total, reply) => total + reply[name], 0);
+
+export async function memories(space, ids) {
+  if (!ids.length) return [];
+  const pages = await replies("list", { space, ids: [...new Set(ids)], include_superseded: true, oldest_first: true });
+  return pages.flatMap((page) => page.memories);
+}
+
+export async function exists(space) {
+  const [listed, talked] = await Promise.all([
+    call("list", { space, limit: 1, include_superseded: true }),
+    call("sessions", { space, limit: 1 }),
+  ]);
+  return Boolean(listed.memories.length || listed.cursor || talked.sessions.length || talked.cursor);
+}
+
+export const mayRead = (space) => !store.info.space || [store.info.space, ...store.info.also].includes(space);
+
+// Why the caller may not make this change, or null. The API decides: this saves filling in a form in vain.
+export function refusal(operation, space) {
+  const { info } = store;
+  if (info.read_only) return "This credential is read-only. Sign in with one that may write to change anything.";
+  if (info.space && space && space !== info.space) return "This credential may only read this shared space.";
+  if (info.end_user && !["update", "forget"].includes(operation)) return "An end user's credential cannot do this. Use your server's key.";
+  return null;
 }

@@ -1,125 +1,101 @@
-// Signing in, picking a space, and showing the view that the address names.
+// Starting up, and showing the view that the address names.
 
-import { call, credential, store } from "./api.js";
+import { call, mayRead, store } from "./api.js";
 import { browse } from "./browse.js";
-import { confirmed, counted, fill, form, h, loaded, notify, paged } from "./dom.js";
+import { dropDraft } from "./correct.js";
+import { credential, forgetCaller } from "./credential.js";
+import { button, failure, fill, h, state } from "./dom.js";
 import { jobs } from "./jobs.js";
-import { close } from "./memory.js";
+import { loaded } from "./loading.js";
+import { closePanel, panel } from "./memory.js";
+import { arrive, change, followAddress, leaving, link, place, watching } from "./place.js";
+import { profile } from "./profile.js";
 import { recall } from "./recall.js";
+import { removal } from "./removal.js";
 import { sessions } from "./sessions.js";
+import { signIn } from "./sign-in.js";
+import { spaces } from "./spaces.js";
 
-const VIEWS = new Map([["memories", browse], ["sessions", sessions], ["recall", recall], ["jobs", jobs]]);
-const view = document.getElementById("view");
-const bar = document.getElementById("bar");
-const link = (place) => `#${new URLSearchParams(place)}`;
+const VIEWS = new Map([["profile", profile], ["memories", browse], ["sessions", sessions], ["recall", recall], ["forget", removal], ["jobs", jobs]]);
+const [bar, main, side, notice] = ["bar", "view", "side", "notice"].map((id) => document.getElementById(id));
+const viewOf = ({ space, view }) => (space ? (VIEWS.has(view) ? view : "profile") : view === "jobs" ? view : null);
+
+function clear() {
+  store.info = null;
+  dropDraft();
+  for (const part of [bar, main, side, notice]) fill(part);
+  arrive();
+}
 
 function start() {
-  store.info = null;
-  fill(bar);
-  close();
-  fill(
-    view,
-    loaded(async () => {
-      try {
-        store.info = await call("info");
-      } catch (error) {
-        if (error.status !== 401 && error.status !== 403) throw error;
-        return signIn(error);
-      }
-      show();
-    }),
-  );
-}
-
-function signIn(error) {
-  const refusal = credential.get() && h("p.error", { role: "alert" }, error.message);
-  credential.clear();
-  const key = h("input.grow", { type: "password", "aria-label": "API key or token", required: true, autocomplete: "off", pattern: "\\s*[!-~]+\\s*" });
-  const submit = () => {
-    credential.set(key.value.trim());
-    start();
+  clear();
+  const load = async () => {
+    try {
+      store.info = { also: [], ...(await call("info")) };
+    } catch (error) {
+      if (error.unknown) return refused(error);
+      throw error;
+    }
+    if (store.info.space && !store.info.also.length && !place.space) await change({ space: store.info.space }, { replace: true });
+    fill(bar, watching(["space"], header));
+    fill(main, watching(["space", "view"], view));
+    fill(side, watching(["space", "in", "memory"], panel));
   };
-  setTimeout(() => key.focus());
-  return h(
-    "div.card.narrow",
-    {},
-    h("h2", {}, "Sign in"),
-    h("p", {}, "Paste an API key or a JWT. It is kept in this tab only. If the API uses IAM, run: memcroft --iam console"),
-    refusal,
-    form(submit, h("div.row", {}, key, h("button.primary", {}, "Sign in"))),
-  );
+  fill(main, loaded(load));
 }
 
-function show() {
-  if (!store.info) return;
-  const place = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
-  place.space = store.info.space ?? place.space;
-  const name = VIEWS.has(place.view) ? place.view : "memories";
-  const tabHadFocus = bar.contains(document.activeElement);
-  close();
-  fill(bar, header(place.space, name));
-  fill(view, place.space || name === "jobs" ? VIEWS.get(name)(place) : spaces());
-  if (tabHadFocus) bar.querySelector("[aria-current]")?.focus();
+function refused(error) {
+  if (credential.get() && !credential.isPasted() && !error.byLink) {
+    // An earlier `memcroft console` on this port left its token behind.
+    credential.dropLink();
+    return start();
+  }
+  const reason = (credential.isPasted() || error.byLink) && error.message;
+  forgetCaller();
+  clear();
+  fill(main, error.byLink ? h("div.narrow", {}, failure(reason)) : signIn(reason, start));
 }
 
-function header(space, current) {
-  const tab = (name) =>
-    h("a", { href: link({ ...(space && { space }), view: name }), "aria-current": name === current && (space || name === "jobs") && "page" }, name[0].toUpperCase() + name.slice(1));
-  const signOut = () => {
-    credential.clear();
-    start();
-  };
+async function signOut() {
+  if (leaving.ask && !(await leaving.ask({}))) return;
+  forgetCaller();
+  history.replaceState(null, "", "#");
+  start();
+}
+
+function view(here) {
+  const name = viewOf(here);
+  if (!name) return spaces();
+  if (here.space && !mayRead(here.space)) {
+    const own = store.info.space;
+    return [failure(`This link is to the space ${here.space}, which your credential cannot read.`), state(link("a", { space: own }, `Open ${own}`))];
+  }
+  return VIEWS.get(name)(here);
+}
+
+function header({ space }) {
+  const { info } = store;
+  const tab = (name) => link("a", { space, view: name }, name[0].toUpperCase() + name.slice(1), (here) => viewOf(here) === name);
+  const tabs = h("nav", { "aria-label": "Views" }, (space ? [...VIEWS.keys()] : ["jobs"]).map(tab));
+  // The link that led here is gone, and the keyboard would have to start again from the top.
+  queueMicrotask(() => document.activeElement === document.body && tabs.querySelector("[aria-current]")?.focus({ preventScroll: true }));
   return [
-    !store.info.space && h("a", { href: "#" }, "Spaces"),
-    space && h("b.text", {}, space),
-    h("nav", { "aria-label": "Views" }, (space ? [...VIEWS.keys()] : ["jobs"]).map(tab)),
-    store.info.read_only ? h("span.badge", {}, "read-only") : space && h("button.danger", { onclick: () => erase(space) }, "Erase space"),
-    credential.get() && h("button", { onclick: signOut }, "Sign out"),
+    (!info.space || info.also.length > 0) && link("a", {}, "Spaces"),
+    space && h("b.name", {}, space),
+    tabs,
+    info.read_only && h("span.badge", {}, "read-only"),
+    info.end_user && h("span.badge", {}, "end user"),
+    credential.isPasted() && button("Sign out", signOut),
   ];
 }
 
-function spaces() {
-  const prefix = h("input.grow", { type: "search", "aria-label": "Start of a space's name", placeholder: "Start of a name" });
-  const list = h("div");
-  const find = () => {
-    const asked = prefix.value.trim() ? prefix.value : null;
-    const read = async (cursor) => {
-      const page = await call("spaces", { prefix: asked, limit: 100, cursor });
-      return { entries: page.spaces, cursor: page.cursor };
-    };
-    const empty = asked ? "No space starts with that." : "Nothing is stored yet. Try: memcroft remember \"I fly aisle\" --space ann";
-    fill(list, paged(read, (space) => h("a.card.text", { href: link({ space }) }, space), empty));
-  };
-  find();
-  return h("div.narrow", {}, h("h2", {}, "Pick a space"), form(find, h("div.row", {}, prefix, h("button", {}, "Find"))), list);
-}
-
-function erase(space) {
-  confirmed({
-    question: `Erase ${space}?`,
-    detail: "Every memory and transcript in this space goes, for good. Type its name to go ahead.",
-    verb: "Erase",
-    typed: space,
-    act: async () => {
-      notify(`Erased ${counted((await call("erase", { space })).count, "memory", "memories")}.`);
-      history.replaceState(null, "", "#");
-      show();
-    },
-  });
-}
-
-// `memcroft console` hands over its token in the fragment, which is never sent to a server.
-function takeToken() {
-  const token = new URLSearchParams(location.hash.slice(1)).get("token");
-  if (token) {
-    credential.set(token);
-    history.replaceState(null, "", "#");
-  }
-  return token;
-}
-
-window.addEventListener("hashchange", () => (takeToken() ? start() : show()));
-document.addEventListener("memories-changed", show);
-document.addEventListener("keydown", (event) => event.key === "Escape" && !document.querySelector("dialog") && close());
-takeToken();
+addEventListener("popstate", () => (credential.takeFromLink() ? start() : followAddress()));
+document.addEventListener("refused", (event) => refused(event.detail));
+document.addEventListener("keydown", (event) => {
+  if (event.key !== "Escape" || !place.memory || document.querySelector("dialog")) return;
+  // Or the same key would close the dialog that asks about a draft.
+  event.preventDefault();
+  closePanel();
+});
+credential.takeFromLink();
 start();

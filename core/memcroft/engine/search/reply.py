@@ -44,6 +44,7 @@ def recalled(
             for hit, memory in zip(ranked, memories, strict=True)
         ]
     )
+    shown = {line.key for line in lines}
     hits = [
         Hit(
             memory=memory,
@@ -52,6 +53,7 @@ def recalled(
             similarity=line.similarity,
             explanation=hit.parts,
             line=rendering.render_line(line, budget=min(budget, limits.LINE_CHARS), query=query),
+            updated_by=[later for later in line.updates if (line.space, later) in shown],
         )
         for memory, hit, line in zip(memories, ranked, lines, strict=True)
     ]
