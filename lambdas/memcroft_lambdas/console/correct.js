@@ -3,7 +3,7 @@
 import { call } from "./api.js";
 import { memoryText } from "./card.js";
 import { confirmed } from "./dialog.js";
-import { button, failure, fill, form, h, notify, section } from "./dom.js";
+import { button, failure, fill, form, h, notify, section, warnings } from "./dom.js";
 import { listed, NO_PREVIEW, preview } from "./forget.js";
 import { refresh } from "./loading.js";
 import { leaving, place } from "./place.js";
@@ -69,7 +69,7 @@ function consequences(space, memory, found) {
   const going = found?.dependent_facts ?? [];
   return [
     h("p", {}, `In the space ${space}. The old text is not kept.`, memory.kind === "turn" && " The transcript stays as it was said."),
-    !found && h("p.warning", {}, NO_PREVIEW),
+    warnings(found?.warnings ?? [NO_PREVIEW]),
     listed("Facts that depend on the old text, and will go", going),
     listed("Will be current again", (found?.current_again ?? []).filter((old) => going.some((fact) => fact.id === old.superseded_by))),
   ];

@@ -48,6 +48,7 @@ export function forget(space, what, filter, note) {
     return [
       warnings(found.complete ? [] : ["More may go than is listed here.", ...found.warnings]),
       going.length ? h("p", {}, `${counted(going.length, "memory", "memories")} will go`, turns > 0 && `, with ${counted(turns, "message")} of the transcript`, ".") : state("No memory matches."),
+      found.current_again.length > 0 && h("p.warning", {}, `${counted(found.current_again.length, "superseded memory", "superseded memories")} will be current again.`),
       listed("Will be current again", found.current_again),
       listed("Will go", found.memories),
       listed("Facts that depend on them, and will go too", found.dependent_facts),

@@ -31,6 +31,7 @@ export function profile({ space }) {
     return [
       h("h2", {}, `What is known about ${space}`),
       hint(`What matters most comes first, up to ${MOST} memories. The rest, and private ones, are under `, all, "."),
+      found.hits.some((hit) => hit.updated_by?.length) && hint("“May replace” is a guess from the wording, and can be wrong. A model is given both."),
       warnings(found.warnings),
       group("Facts and notes", current.filter((hit) => hit.memory.kind !== "turn")),
       group("In their own words", current.filter((hit) => hit.memory.kind === "turn")),
