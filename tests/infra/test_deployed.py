@@ -249,8 +249,8 @@ def test_iam_admits_only_those_granted(stack, key, monkeypatch):
         page.goto(f"{stack.url}/console")
         expect(page.get_by_text("memcroft --iam console")).to_be_visible()
         page.goto(link)
-        page.get_by_role("link", name="ann").click()
-        expect(page.get_by_text("I always book an aisle seat.")).to_be_visible()
+        page.get_by_role("link", name="ann", exact=True).click()
+        expect(page.get_by_text("I always book an aisle seat.").first).to_be_visible()
 
 
 def test_a_token_reaches_only_its_subjects_space(stack, key):

@@ -19,7 +19,7 @@ export function finder({ operation, fields, noun, label, order, orderName, words
     const asked = search.value.trim().toLowerCase();
     const isExact = (entry) => words(entry).toLowerCase() === asked;
     const matches = entries.filter((entry) => words(entry).toLowerCase().includes(asked)).sort((a, b) => isExact(b) - isExact(a));
-    const among = `${complete ? "all" : "an arbitrary"} ${counted(entries.length, noun)}`;
+    const among = `${complete ? (entries.length === 1 ? "" : "all ") : "an arbitrary "}${counted(entries.length, noun)}`;
     const showMore = () => {
       shown += SHOWN_AT_ONCE;
       draw();

@@ -1,6 +1,6 @@
 // What is known about a person, with each correction beside what it corrects.
 
-import { call, exists, memories } from "./api.js";
+import { call, exists, memories, store } from "./api.js";
 import { card } from "./card.js";
 import { h, hint, section, state, warnings } from "./dom.js";
 import { loaded } from "./loading.js";
@@ -32,6 +32,7 @@ export function profile({ space }) {
       h("h2", {}, `What is known about ${space}`),
       hint(`What matters most comes first, up to ${MOST} memories. The rest, and private ones, are under `, all, "."),
       found.hits.some((hit) => hit.updated_by?.length) && hint("“May replace” is a guess from the wording, and can be wrong. A model is given both."),
+      (store.info.secrets ?? "keep") === "keep" && hint("This store's secrets setting is keep, so memories are shown unmasked, as a model gets them."),
       warnings(found.warnings),
       group("Facts and notes", current.filter((hit) => hit.memory.kind !== "turn")),
       group("In their own words", current.filter((hit) => hit.memory.kind === "turn")),
