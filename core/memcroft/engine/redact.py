@@ -18,7 +18,6 @@ from memcroft.model import Redacted, Unreadable
 from memcroft.runtime import deadline
 from memcroft.secrets.fields import changes
 from memcroft.secrets.literal import Replacer
-from memcroft.secrets.walking import is_opaque
 from memcroft.storage import keys, memories, sessions
 from memcroft.storage.change import Change
 from memcroft.storage.commits import apply, write_derived
@@ -81,7 +80,7 @@ class _Redaction:
 
     def _memory(self, item: Item) -> None:
         waiting = [record := Record.of(item)]
-        if record.payload and is_opaque(record.payload):
+        if record.payload and self._replacer.may_miss(record.payload):
             self.reply.unreadable.append(Unreadable(id=record.id))
         self._check_names(record.id, record.scope, record.session, record.owner)
         while waiting:
@@ -121,7 +120,7 @@ class _Redaction:
         if (body := seen.whole_body(self._store, self._head)) is None:
             return False
         fields = sessions.fields_of(body)
-        if fields["payload"] and is_opaque(fields["payload"]):
+        if fields["payload"] and self._replacer.may_miss(fields["payload"]):
             name = sessions.read_session(self._store, self._head, seen.session).name
             self.reply.unreadable.append(Unreadable(session=name, seq=seen.seq))
         if not (changed := changes(fields, replacer)):

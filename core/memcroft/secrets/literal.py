@@ -5,6 +5,7 @@ from __future__ import annotations
 import html
 import json
 import re
+from itertools import starmap
 from urllib.parse import quote
 
 from memcroft.secrets.walking import Editor, Place
@@ -13,6 +14,7 @@ from memcroft.secrets.walking import Editor, Place
 _DISTINCTIVE = 8
 # As a rendered memory shows them.
 _RENDERED = {"<": "‹", ">": "›", " ": "+"}
+_JSON_VALUE = re.compile(r'"(?:[^"\\]|\\.)*"?|[\w.+-]+')
 
 
 class Replacer(Editor):
@@ -20,9 +22,10 @@ class Replacer(Editor):
 
     def __init__(self, text: str, replacement: str) -> None:
         self._text, self._replacement = text, replacement
-        # Alternatives for each of a row of backslashes would take exponential time to rule out.
-        pieces = re.findall(r"\\+|.", text, re.DOTALL)
-        self._pattern = re.compile("".join(map(_spellings, pieces)))
+        # Backslashes go with the character after them, whose escapes have more. If two pieces could each
+        # match the same one, the ways to share them out would take exponential time to rule out.
+        pieces = re.findall(r"(\\*)([^\\]|\Z)", text)
+        self._pattern = re.compile("".join(starmap(_piece, pieces)))
         self._is_word = re.fullmatch("[a-z_]+", text) is not None
 
     def text(self, text: str, place: Place) -> str:
@@ -31,15 +34,32 @@ class Replacer(Editor):
             return text
         return self._pattern.sub(lambda found: self._replacement, text)
 
+    def spans_values(self, text: str) -> bool:
+        if len(self._text) < _DISTINCTIVE or not self.is_in(text):
+            return False
+        return self.is_in(_JSON_VALUE.sub(lambda found: self._without(found[0]), text))
+
+    def _without(self, value: str) -> str:
+        if value.startswith('"'):
+            return f'"{self._pattern.sub("", value[1:-1])}"'
+        return self._pattern.sub("", value)
+
     def is_in(self, value: str) -> bool:
         return self._pattern.search(value) is not None
 
 
-def _spellings(character: str) -> str:
-    if character.isascii() and character.isalnum():
-        return character
-    if character.startswith("\\"):
-        return rf"(?:\\{{{len(character)},{8 * len(character)}}}|(?i:%5C){{{len(character)}}})"
+def _piece(backslashes: str, character: str) -> str:
+    forms, before = _spellings(character), ""
+    if count := len(backslashes):
+        before = rf"(?:\\{{{count},{8 * count + 7 * (len(forms) > 1)}}}|(?i:%5C){{{count}}})"
+        forms = {form.lstrip("\\") for form in forms}
+    either = "|".join(map(re.escape, sorted(forms, key=lambda form: (-len(form), form))))
+    return before + (f"(?i:{either})" if len(forms) > 1 else either)
+
+
+def _spellings(character: str) -> set[str]:
+    if not character or (character.isascii() and character.isalnum()):
+        return {character}
     units = character.encode("utf-16-be").hex()
     escapes = {json.dumps(character)[1:-1], ascii(character)[1:-1], f"\\{character}"}
     escapes.add("".join(f"\\u{units[start : start + 4]}" for start in range(0, len(units), 4)))
@@ -49,4 +69,4 @@ def _spellings(character: str) -> str:
     forms = {character, quote(character, safe=""), html.escape(character), *nested}
     forms.add(" " if character.isspace() else character)
     forms.add(_RENDERED.get(character, character))
-    return f"(?i:{'|'.join(map(re.escape, sorted(forms, key=lambda form: (-len(form), form))))})"
+    return forms

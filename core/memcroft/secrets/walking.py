@@ -47,6 +47,16 @@ class Editor(ABC):
         """Whether `text` should get this as it is, even if it is JSON."""
         return False
 
+    def spans_values(self, text: str) -> bool:
+        """Whether what it looks for lies across the values of this JSON, where no one of them shows it."""
+        return False
+
+    def may_miss(self, payload: bytes) -> bool:
+        """Whether `payload` may leave in it what it looks for, since an edit would corrupt it."""
+        text = _as_text(payload) or ""
+        body = text[found.end() :] if (found := re.match(_FORM, text)) else text
+        return is_opaque(payload) or (_may_be_json(body) and self.spans_values(body))
+
     def value(self, value: Any, *, framed: bool = False, member: str = "") -> Any:
         """`framed` says that the value is in a model SDK's or a framework's form, which must stay usable."""
         if isinstance(value, str):
@@ -84,7 +94,11 @@ class Editor(ABC):
         return edited
 
     def _decoding(self, text: str, member: str, *, framed: bool = False) -> str:
-        if text.lstrip()[:1] in ("{", "[") and not self.takes_whole(text):
+        if _may_be_json(text) and not framed and self.spans_values(text):
+            edited = self.text(text, Place("text", member))
+            # A model's API refuses a tool call whose arguments are not a JSON object.
+            return json.dumps({"text": edited}, ensure_ascii=False) if member == "arguments" else edited
+        if _may_be_json(text) and not self.takes_whole(text):
             with suppress(json.JSONDecodeError, RecursionError, _UnusualJsonError):
                 value = json.loads(text, object_pairs_hook=_unique, parse_int=_integer)
                 edited = self.value(value, framed=framed, member=member)
@@ -106,6 +120,10 @@ def is_opaque(payload: bytes) -> bool:
     if text is not None and len(text) >= 40 and (encoded := re.fullmatch(_BASE64, text)):
         return _decoded(encoded[2]) is None
     return text is None
+
+
+def _may_be_json(text: str) -> bool:
+    return text.lstrip()[:1] in ("{", "[")
 
 
 def _is_structural(member: str, value: str) -> bool:

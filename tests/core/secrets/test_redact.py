@@ -68,6 +68,33 @@ def test_escaped_and_encoded_forms_are_replaced_too(local_store, text):
     )
 
 
+@pytest.mark.parametrize("text", ['{"user": "bob", "pw": "x"}', '"pw": "x"', "4111, 1111", '"bob smith"'])
+def test_a_text_that_lies_across_the_values_of_pasted_json_is_replaced(local_store, text):
+    ann = local_store.client.space("ann")
+    pasted = '[{"user": "bob", "pw": "x"}, [4111, 1111], "bob smith"]'
+    call = {"id": "1", "function": {"name": "f", "arguments": pasted}}
+    ann.persist(
+        [
+            user(pasted, payload=json.dumps({"content": pasted}).encode()),
+            {"role": "assistant", "tool_calls": [call]},
+            {"role": "tool", "content": "done", "payload": pasted.encode()},
+        ]
+    )
+    done, clean = ann.redact(text, replacement="gone"), pasted.replace(text, "gone")
+    said, asked, _ = ann.history()
+    assert said.content == json.loads(said.payload)["content"] == ann.get(said.turn).text == clean
+    assert json.loads(asked.tool_calls[0]["function"]["arguments"]) == {"text": clean}
+    assert [one.seq for one in done.unreadable] == [3]
+
+
+def test_a_text_with_many_escaped_quotes_is_ruled_out_without_trying_every_way(local_store):
+    ann, text = local_store.client.space("ann"), '\\"' * 40 + "a"
+    near_miss = "got " + json.dumps(json.dumps(text[:-1]))
+    ann.persist([user(near_miss), user(f"got {json.dumps(text)}")])
+    ann.redact(text, replacement="gone")
+    assert contents(ann.history()) == [near_miss, 'got "gone"']
+
+
 def test_it_reports_the_payloads_and_names_that_it_could_not_change(local_store):
     ann, opaque = local_store.client.space("ann"), pickle.dumps(SECRET)
     ann.persist([user("Hi"), user(SECRET, payload=opaque)], "s")
