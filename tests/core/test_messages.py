@@ -46,6 +46,9 @@ def test_the_words_of_every_form_are_recallable_and_the_workings_are_not(ann):
         ([{"type": "text", "text": {"value": PEANUTS}}], True),
         ([{"text": "see below"}, {"value": PEANUTS}], True),
         ([{"image": {}}], True),
+        ([{"text": None, "inline_data": {"data": "x"}, "function_call": None}], True),
+        ([{"content": PEANUTS, "cache_control": {"type": "ephemeral"}}], True),
+        ([{"text": PEANUTS}, {"cachePoint": {"type": "default"}}], False),
         ([{"toolResult": {"content": [{"text": "42"}]}}], False),
         ([{"type": "tool_result", "content": "42"}], False),
     ],
@@ -54,6 +57,24 @@ def test_parts_that_cannot_be_read_get_a_warning(local_store, content, warned):
     ann = local_store.client.space("ann")
     assert bool(ann.persist([user(content)]).warnings) == warned
     assert not ann.persist([user(content, index=False), user(content, index_text="a picture")]).warnings
+
+
+@pytest.mark.parametrize(
+    ("members", "warned"),
+    [
+        ({"audio": {"id": "a", "transcript": PEANUTS}, "finish_reason": "stop"}, True),
+        ({"text": PEANUTS, "type": "message"}, True),
+        ({"parts": [{"text": PEANUTS}]}, True),
+        ({"id": "1", "function_call": {"name": "f"}}, False),
+        ({"id": "1", "tool_calls": [{"id": "2"}]}, False),
+        ({"reasoning_content": "hm"}, False),
+        ({}, False),
+    ],
+)
+def test_words_outside_the_content_get_a_warning(local_store, members, warned):
+    ann = local_store.client.space("ann")
+    assert bool(ann.persist([assistant(None, **members), assistant("", **members)]).warnings) == warned
+    assert not ann.persist([assistant(PEANUTS, **members)]).warnings
 
 
 def test_an_sdks_other_members_are_kept_and_exported_but_not_recallable(store, ann):

@@ -11,7 +11,7 @@ Part = Mapping[str, Any]
 TEXT_TYPES = ("text", "input_text", "output_text")
 
 # Matched against a part's `type`, or, where it has none (Bedrock, Gemini), the names of its members.
-_WORKINGS = re.compile(r"tool|function|reason|think|thought|cache|search|code|refusal", re.IGNORECASE)
+_WORKINGS = re.compile(r"tool|function|reason|think|thought|cache_?point|search|code|refusal", re.IGNORECASE)
 _MEDIA = re.compile(r"image|audio|video|document|file|inline", re.IGNORECASE)
 _LEADING_THOUGHT = re.compile(r"\s*<(think|thinking)>.*?</\1>\s*", re.DOTALL)
 
@@ -33,6 +33,12 @@ def unread(parts: Sequence[Part]) -> bool:
     return any(not (has_words and _is(_MEDIA, part)) for part in rest)
 
 
+def said_elsewhere(content: str | Sequence[Part] | None, extra: Mapping[str, Any]) -> bool:
+    """Whether a message with no content may have its words in another member, such as `audio` or `parts`."""
+    others = {name: value for name, value in extra.items() if name != "type" and not name.endswith("_reason")}
+    return not content and bool(others) and not is_workings(others)
+
+
 def is_workings(part: Part) -> bool:
     """Whether it is reasoning or tool traffic."""
     return _is(_WORKINGS, part)
@@ -50,4 +56,6 @@ def _words(part: Part) -> str | None:
 
 
 def _is(pattern: re.Pattern[str], part: Part) -> bool:
-    return bool(pattern.search(str(part.get("type") or " ".join(part))))
+    # An SDK's dump of a part has every member, with None for those that it does not use.
+    names = " ".join(name for name, value in part.items() if value is not None)
+    return bool(pattern.search(str(part.get("type") or names)))

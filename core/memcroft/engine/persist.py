@@ -236,11 +236,15 @@ def _unread(messages: list[NewMessage]) -> list[str]:
         meant_for_recall = (
             message.index and message.index_text is None and message.role in ("user", "assistant")
         )
-        if meant_for_recall and isinstance(message.content, list) and speech.unread(message.content):
+        if not meant_for_recall:
+            continue
+        advice = "Give it index_text to make it recallable, or index=False if it need not be."
+        if isinstance(message.content, list) and speech.unread(message.content):
             return [
-                "A message was stored, but has parts that are not text, which recall cannot find. "
-                "Give it index_text to make it recallable, or index=False if it need not be."
+                f"A message was stored, but has parts that are not text, which recall cannot find. {advice}"
             ]
+        if not message.tool_calls and speech.said_elsewhere(message.content, message.extra):
+            return [f"A message was stored, but has no content, and recall reads no other member. {advice}"]
     return []
 
 
