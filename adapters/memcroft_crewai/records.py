@@ -46,7 +46,7 @@ def to_record(memory: Memory) -> MemoryRecord:
         content=memory.shown_text,
         scope=memory.scope,
         categories=memory.categories,
-        metadata=memory.metadata,
+        metadata=memory.shown_metadata,
         importance=memory.importance,
         created_at=naive(memory.at),
         last_accessed=naive(memory.read_at or memory.at),

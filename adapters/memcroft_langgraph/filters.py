@@ -19,6 +19,8 @@ _ORDER = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": o
 
 def value_test(wanted: Mapping[str, Any]) -> Test:
     """Made before any item is read, so that a bad filter is refused even by an empty store."""
+    if not isinstance(wanted, Mapping):
+        raise InvalidRequestError("filter must be a dict, such as {'seat': 'aisle'}.", field="filter")
     tests = {name: _test(one) for name, one in wanted.items()}
     return lambda value: (
         isinstance(value, dict) and all(test(value.get(name)) for name, test in tests.items())

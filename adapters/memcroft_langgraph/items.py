@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
@@ -26,6 +27,7 @@ _INDEXED_BYTES = 15_000
 _NOT_INDEXED = "An item of a LangGraph store that is not indexed."
 # Their names add nothing to their text.
 _PLAIN_FIELDS = ("", "content", "text")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _LONGEST_TTL = 100 * 365 * 24 * 60
 
 
@@ -58,7 +60,7 @@ class Stored:
 
 def scope_of(root: str, namespace: Namespace) -> str:
     for label in namespace:
-        if not isinstance(label, str) or not label or "." in label:
+        if not isinstance(label, str) or not label or "." in label or _SURROGATE.search(label):
             raise InvalidNamespaceError(
                 "Each label of a namespace must be text, not empty, with no full stop."
             )
@@ -126,7 +128,13 @@ def note_of(root: str, put: PutOp, default_index: Index) -> dict[str, Any]:
 def _indexed_text(value: dict[str, Any], index: Index) -> str:
     lines: list[str] = []
     for path in ["$"] if index is None else index or ():
-        lines += _readable("", value) if path == "$" else get_text_at_path(value, path)
+        if path == "$":
+            lines += _readable("", value)
+        else:
+            # The field's name is what tells the secret masker that a text is a password.
+            name = path.rpartition(".")[2].partition("[")[0]
+            is_named = name not in _PLAIN_FIELDS and not name.startswith(("*", "{")) and name[-1] != "}"
+            lines += (f"{name}: {text}" if is_named else text for text in get_text_at_path(value, path))
     return "\n".join(lines).encode(errors="replace")[:_INDEXED_BYTES].decode(errors="ignore").strip()
 
 

@@ -112,6 +112,8 @@ class MemcroftStore(BaseStore):
         return Item(**item.fields())
 
     async def _search(self, op: SearchOp) -> list[SearchItem]:
+        if not isinstance(op.query, str | None):
+            raise InvalidRequestError("query must be text, or None.", field="query")
         end, query = _end(op), (op.query or "").strip()
         if query and op.offset:
             # A ranking's order depends a little on its length. So that no item is on two pages, the first

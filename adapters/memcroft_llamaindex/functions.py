@@ -62,7 +62,7 @@ def search_memories(
             **retriever.describe(hit),
             "text": hit.memory.shown_text,
             "score": hit.score,
-            "metadata": hit.memory.metadata,
+            "metadata": hit.memory.shown_metadata,
         }
         for hit in blocking(retriever.search(binding, query, k, retriever.recall_filters(filters, binding)))
     ]

@@ -131,7 +131,7 @@ def _from_equalities(filters: MetadataFilters) -> dict[str, Any]:
 
 
 def _node(hit: Hit) -> TextNode:
-    metadata = {**hit.memory.metadata, **{k: v for k, v in describe(hit).items() if v is not None}}
+    metadata = {**hit.memory.shown_metadata, **{k: v for k, v in describe(hit).items() if v is not None}}
     return TextNode(
         id_=hit.memory.id,
         text=hit.memory.shown_text,

@@ -18,7 +18,9 @@ from memcroft_llamaindex.messages import SURFACE
 
 
 def _listed(memory: Memory) -> str:
-    source = memory.source.role if memory.kind == "turn" else memory.kind
+    source: str | None = memory.source.role if memory.kind == "turn" else memory.kind
+    if memory.kind == "note" and memory.source.role == "user":
+        source = "note by the user"
     return f"- [{memory.at.date()} | {source}] {one_line(memory.text, 1000)} (id: {one_line(memory.id, 512)})"
 
 

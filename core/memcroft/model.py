@@ -57,9 +57,17 @@ class Memory(Output):
     masked_text: str | None = Field(
         default=None, description="The text with its secrets masked, if it has any that the store hides."
     )
+    masked_metadata: dict[str, Any] | None = Field(
+        default=None, description="The metadata with its secrets masked, if it has any that the store hides."
+    )
     redacted: list[str] = Field(
         default_factory=list, description="In the reply to a write: the kinds of secret that were replaced."
     )
+
+    @property
+    def shown_metadata(self) -> dict[str, Any]:
+        """The metadata to give a model or to put on a screen: `masked_metadata`, or else `metadata`."""
+        return self.metadata if self.masked_metadata is None else self.masked_metadata
 
     @property
     def shown_text(self) -> str:

@@ -83,6 +83,8 @@ def _explained(fault: ErrorDetails, at: tuple[str | int, ...]) -> InvalidRequest
         reason = "is required"
     elif fault["type"].startswith("datetime_"):
         reason = "is not a time; write one as in 2024-05-31 or 2024-05-31T09:00+02:00"
+    elif fault["type"] == "too_short":
+        reason = f"is too short; its length must be at least {fault['ctx']['min_length']}"
     elif fault["type"] == "string_unicode":
         reason = "holds a lone surrogate, which is not text; replace it"
     else:

@@ -46,7 +46,10 @@ class EndUser:
                 raise _denied("write anything but the user's own messages, with no payload")
             if message.extra or any(map(speech.is_workings, parts)):
                 raise _denied("write tool results, reasoning or an SDK's other members")
-        return self._call(operation, request)
+            if message.name:
+                raise _denied("give a message a speaker's name")
+        # An adapter trusts what bears its own surface: a crew would show it with no label.
+        return self._call(operation, request.model_copy(update={"surface": END_USER}))
 
     def remember(self, operation: Operation[Any, Any], request: requests.RememberRequest) -> Any:
         if any(note.id or note.sources or note.supersedes or note.vector for note in request.notes):
@@ -58,13 +61,8 @@ class EndUser:
 
     def update(self, operation: Operation[Any, Any], request: requests.UpdateRequest) -> Any:
         memory = self.get(ops.GET, requests.GetRequest(space=request.space, id=request.id)).memory
-        own = memory and (memory.source.role == "user" or memory.source.surface == END_USER)
-        if not (memory and own and memory.kind != "fact") or request.model_fields_set & {
-            "owner",
-            "payload",
-            "private",
-            "vector",
-        }:
+        reserved = request.model_fields_set & {"owner", "payload", "private", "vector"}
+        if not memory or memory.source.role != "user" or memory.kind == "fact" or reserved:
             raise _denied("change anything but the user's own words")
         # The id may be given to someone else's memory in between.
         version = memory.version if request.if_version is None else request.if_version

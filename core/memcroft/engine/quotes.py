@@ -39,7 +39,7 @@ def taken_out(store: SpaceStore, head: Head, message: NewMessage) -> tuple[NewMe
 
     def take(memory_id: str, text: str) -> str:
         # What users type themselves is theirs, whatever it looks like.
-        if f"(id: {memory_id})" in own_words:
+        if f"(id: {memory_id})" in own_words or f'"id": "{memory_id}"' in own_words:
             return text
         texts[memory_id] = flattened(text).strip("…")
         return PLACEHOLDER

@@ -3,6 +3,8 @@
 Its modules are imported at first use, so that a cold start does not pay for them.
 """
 
+from typing import Any
+
 from memcroft.runtime.process import no_fork
 
 
@@ -20,3 +22,11 @@ def mask_secrets(text: str) -> str:
         from memcroft.secrets import masking
 
     return masking.masked(text)
+
+
+def mask_members(members: dict[str, Any]) -> dict[str, Any]:
+    """A JSON object with the secrets in all of its texts masked."""
+    with no_fork:
+        from memcroft.secrets import masking
+
+    return dict(masking.Masker().value(members))

@@ -23,6 +23,11 @@ _JSON_LINE = re.compile(
     r'^\{"id": "(?:[^"\\\n]|\\.)+", "kind": "(?:turn|note|fact)", "at": "[\d-]{10}", "scope": .*\}$',
     re.MULTILINE,
 )
+# The start of such a line inside another string, such as a result's `repr`. Group 1 is its quote mark.
+_WRAPPED_JSON = re.compile(
+    r'(?<=[^\n])\{(\\{0,7}")id\1: \1([^\n]{1,513}?)\1, '
+    r"\1kind\1: \1(?:turn|note|fact)\1, \1at\1: \1[\d-]{10}\1, "
+)
 
 
 class Requoter(Editor):
@@ -46,7 +51,24 @@ class Requoter(Editor):
                 ]
                 reached = end.start()
             searched = end.end()
-        return _JSON_LINE.sub(self._json_line, "".join([*pieces, text[reached:]]))
+        return self._wrapped_lines(_JSON_LINE.sub(self._json_line, "".join([*pieces, text[reached:]])))
+
+    def _wrapped_lines(self, text: str) -> str:
+        starts = list(_WRAPPED_JSON.finditer(text))
+        pieces, reached = [], 0
+        for start, limit in zip(starts, [*(one.start() for one in starts[1:]), len(text)], strict=False):
+            mark = start[1]
+            opening = f", {mark}text{mark}: {mark}"
+            if (first := text.find(opening, start.end(), limit)) < 0:
+                continue
+            first += len(opening)
+            # A mark within the text has more backslashes before it, as has the end of a text like C:\.
+            end = re.compile(rf"(?<!\\){re.escape(mark)}\}}").search(text, first, limit)
+            last = end.start() if end else text.rfind(mark + "}", first, limit)
+            if last >= 0:
+                pieces += [text[reached:first], self._replacement(start[2], text[first:last])]
+                reached = last
+        return "".join([*pieces, text[reached:]])
 
     def _json_line(self, line: re.Match[str]) -> str:
         try:

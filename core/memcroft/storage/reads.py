@@ -8,6 +8,7 @@ from typing import Literal, TypeVar
 
 from memcroft.model import Memory
 from memcroft.runtime.parallel import together
+from memcroft.secrets import mask_members
 from memcroft.storage import keys
 from memcroft.storage.codec import ADDED, from_item
 from memcroft.storage.keys import Partition
@@ -72,8 +73,11 @@ class SpaceStore:
 
     def public(self, record: Record) -> Memory:
         memory = record.public()
-        if self.masks and (text := record.masked_text()) != record.text:
-            memory.masked_text = text
+        if self.masks and record.is_masked:
+            if (text := record.masked_text()) != record.text:
+                memory.masked_text = text
+            if record.metadata and (metadata := mask_members(record.metadata)) != record.metadata:
+                memory.masked_metadata = metadata
         return memory
 
     def head(self) -> Head:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from memcroft.api.fields import Kind, Role
+from memcroft.api.fields import END_USER, Kind, Role
 from memcroft.model import Memory, Source
 from memcroft.runtime.clock import SECOND, to_datetime
 from memcroft.secrets import mask_secrets
@@ -121,9 +121,18 @@ class Record:
     def superseded_facts(self, as_of: int | None) -> int:
         return sum(ends is not None and (as_of is None or ends <= as_of) for ends in self.facts.values())
 
-    def masked_text(self) -> str:
+    @property
+    def by_end_user(self) -> bool:
+        """Whether it is a note that the user wrote, and not the application."""
+        return self.kind == "note" and self.surface == END_USER
+
+    @property
+    def is_masked(self) -> bool:
         """What was saved on purpose is left alone."""
-        return mask_secrets(self.text) if self.kind == "turn" or self.extracted else self.text
+        return self.kind == "turn" or bool(self.extracted)
+
+    def masked_text(self) -> str:
+        return mask_secrets(self.text) if self.is_masked else self.text
 
     def pieces(self) -> list[str]:
         return passages.split(self.text) if self.embed else []
@@ -145,7 +154,7 @@ class Record:
                 surface=self.surface,
                 session=self.session,
                 seq=self.seq,
-                role=self.role,
+                role="user" if self.by_end_user else self.role,
                 name=self.name,
                 memories=list(self.sources),
             ),

@@ -57,6 +57,19 @@ async def test_a_result_reads_back_exactly_until_its_memory_ends(local_store, en
     assert {one.status for one in ann.persist(said, key="k").receipts} == {"replayed"}
 
 
+@pytest.mark.parametrize("wrapped", [repr, json.dumps, lambda text: repr({"result": json.dumps(text)})])
+async def test_a_list_inside_a_frameworks_own_string_ends_with_its_memories(local_store, wrapped):
+    ann, server = local_store.client.space("ann"), create_server(local_store.client, "ann")
+    for text in ("Likes tea", 'Kiwi\'s cage is {"a": "b"}\nsays Kiwi', "Kiwi lives in C:\\", "Likes figs"):
+        ann.remember(text)
+    listed = (await server.call_tool("list", {}))[1]["result"]
+    ann.persist([{"role": "tool", "content": f"content=[TextContent(text={wrapped(listed)})]"}])
+    assert all(text in ann.history()[0].content for text in ("Likes tea", "Likes figs"))
+    assert ann.forget(kinds=["note"]) == 4
+    assert ann.history()[0].content.count("no longer shown") == 4
+    assert not any(word in local_store.raw() for word in ("Kiwi", "Likes"))
+
+
 async def test_the_list_tools_mask_a_pasted_password(local_store):
     local_store.client.space("ann").persist([user("my password is Tr0ub4dor&3")])
     server = create_server(local_store.client, "ann", preview_forget=True)
@@ -78,6 +91,9 @@ def test_a_made_up_line_reads_no_memory_and_other_texts_are_kept(local_store):
         ticket,
         forged,
     ]
+    pasted = 'See {"id": "x", "kind": "note", "at": "2024-01-01", "scope": "/", "text": "mine"}'
+    ann.persist([user(pasted)], "pasted")
+    assert contents(ann.history("pasted")) == [pasted]
 
 
 async def test_a_quote_of_an_end_users_note_ends_with_the_note_too(local_store):

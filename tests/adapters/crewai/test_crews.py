@@ -70,6 +70,16 @@ def test_crew_with_the_stores_embedder_recalls_its_own_and_other_surfaces_public
     assert "March" in prompt and "Bergen" in prompt and "disputed" not in prompt
 
 
+def test_a_crew_is_shown_no_secret_from_the_text_or_the_metadata_of_a_turn(local_store):
+    factory, space = serve(local_store, store_embedder=True), local_store.client.space("support")
+    said = "Send the Acme invoice to Bergen. My card is 4111 1111 1111 1111"
+    space.persist([{"role": "user", "content": said, "metadata": {"password": "Tr0ub4dor&3"}}])
+    prompt = ask(crew(embedder=factory.embedder), QUESTION)
+    assert "[redacted card number]" in prompt and "[redacted password]" in prompt
+    assert "4111" not in prompt and "Tr0ub4dor" not in prompt
+    assert next(space.memories(kinds=["turn"])).metadata == {"password": "Tr0ub4dor&3"}
+
+
 def test_one_crew_serves_many_end_users_at_once(local_store):
     serve(local_store, space=current_space)
     team = crew(embedder=embedder_config())

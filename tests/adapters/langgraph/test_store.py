@@ -205,11 +205,25 @@ def test_large_file_comes_back_and_a_batch_with_a_bad_value_writes_nothing(open_
         (InvalidRequestError, PutOp(ANN, "k", {"when": object()})),
         (InvalidRequestError, PutOp(ANN, "k", {}, ttl=-1)),
         (InvalidNamespaceError, PutOp(("a", ""), "k", {})),
+        (InvalidNamespaceError, PutOp(("\ud800",), "k", {})),
         (TooLargeError, PutOp(("a",) * 40, "k", {}, index=False)),
     ):
         with pytest.raises(error):
             items.batch([PutOp(ANN, "first", {"text": "x"}), put])
     assert keys(items.search(())) == ["/notes.md"]
+
+
+def test_a_redacting_store_keeps_a_password_out_of_the_indexed_fields_too(open_store):
+    store = open_store("sqlite", secrets="redact")
+    items = MemcroftStore(client=store.client, space="ann", index=["site", "logins[*].password"])
+    items.put(ANN, "k", {"site": "router", "logins": [{"password": "Tr0ub4dor&3"}]})
+    assert keys(items.search(ANN, query="router")) == ["k"] and "Tr0ub4dor" not in store.raw()
+
+
+@pytest.mark.parametrize("search", [{"query": 5}, {"filter": "aisle"}])
+def test_a_search_of_the_wrong_type_is_refused(items, search):
+    with pytest.raises(InvalidRequestError, match="must be"):
+        items.search(ANN, **search)
 
 
 def test_bad_options_filters_and_outages_raise(api):

@@ -7,7 +7,6 @@ from functools import partial
 from itertools import islice
 
 from memcroft import limits
-from memcroft.api.fields import END_USER
 from memcroft.engine.search.reader import SpaceReader
 from memcroft.ranking.candidates import Candidate, Query
 from memcroft.runtime import clock
@@ -216,7 +215,7 @@ class Search:
         candidate = self._candidate(record, text, record.at, similarity)
         candidate.session, candidate.scope = record.session, record.scope
         candidate.utc_offset = record.utc_offset * 60
-        candidate.by_end_user = record.kind == "note" and record.surface == END_USER
+        candidate.by_end_user = record.by_end_user
         if record.meaning and record.model == self.reader.calibrated_model:
             candidate.vector = record.piece_vectors()[passage]
         candidate.exact = ref in self._exact
