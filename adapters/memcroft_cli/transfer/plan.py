@@ -66,7 +66,10 @@ class Plan:
                 "Leave --space out to give each its own name, or pick one with --only NAME."
             )
         if self.space is None and owner is None:
-            raise InvalidRequestError("The file does not say whose memory this is. Name a --space.")
+            raise InvalidRequestError(
+                "The file does not say whose memory this is. Name a --space, "
+                "or the field that says it with --map user=FIELD."
+            )
         return owner if self.space is None else self.space
 
     @property

@@ -12,6 +12,7 @@ from memcroft import InvalidRequestError, NewMessage, NewNote, limits
 from memcroft.api import speech
 from memcroft_cli import terminal
 from memcroft_cli.transfer.plan import Plan
+from memcroft_cli.transfer.rows import plain_name
 
 _MOST_NAMES = 200
 _PREVIEWED = 3
@@ -26,6 +27,10 @@ _LIKELY = {
     "session": re.compile("session|thread|conversation|ticket|chat", re.I),
     "time": re.compile("time|date|created|_at$|^ts$|sent|when", re.I),
 }
+_PERSON = re.compile(
+    r"(user|customer|client|account|actor|member|contact|patient|owner)_?(id|uuid|name|email)?|e_?mail"
+)
+_MOST_MET = 10_000
 
 
 class Survey:
@@ -39,6 +44,9 @@ class Survey:
         self.lacking: Counter[str] = Counter()
         self._seen: dict[str, None] = {}
         self._used: set[str] = set()
+        # Up to two values of each field that may say whose a record is.
+        self._people: dict[str, set[int]] = {}
+        self._met: tuple[object, set[int]] = None, set()
         self._warnings: dict[str, None] = {}
         self._previews: list[str] = []
         self._counts: Counter[str] = Counter()
@@ -51,6 +59,15 @@ class Survey:
         for name, value in fields.items():
             if name not in self._seen and value not in (None, "", [], {}) and len(self._seen) < _MOST_NAMES:
                 self._seen[name] = None
+                if _PERSON.fullmatch(plain_name(name)):
+                    self._people[name] = set()
+            if (
+                name in self._people
+                and len(self._people[name]) < 2
+                and value
+                and isinstance(value, str | int)
+            ):
+                self._people[name].add(hash(value))
 
     def used(self, name: str, purpose: str | None = None, path: Iterable[str] = ()) -> None:
         self._used.add(name)
@@ -63,6 +80,16 @@ class Survey:
             self._counts[name] += 1
         self._latest[name] = distinct
         return self._counts[name]
+
+    def repeats(self, conversation: object, message: str) -> bool:
+        """Whether a reader has met this message in the conversation that it is reading."""
+        if self._met[0] != conversation:
+            self._met = conversation, set()
+        if hash(message) in (met := self._met[1]):
+            return True
+        if len(met) < _MOST_MET:
+            met.add(hash(message))
+        return False
 
     def warn(self, text: str) -> None:
         if len(self._warnings) < 20:
@@ -79,6 +106,8 @@ class Survey:
         spoken = content.index and content.role in ("user", "assistant")
         if spoken and isinstance(content.content, list) and speech.unread(content.content):
             self.remarks["messages have parts that are kept, but that recall cannot find"] += 1
+        if spoken and not (content.content or content.tool_calls):
+            self.remarks["messages have no text, so recall cannot find them"] += 1
         before = self._last[1].at if self._last and self._last[0] == place else None
         if before and content.at and before != content.at:
             self._steps[content.at > before] += 1
@@ -122,6 +151,12 @@ class Survey:
             found.append(
                 "No role was found, so every speaker counts as the user. "
                 "To tell them apart, add --role NAME=assistant."
+            )
+        people = [name for name in self.unused if len(self._people.get(name, ())) > 1]
+        if people and "user" not in self.purposes:
+            found.append(
+                f"The records differ in {listed(people)}, but all go to one space. If they are different "
+                f"people's, leave --space out and add --map {shlex.quote(f'user={people[0][:60]}')}"
             )
         if self._steps[False] > self._steps[True]:
             found.append("The messages seem to be newest first, and are stored in the file's order.")

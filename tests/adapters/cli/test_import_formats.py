@@ -366,3 +366,36 @@ def test_a_time_keeps_its_offset(ann, load):
     offsets = {one["type"]: one["utc_offset"] for one in ann.export() if "utc_offset" in one}
     assert offsets == {"message": -480, "note": 330}
     assert load("text,time\nLate,2025-05-05T07:30Z\n")["present"] == 1
+
+
+@pytest.mark.parametrize("field", ["user", "Customer ID", "email"])
+def test_several_peoples_messages_do_not_go_to_one_space_without_a_warning(load, field):
+    def table(*people):
+        rows = (f"{name},user,1,2025-05-04 10:0{n},Hello\n" for n, name in enumerate(people))
+        return f"{field},role,session,time,text\n{''.join(rows)}"
+
+    (warning,) = load(table("ann", "bo"), "--dry-run")["warnings"]
+    assert "one space" in warning and f"user={field}" in warning
+    assert load(table("ann", "ann"), "--dry-run")["warnings"] == []
+    assert load(table("ann", "bo"), "--dry-run", "--map", f"user={field}", space=None)["warnings"] == []
+
+
+def test_words_beside_an_empty_content_are_read_or_warned_of(load, ann):
+    parts = {"role": "assistant", "content": "", "parts": [{"type": "text", "text": ANSWERED}]}
+    done = load([{"role": "user", "content": "", "said": ASKED}, parts])
+    assert recallable(ann) == [ANSWERED] and "1 messages have no text" in done["told"]
+
+
+def test_a_langgraph_history_gives_each_message_once_and_a_summary_is_not_the_users_words(load, ann):
+    summary = {"type": "human", "content": "Summary", "additional_kwargs": {"lc_source": "summarization"}}
+    talk = [summary, {"type": "human", "content": ASKED}, {"type": "ai", "content": ANSWERED}]
+    talk = [{**one, "id": f"m{n}"} for n, one in enumerate(talk)]
+    load(
+        [
+            {"values": {"messages": talk[:length]}, "config": {"configurable": {"thread_id": thread}}}
+            for thread in "ab"
+            for length in (3, 2)
+        ]
+    )
+    assert said(ann, "a") == said(ann, "b") == [("user", "Summary"), *CHAT]
+    assert "Summary" not in recallable(ann)

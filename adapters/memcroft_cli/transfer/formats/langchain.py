@@ -35,8 +35,14 @@ def _read(outer: Fields) -> Iterator[Item]:
         raise LeftOutError("markers that remove a message")
     calls = objects(record.take("tool_calls") or [], "tool_calls")
     stamps = [*NAMES["time"], *(f"additional_kwargs.{name}" for name in ("created_at", "timestamp"))]
+    session = record.session(*NAMES["session"], around=(*NAMES["session"], "config.configurable.thread_id"))
+    # Each state of a thread's history holds the messages of the states before it.
+    if record.take("id") and record.survey.repeats(session or outer.row.conversation, str(record.values)):
+        raise LeftOutError("messages that an earlier record holds too")
+    # LangChain writes a summary of older messages as the user's.
+    is_summary = record.take("additional_kwargs.lc_source") == "summarization"
     yield message(
-        record.session(*NAMES["session"], around=(*NAMES["session"], "config.configurable.thread_id")),
+        session,
         record.user("user_id"),
         role=record.role(record.get("role", "role") if kind == "chat" else kind),
         content=record.get("text", "content"),
@@ -45,6 +51,7 @@ def _read(outer: Fields) -> Iterator[Item]:
         or record.take("additional_kwargs.tool_calls"),
         tool_call_id=record.take("tool_call_id") or None,
         at=record.time(*stamps),
+        index=not is_summary,
     )
 
 

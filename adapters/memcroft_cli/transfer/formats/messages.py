@@ -30,6 +30,9 @@ _WORDLESS = ("tool_calls", "function_call", "refusal")
 def _read_json(record: Fields) -> Iterator[Item]:
     names = NAMES["text"] if record.has(*NAMES["text"], *_WORDLESS) else ("parts",)
     content = record.get("text", *names)
+    if content == "" and "text" not in record.plan.fields:
+        # Vercel's AI SDK leaves `content` empty, and has the words in `parts`.
+        content = record.take("parts", purpose="text") or content
     role, name = _speaker(record)
     if role is None and "text" not in record.plan.fields:
         raise InvalidRequestError("It has no 'role'. Name the field that holds it with --map role=FIELD.")
