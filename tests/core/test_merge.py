@@ -12,6 +12,8 @@ from memcroft import (
 )
 from memcroft.engine import settings
 from memcroft.engine.dispatch import Engine
+from memcroft.storage import keys
+from memcroft.table.port import Put
 from tests.support import scheduler
 from tests.support.command import memcroft_json
 from tests.support.extraction import extractor
@@ -174,3 +176,21 @@ def test_whatever_happens_to_the_source_meanwhile_nothing_is_lost_doubled_or_bro
             seed
         )
         assert all(space.remember("neither is left held") for space in spaces_on(table)), seed
+
+
+@pytest.mark.parametrize("target_goes_on", [False, True])
+def test_what_release_1_0_adds_to_a_copied_session_joins_its_transcript(halfway, local_store, target_goes_on):
+    ann, visitor = halfway
+    # A 1.0 process knows no mark, and drops it with the head's other new fields.
+    key = keys.head(keys.space("default", "visitor"))
+    head = local_store.table.get([key])[key]
+    local_store.table.transact([Put({name: value for name, value in head.items() if name != "added"})])
+    visitor.persist([user("late"), user("later")])
+    if target_goes_on:
+        ann.persist([user("mine")])
+    ann.merge_from("visitor")
+    ann.persist([user("last")])
+    said = ["I keep bees", "I like tea", *["mine"] * target_goes_on, "late", "later", "last"]
+    assert contents(ann.history()) == said
+    assert [ann.get(one.turn).source.seq for one in ann.history()] == list(range(1, len(said) + 1))
+    assert ann.forget(session="default") == len(said) + 1 and local_store.faults() == 0

@@ -128,15 +128,19 @@ class Copier:
         session = SessionHead.read(change, hashed(name))
         if session.forgotten > (receipt.began or 0) or not session.holds(one.stored.seq):
             return
-        message = replace(one.stored, session=session.ref, turn=None, digest=None, quoted={})
+        seq = one.stored.seq
+        # A process of release 1.0 may have added it since its session was copied, with no number kept free.
+        if seq > session.last or StoredMessage.read(change, session.ref, seq):
+            session.last = seq = max(seq, session.last + 1)
+        message = replace(one.stored, session=session.ref, seq=seq, turn=None, digest=None, quoted={})
         if one.turn:
             position = one.turn.position or 0
             while change.record(turn_id(session.thread, position)):
                 session.turns = position = session.turns + 1
             message.turn = turn_id(session.thread, position)
-            turn = replace(
-                self._bare(one.turn, message.turn), session=name, thread=session.thread, position=position
-            )
+            session.turns = max(session.turns, position)
+            turn = self._bare(one.turn, message.turn)
+            turn.session, turn.thread, turn.position, turn.seq = name, session.thread, position, seq
             if one.turn.ref in self._awaiting_extraction:
                 extraction_queue.add(change, turn)
             self._save(change, one.turn, turn)
