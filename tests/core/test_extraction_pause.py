@@ -17,7 +17,7 @@ class Stack:
     """The worker, woken as the stream and the schedule wake it."""
 
     def __init__(self, engine, clock, models):
-        self.engine, self._clock, self._models, self._seen = engine, clock, models, set()
+        self.engine, self.clock, self._models, self._seen = engine, clock, models, set()
         self.ann, self._worker = space_of(engine), Worker(engine, in_stack=True)
 
     def stream(self, name="ann"):
@@ -27,7 +27,7 @@ class Stack:
 
     def minutes_pass(self, minutes):
         for _ in range(minutes):
-            self._clock.skip(60)
+            self.clock.skip(60)
             assert self._worker.sweep().oldest_seconds < 60
 
     def exchange(self, text):
@@ -63,6 +63,14 @@ def test_a_session_that_never_pauses_is_read_after_ten_minutes(stack):
         stack.ann.persist([user(f"It is minute {minute}")], "s")
         stack.minutes_pass(1)
     assert stack.calls == 1
+
+
+def test_a_turn_from_a_clock_that_is_far_ahead_does_not_wait_for_that_time(stack):
+    stack.clock.skip(86_400)
+    stack.ann.persist([user("I keep bees")], "s")
+    stack.clock.reset()
+    stack.stream()
+    assert texts(stack.ann.memories(kinds=["fact"])) == ["User keeps bees"]
 
 
 def test_a_full_batch_does_not_wait(stack):

@@ -48,7 +48,9 @@ def is_start(job: StoredJob) -> bool:
 def is_urgent(queue: Sequence[StoredJob]) -> bool:
     """Whether a session's jobs have nothing to gain from a pause."""
     full = sum(len(job.targets) for job in queue) >= BATCH_TURNS
-    return full or not queue[0].untried or any(map(is_start, queue))
+    # The clock of the writer was far ahead, and the sweep would not come to its job until then.
+    ahead = queue[-1].created > clock.now() + _PAUSE
+    return full or ahead or not queue[0].untried or any(map(is_start, queue))
 
 
 def has_paused(queue: Sequence[StoredJob]) -> bool:
