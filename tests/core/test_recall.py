@@ -57,6 +57,13 @@ def test_only_the_latest_words_of_a_conversation_are_sent():
     assert kept[-2:] == [user("Look"), assistant("a" + "b" * (limits.CONVERSATION_MESSAGE_CHARS - 2) + "c")]
 
 
+def test_an_attachment_that_is_too_large_to_store_does_not_stop_a_recall():
+    huge = "A" * (limits.MESSAGE_BYTES + 10_000)
+    photo = {"image": {"source": {"bytes": huge.encode()}}}
+    conversation = [user([{"text": "Look"}, photo]), user([photo]), {"role": "tool", "content": huge}]
+    assert sent(conversation=conversation)["conversation"] == [user("Look")]
+
+
 @pytest.mark.parametrize("nothing", [None, [], ()])
 def test_unused_fields_are_not_sent_since_a_first_release_stack_refuses_them(nothing):
     assert sent(conversation=nothing, also=nothing) == sent()

@@ -6,6 +6,7 @@ from pydantic import Field, field_validator, model_validator
 from typing_extensions import Self
 
 from memcroft import limits
+from memcroft.api import speech
 from memcroft.api.fields import (
     Categories,
     Cursor,
@@ -247,7 +248,9 @@ class RecallRequest(ProfileRequest):
     @field_validator("conversation", mode="before")
     @classmethod
     def _only_the_latest(cls, messages: Any) -> Any:
-        return messages[-limits.BATCH :] if isinstance(messages, list | tuple) else messages
+        if not isinstance(messages, list | tuple):
+            return messages
+        return [_without_attachments(message) for message in messages[-limits.BATCH :]]
 
     @field_validator("conversation")
     @classmethod
@@ -271,6 +274,17 @@ class RecallRequest(ProfileRequest):
         if self.vector is not None and not any(self.vector):
             raise ValueError("the vector is all zeros, so nothing is near it; check the embedder")
         return self
+
+
+def _without_attachments(message: Any) -> Any:
+    """A photo or a tool's result that is too large to store is no reason to refuse a recall."""
+    match message:
+        case {"role": "tool" | "function", "content": _}:
+            return {**message, "content": None}
+        case {"content": [*parts]}:
+            words = [part for part in parts if not isinstance(part, dict) or speech.spoken([part], "user")]
+            return {**message, "content": words}
+    return message
 
 
 class VersionsReply(Output):
