@@ -9,6 +9,7 @@ from typing import Any
 
 from typing_extensions import Unpack
 
+from memcroft import InvalidRequestError
 from memcroft_agents.binding import Binding, Connect, Connection, checked_name
 from memcroft_agents.blocking import blocking
 from memcroft_agents.conversation import Conversation
@@ -91,6 +92,9 @@ class Run:
 class RunAdapter:
     """The base of a middleware or a plugin: who the user is, and what the application can call."""
 
+    # The argument of the framework's call that carries the user.
+    _RUN_OPTION = "context"
+
     def __init__(
         self,
         surface: str,
@@ -128,6 +132,12 @@ class RunAdapter:
             user_id = checked_name("user_id", self._find_user(context))
         elif self._memory.has_user:
             user_id = None
+        elif user_id is None:
+            raise InvalidRequestError(
+                f"This run has no user. Give user_id to {type(self).__name__}, or to the run, as in "
+                f"{self._RUN_OPTION}={{'user_id': 'ann'}}.",
+                field="user_id",
+            )
         return self._memory.run(user_id, self._session_id or str(session_id or self._default_session))
 
 

@@ -39,6 +39,7 @@ class MemcroftMemory(RunAdapter, Plugin):
     """
 
     name = "memcroft"
+    _RUN_OPTION = "invocation_state"
 
     def __init__(
         self,

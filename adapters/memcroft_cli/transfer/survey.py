@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from memcroft import InvalidRequestError, NewMessage, NewNote, limits
+from memcroft import InvalidRequestError, NewMessage, NewNote, limits, mask_secrets
 from memcroft.api import speech
 from memcroft_cli import terminal
 from memcroft_cli.transfer.plan import Plan
@@ -200,5 +200,6 @@ def _preview(place: tuple[str, str | None], content: NewMessage | NewNote) -> st
         where, who = place[1] or "", content.role + (f" {content.name}" if content.name else "")
         text = content.spoken_text() or f"(not recallable) {str(content.content or '')[: limits.KB]}"
     when = content.at.isoformat(" ", "seconds") if content.at else "no time"
-    cells = (place[0], where, when, f"{who}: {text[: limits.KB]}")
+    # The output of an import often ends up in a job's log.
+    cells = (place[0], where, when, f"{who}: {mask_secrets(text[: limits.KB])}")
     return " | ".join(terminal.plain(cell, most=80) for cell in cells)

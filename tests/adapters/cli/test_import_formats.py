@@ -399,3 +399,8 @@ def test_a_langgraph_history_gives_each_message_once_and_a_summary_is_not_the_us
     )
     assert said(ann, "a") == said(ann, "b") == [("user", "Summary"), *CHAT]
     assert "Summary" not in recallable(ann)
+
+
+def test_the_first_records_are_shown_with_their_secrets_masked(load):
+    told = load([{"role": "user", "content": "My password is Tr0ub4dor&3"}], "--dry-run")["told"]
+    assert "My password is [redacted password]" in told and "Tr0ub4dor" not in told

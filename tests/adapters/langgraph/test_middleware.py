@@ -98,6 +98,8 @@ def test_user_comes_from_the_option_before_the_context(local_store):
     run(Context("nobody"), user_id=lambda runtime: runtime.context.team)
     with pytest.raises(InvalidRequestError, match="user_id"):
         run(Context("nobody", None), user_id=lambda runtime: runtime.context.team)
+    with pytest.raises(InvalidRequestError, match=r"no user.*context=\{'user_id'"):
+        run(None)
     assert sorted(local_store.client.spaces()) == ["ann", "bob", "red"]
 
 
