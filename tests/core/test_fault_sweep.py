@@ -97,6 +97,8 @@ def bench(tmp_path, models, monkeypatch):
             [user("I live in Zanzibar", at="2021-01-01T00:00Z"), {"role": "tool", "content": "t"}], "b"
         )
         drain(engine, clock)
+        # A store's first recall calibrates its embedder, which every copy would do again.
+        space_of(engine).recall("anything")
 
     def run(scenario):
         clock.reset()

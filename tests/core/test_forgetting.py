@@ -40,4 +40,4 @@ def test_a_filter_cannot_name_another_space(store, ann):
 def test_a_profile_that_could_not_read_every_row_says_so(ann, monkeypatch):
     monkeypatch.setattr(limits, "EXACT_ROWS", 5)
     ann.remember_many([{"text": "mine", "owner": "me"}, *({"text": f"other {n}"} for n in range(6))])
-    assert not ann.profile(owner="me").complete
+    assert ann.profile(owner="me").complete and not ann.profile(surface="cli").complete

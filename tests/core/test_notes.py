@@ -204,7 +204,7 @@ def test_facts_cannot_rest_on_each_other_in_a_circle(local_store):
     ann = local_store.client.space("ann")
     first = ann.remember("keeps bees")
     second = ann.remember("has honey", sources=[first.id])
-    with pytest.raises(InvalidRequestError, match="rests on it"):
+    with pytest.raises(InvalidRequestError, match="derived from it"):
         ann.remember("keeps bees", id=first.id, sources=[second.id])
     assert ann.get(first.id).kind == "note"
 

@@ -52,8 +52,8 @@ def test_a_persist_that_waits_for_the_embedder_outlasts_a_replace_and_another_se
 
 
 def test_the_rest_of_a_persist_between_transactions_is_forgotten(store, ann):
-    receipts = interrupted(store, lambda: ann.forget(session="s")).persist(lines("secret"), "s").receipts
-    assert receipts[-1].status == "forgotten" and "secret" not in store.raw() and not store.faults()
+    receipts = interrupted(store, lambda: ann.forget(session="s")).persist(lines("zanzibar"), "s").receipts
+    assert receipts[-1].status == "forgotten" and "zanzibar" not in store.raw() and not store.faults()
 
 
 @pytest.mark.parametrize("kind", ["sqlite", "http"])

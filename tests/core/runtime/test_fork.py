@@ -43,7 +43,7 @@ work = {
     "write": lambda: ann.remember("during the fork", embed="never"),
     "search": lambda: ann.recall("note"),
 }[mode.split()[0]]
-inside = {"read": "_page", "write": "_put", "search": "catch_up"}[mode.split()[0]]
+inside = {"read": "_page", "write": "_put", "search": "search"}[mode.split()[0]]
 turns, children = context.Barrier(2), []
 
 def child():
