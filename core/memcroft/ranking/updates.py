@@ -32,7 +32,7 @@ _FREE_PLACE = 0.4
 _LINK_IN_PROFILE = 0.72
 _AMONG_LEADS = 0.25
 _MOST = 3
-_COMPARED, _SAMPLE, _RECENT, _POSSIBLE = 7, 10, 20, 60
+_COMPARED, _SAMPLE, _RECENT, _POSSIBLE = 12, 10, 20, 60
 # Against a bar this high, only a plain change is worth comparing.
 _STRONGEST, _PLAIN_CHANGE = 0.85, 0.7
 # Where everything is alike, as in one long-running story, only likeness above the usual counts.
