@@ -28,6 +28,8 @@ _LIKELY = 0.3
 # An update takes another hit's place. The link that it needs rises with that hit's share of the earlier
 # statement's score, and with each further update.
 _LINK, _FOR_DISPLACED, _FOR_ANOTHER = -0.05, 1.15, 0.05
+# Beside a strong link, a much weaker one is most likely a remark on something else.
+_SHARE_OF_STRONGEST = 0.7
 _FREE_PLACE = 0.4
 _LINK_IN_PROFILE = 0.72
 _AMONG_LEADS = 0.25
@@ -159,8 +161,9 @@ class _Links:
         found.sort(key=lambda each: -each[0])
         updates: list[Ranked] = []
         for link, likely, hit in found:
-            if (likely or link >= bar + len(updates) * _FOR_ANOTHER) and self._states(hit.candidate.text):
+            if (likely or link >= bar) and self._states(hit.candidate.text):
                 updates.append(hit)
+                bar = max(bar + _FOR_ANOTHER, _SHARE_OF_STRONGEST * link)
         return updates[:_MOST] if updates and self._states(earlier.text) else []
 
     def _echoed(self, reply: Candidate) -> Candidate | None:

@@ -203,3 +203,13 @@ def test_words_decide_in_a_script_that_the_embedder_cannot_read(bo):
     assert best.memory.text == "我表弟在成都当厨师"
     assert best.explanation["words"] > 5 * best.explanation.get("meaning", 0)
     assert bo.recall("秘鲁的首都是哪里？").hits == []
+
+
+def test_a_plain_correction_is_not_crowded_out_by_remarks_that_only_sound_like_changes(bo):
+    things = ("kettle", "sofa", "dentist", "haircut", "boiler", "printer", "rug", "lamp")
+    changes = [f"the {thing} is new" for thing in things]
+    said = ["I drive a Honda Civic", *changes, "picked up the Tesla yesterday, the Civic is gone"]
+    for week, text in enumerate(said):
+        bo.persist([user(text, at=START + timedelta(weeks=week))], f"week {week}")
+    hits = bo.recall("What car do I drive?", limit=5).hits
+    assert said[-1] in [hit.memory.text for hit in hits if hit.memory.id in hits[0].updated_by]
