@@ -87,7 +87,8 @@ def list_memories(store: SpaceStore, request: ListRequest) -> MemoryPage:
     admitted: list[IndexEntry] = []
     stopped_at: IndexEntry | None = None
     for scanned, row in enumerate(rows, 1):
-        admitted += [row] if selection.admits(row.tokens) else []
+        if selection.admits(row.tokens):
+            admitted.append(row)
         if len(admitted) == request.limit or scanned == limits.EXACT_ROWS:
             stopped_at = row
             break
@@ -155,7 +156,8 @@ def _scopes(store: SpaceStore, head: Head, request: ScopesRequest, expired: list
         one = ScopeSummary(
             scope=summary.scope, count=sum(summary.kinds.values()), categories=summary.categories
         )
-        found += [one] if one.count and request.surface in (None, summary.surface) else []
+        if one.count and request.surface in (None, summary.surface):
+            found.append(one)
         if (size := size + len(one.model_dump_json()) + 100) > limits.PAGE_BYTES // 3:
             return ScopesReply(scopes=found, cursor=keys.to_cursor(place))
     return ScopesReply(scopes=found)

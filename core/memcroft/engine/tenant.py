@@ -31,7 +31,8 @@ def list_spaces(context: EngineContext, caller: Caller, request: SpacesRequest) 
     after = keys.from_cursor(request.cursor, "[0-9a-f]{32}") if request.cursor else None
     names: list[str] = []
     for scanned, item in enumerate(walk(context.table, keys.listed_space(caller.tenant), after=after), 1):
-        names += [item["name"]] if item["name"].startswith(prefix) else []
+        if item["name"].startswith(prefix):
+            names.append(item["name"])
         if len(names) == request.limit or scanned == limits.EXACT_ROWS:
             return SpacesReply(spaces=sorted(names), cursor=keys.to_cursor(item["sk"]))
     return SpacesReply(spaces=sorted(names))
