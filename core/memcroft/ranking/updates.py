@@ -31,6 +31,8 @@ _LINK, _FOR_DISPLACED, _FOR_ANOTHER = -0.05, 1.15, 0.05
 # Beside a strong link, a much weaker one is most likely a remark on something else.
 _SHARE_OF_STRONGEST = 0.7
 _FREE_PLACE = 0.4
+# In a longer list an update still pushes one of these down, and so needs as strong a link.
+_READ_FIRST = 10
 _LINK_IN_PROFILE = 0.72
 _AMONG_LEADS = 0.25
 _MOST = 3
@@ -68,7 +70,8 @@ def with_updates(
     links, rest = _Links(pool, likeness), iter(hits)
     first = list(islice(rest, limit))
     scores = list(map(_match, first))
-    displaced = max(0.0, scores[-1]) if len(first) == limit > 1 else _FREE_PLACE * max(scores, default=0.0)
+    last = min(limit, _READ_FIRST)
+    displaced = max(0.0, scores[last - 1]) if len(first) >= last > 1 else _FREE_PLACE * max(scores, default=0)
     chosen: dict[tuple[str, str], Ranked] = {}
     for place, hit in enumerate(chain(first, rest)):
         shown = [each.candidate for each in islice(reversed(chosen.values()), _RECENT)]
