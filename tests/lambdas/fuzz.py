@@ -6,6 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from memcroft import create_store
 from memcroft.engine.access import Keys
 from memcroft.engine.dispatch import Engine
 from memcroft.table.sqlite.driver import SqliteTable
@@ -22,7 +23,9 @@ def main():
     logger.setLevel("ERROR")
     with ModelServer() as models, tempfile.TemporaryDirectory() as folder:
         os.environ.update({**OFFLINE, **models.env})
-        engine = Engine(SqliteTable(Path(folder, "memory.db")), "bedrock@256")
+        path = Path(folder, "memory.db")
+        create_store(f"sqlite:///{path}", embedder="bedrock@256", extractor="bedrock")
+        engine = Engine(SqliteTable(path))
         with Server(engine, require_key=True) as server:
             # In an environment of its own, as its requirements would constrain the frameworks'.
             command = [sys.executable, "-m", "uv", "tool", "run", "schemathesis@4.32.5", "run", SCHEMA]
