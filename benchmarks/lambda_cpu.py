@@ -30,7 +30,7 @@ from tests.support.emulator import Emulator
 from tests.support.models import ModelServer
 from tests.support.node import put_node_on_path
 
-ROUNDS = 9
+ROUNDS = 25
 WARM_CALLS = 40
 MEMORIES = 200
 DIMENSIONS = 1024
@@ -174,6 +174,8 @@ def main() -> None:
         folder, variables = Path(name), environment(table)
         (folder / "bare.py").write_text(BARE)
         Bundle(f"3.{sys.version_info.minor}", platform.machine(), local_model=False).build(folder / "bundle")
+        # A store's first recall calibrates its embedder, which no later cold start does.
+        measure(folder, "memcroft_lambdas.api", variables)
         pairs = [
             (measure(folder, "memcroft_lambdas.api", variables), measure(folder, "bare", variables))
             for _ in range(ROUNDS)
