@@ -6,13 +6,17 @@ EXTRAS := local,crewai,llamaindex,camel,langgraph,strands,mcp,cdk
 # The tests start many processes, each of which would compile its imports anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test install lint deploy
+.PHONY: demo test pytest install lint deploy
 
 demo: .venv/demo.stamp
 	@$(BIN)/memcroft demo
 
-test: install lint
-	$(BIN)/pytest -n 2 --dist loadfile -q
+# The type check takes one core for two minutes, and many tests wait on a process, so they overlap.
+test: install
+	@$(MAKE) --no-print-directory -j 2 lint pytest
+
+pytest: install
+	$(BIN)/pytest -n 3 --dist loadfile -q
 
 install: .venv/all.stamp
 
