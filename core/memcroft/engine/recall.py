@@ -135,8 +135,9 @@ def _search(
         [Search(reader, query, question.vectors(number, reader.head.models)) for reader in readers]
         for number, query in enumerate(question.queries)
     ]
-    gather([search for group in groups for search in group], context.settings.index_lag_seconds)
-    look_past_window([search for group in groups for search in group], request.limit)
+    searches = [search for group in groups for search in group]
+    gather(searches, context.settings.index_lag_seconds)
+    look_past_window(searches, request.limit)
 
     # Only the candidates can tell who the speakers are, so the query may need embedding again.
     again = question.learn_names(candidates_of(groups[0]))

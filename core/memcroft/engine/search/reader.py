@@ -30,6 +30,8 @@ class SpaceReader:
         self, store: SpaceStore, head: Head, selection: Selection, window: Window | None = None
     ) -> None:
         self.store, self.head, self.selection, self._window = store, head, selection, window
+        # The time at which what came before the window ends. It is read when a search first needs it.
+        self._before_window_ends: int | None = None
         # The number of the embedder whose vectors may be compared with each other.
         self.calibrated_model: int | None = None
         # Refs that must be read whatever the indexes say.
@@ -75,11 +77,9 @@ class SpaceReader:
             parts.append({**filters, "session": OtherThan(session)})
         if start > 1 and filters.get("session") in (None, session):
             # The index holds a message's time and not its number. `admits` drops what shares that time.
-            prefix = self.head.partition.messages(hashed(name))
-            low = self.head.partition.message(hashed(name), start).sk.removeprefix(prefix.sk)
-            first = next(walk(self.store.table, prefix, low=low, page=1), None)
-            end = StoredMessage.of(first).at + 1 if first else facets.NEVER
-            if times := self.selection.inline_times(until=end):
+            if self._before_window_ends is None:
+                self._before_window_ends = self._time_of_first(name, start)
+            if times := self.selection.inline_times(until=self._before_window_ends):
                 parts.append({**filters, "session": session, "at": times})
         return parts
 
@@ -122,6 +122,13 @@ class SpaceReader:
         if self._window and self._window.start is None:
             session = read_session(self.store, self.head, hashed(self._window.session))
             self._window = self._window._replace(start=session.archived + 1)
+
+    def _time_of_first(self, session: str, start: int) -> int:
+        """Just after the time of the session's first message from this number on."""
+        prefix = self.head.partition.messages(hashed(session))
+        low = self.head.partition.message(hashed(session), start).sk.removeprefix(prefix.sk)
+        first = next(walk(self.store.table, prefix, low=low, page=1), None)
+        return StoredMessage.of(first).at + 1 if first else facets.NEVER
 
     def _in_window(self, tokens: bytes, seq: int | None) -> bool:
         if self._window is None or seq is None or seq < (self._window.start or 0):
