@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from datetime import timedelta
 from typing import NamedTuple
 
 from memcroft import limits
@@ -111,8 +110,7 @@ class _Call:
         )
         turn = Record("", "turn", text, at, request.surface, now, scope=request.scope, metadata=new.metadata)
         turn.session, turn.role, turn.name = request.session, new.role, new.name
-        if new.at and (offset := new.at.utcoffset()):
-            turn.utc_offset = offset // timedelta(minutes=1)
+        turn.utc_offset = clock.offset_minutes(new.at)
         turn.expires, turn.skip_extraction = expires, not request.extract
         return _IncomingMessage(index, self._event(index, new), message, turn if text.strip() else None)
 

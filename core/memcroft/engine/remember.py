@@ -6,7 +6,7 @@ import re
 import secrets
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from datetime import timedelta, timezone
+from datetime import timezone
 from functools import partial
 
 from memcroft import limits
@@ -129,8 +129,8 @@ def _prepare(settings: Settings, request: RememberRequest, index: int, now: int)
         read=clock.to_micros(note.read_at),
         embed=request.embed != "never",
     )
-    if note.at and (offset := note.at.utcoffset()):
-        record.utc_offset = offset // timedelta(minutes=1)
+    record.utc_offset = clock.offset_minutes(note.at)
+    if note.at:
         # The digest has the time in UTC, as in every release.
         note = note.model_copy(update={"at": note.at.astimezone(timezone.utc)})
     _check_room(settings, record)

@@ -38,6 +38,12 @@ def to_datetime(micros: int | None) -> datetime | None:
     return None if micros is None else _EPOCH + timedelta(microseconds=micros)
 
 
+def offset_minutes(moment: datetime | None) -> int:
+    """How far the clock that gave this time was ahead of UTC."""
+    offset = moment.utcoffset() if moment else None
+    return offset // timedelta(minutes=1) if offset else 0
+
+
 def latest(*times: int | None) -> int | None:
     """The last of the times that are set."""
     return max((time for time in times if time is not None), default=None)

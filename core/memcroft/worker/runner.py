@@ -59,7 +59,7 @@ class _Run:
     # The kinds of job whose model has throttled. The rest of them wait for a later run.
     resting: set[str] = field(default_factory=set)
     # The sessions whose extraction is left for later.
-    passed: set[tuple[str, str]] = field(default_factory=set)
+    passed: set[Key] = field(default_factory=set)
 
 
 class Worker:

@@ -13,7 +13,6 @@ from itertools import groupby, islice
 
 from memcroft.errors import MemcroftError
 from memcroft.runtime import clock
-from memcroft.storage import keys
 from memcroft.storage.change import Change
 from memcroft.storage.job import StoredJob
 from memcroft.storage.reads import SpaceStore, walk
@@ -36,9 +35,9 @@ def add(change: Change, turn: Record) -> None:
         )
 
 
-def session_of(key: Key) -> tuple[str, str]:
-    """What the jobs of one session have in common."""
-    return key.pk, key.sk.rpartition("#")[0]
+def session_of(key: Key) -> Key:
+    """The prefix that the keys of one session's jobs share."""
+    return Key(key.pk, f"{key.sk.rpartition('#')[0]}#")
 
 
 def is_start(job: StoredJob) -> bool:
@@ -75,6 +74,5 @@ def rest_of(job: StoredJob) -> StoredJob:
 
 def waiting(store: SpaceStore, job: StoredJob) -> list[StoredJob]:
     """The session's first jobs that are not parked, oldest first."""
-    prefix = keys.job(job.space, job.kind, job.name.partition("#")[0], "")
-    jobs = map(StoredJob.of, walk(store.table, prefix, page=BATCH_TURNS))
+    jobs = map(StoredJob.of, walk(store.table, session_of(job.key), page=BATCH_TURNS))
     return list(islice((one for one in jobs if not one.parked), BATCH_TURNS))
