@@ -63,6 +63,9 @@ class NewMessage(Input):
         default=None,
         description="When it was said; now by default. Its offset, or else UTC, gives the speaker's day.",
     )
+    made_at: Time | None = Field(
+        default=None, description="When its write was first made, in place of the call's `made_at`."
+    )
     metadata: Metadata = Field(default_factory=dict)
     payload: Payload | None = Field(default=None, description="Opaque bytes, which come back exactly.")
     index: Flag = Field(default=True, description="False keeps the message without making it recallable.")

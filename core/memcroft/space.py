@@ -41,7 +41,7 @@ from memcroft.model import (
 )
 from memcroft.options import Filters, MemoryFields, NoteFields, ProfileOptions, ViewOptions, When
 from memcroft.transport import export_order, restore_checks
-from memcroft.transport.connection import Connection, batches, checked, given, listed, new_key
+from memcroft.transport.connection import Connection, batches, checked, given, listed, new_key, now
 from memcroft.transport.steps import Steps, Stream, blocking, either, iterating, sleep
 
 Embed = Literal["now", "later", "never"]
@@ -97,6 +97,7 @@ class Space:
         expires_at: When | None = None,
         key: str | None = None,
         lasting_keys: bool = False,
+        made_at: When | None = None,
     ) -> Steps[Persisted]:
         """Add messages to a session. What the user and the assistant said can be recalled at once.
 
@@ -110,6 +111,8 @@ class Space:
             expires_at: When the messages and their turns are deleted.
             key: An idempotency key for the call, so that it is stored once even if your process restarts.
             lasting_keys: Recognise the keys until the space is erased, and not only for 30 days.
+            made_at: When you first made this write, if it has waited in a queue of yours. If the session has
+                been erased or forgotten since, nothing is stored.
 
         Raises:
             ConflictError: The session has another version, or a key was used before with other content.
@@ -119,8 +122,9 @@ class Space:
         """
         shared = {"session": session, "scope": scope, "extract": extract, "expires_at": expires_at}
         parts: list[Persisted] = []
+        made_at = made_at or now()
         to_save = yield from self._connection.to_save(checked(NewMessage, "messages", messages))
-        for group, writing in self._writes(to_save, key, lasting_keys):
+        for group, writing in self._writes(to_save, key, lasting_keys, made_at):
             batch = _persist_batch(group, mode, if_version, parts)
             parts.append((yield from self._call(ops.PERSIST, **batch, **writing, **shared)))
         return Persisted(
@@ -188,12 +192,15 @@ class Space:
         return self._call(ops.PROFILE, limit=limit, **options)
 
     @blocking
-    def remember(self, text: str, *, embed: Embed = "now", **fields: Unpack[NoteFields]) -> Steps[Memory]:
+    def remember(
+        self, text: str, *, embed: Embed = "now", made_at: When | None = None, **fields: Unpack[NoteFields]
+    ) -> Steps[Memory]:
         """Save a note or, with `sources`, a fact.
 
         Args:
             text: What to remember.
             embed: "later" leaves the embedding to a job. With "never", only recall by `vector` finds it.
+            made_at: As for `persist`.
             **fields: Those of `NewNote`, such as `id`, `scope`, `categories`, `sources` and `supersedes`.
 
         Raises:
@@ -203,8 +210,8 @@ class Space:
         Example:
             >>> ann.remember("Prefers email", scope="/contact", categories=["preference"]).id
         """
-        note = ops.validated(NewNote, {"text": text, **given(**fields)})
-        saved = (yield from self._save([(yield from self._kept(note))], embed, None, False))[0]
+        note, made_at = ops.validated(NewNote, {"text": text, **given(**fields)}), made_at or now()
+        saved = (yield from self._save([(yield from self._kept(note))], embed, None, False, made_at))[0]
         if saved.memory is None:
             raise NotFoundError("This note was saved, and has been forgotten since.", status=saved.status)
         return saved.memory
@@ -217,6 +224,7 @@ class Space:
         embed: Embed = "now",
         key: str | None = None,
         lasting_keys: bool = False,
+        made_at: When | None = None,
     ) -> Steps[list[Saved]]:
         """Save notes in order. One that `before_save` drops is not sent, and has the status "forgotten".
 
@@ -225,6 +233,7 @@ class Space:
             embed: As for `remember`.
             key: An idempotency key for the whole list.
             lasting_keys: Recognise the keys until the space is erased, and not only for 30 days.
+            made_at: As for `persist`.
 
         Raises:
             ConflictError: A key was used before with other content.
@@ -233,8 +242,9 @@ class Space:
         Example:
             >>> ann.remember_many([{"text": "Keeps bees"}, {"text": "Lives in Oslo", "importance": 0.9}])
         """
+        made_at = made_at or now()
         to_save = yield from self._connection.to_save(checked(NewNote, "notes", notes))
-        saved = iter((yield from self._save(list(filter(None, to_save)), embed, key, lasting_keys)))
+        saved = iter((yield from self._save(list(filter(None, to_save)), embed, key, lasting_keys, made_at)))
         return [next(saved) if note else Saved(status="forgotten") for note in to_save]
 
     @blocking
@@ -552,7 +562,12 @@ class Space:
 
     @blocking
     def archive(
-        self, session: str = "default", *, through: int | None = None, if_version: int | None = None
+        self,
+        session: str = "default",
+        *,
+        through: int | None = None,
+        if_version: int | None = None,
+        made_at: When | None = None,
     ) -> Steps[Session]:
         """Move messages out of a session's active window. They stay in its history, and can be recalled.
 
@@ -560,6 +575,7 @@ class Space:
             session: The session's name.
             through: The number of the last message to archive. By default, all are.
             if_version: Archive only if the session is still at this version.
+            made_at: As for `persist`.
 
         Raises:
             ConflictError: The session has another version.
@@ -567,11 +583,13 @@ class Space:
         Example:
             >>> ann.archive("trip", through=1)
         """
-        return self._call(ops.ARCHIVE, session=session, through=through, if_version=if_version)
+        return self._call(
+            ops.ARCHIVE, session=session, through=through, if_version=if_version, made_at=made_at
+        )
 
     @blocking
     def remove_messages(
-        self, session: str, seqs: Sequence[int], *, if_version: int | None = None
+        self, session: str, seqs: Sequence[int], *, if_version: int | None = None, made_at: When | None = None
     ) -> Steps[Session]:
         """Delete messages in one write, with their turns and the facts derived from those.
 
@@ -579,6 +597,7 @@ class Space:
             session: The session's name.
             seqs: The messages' numbers, up to 1,000.
             if_version: Remove them only if the session is still at this version.
+            made_at: As for `persist`.
 
         Raises:
             ConflictError: The session has another version.
@@ -586,7 +605,9 @@ class Space:
         Example:
             >>> ann.remove_messages("trip", [1])
         """
-        return self._call(ops.REMOVE_MESSAGES, session=session, seqs=seqs, if_version=if_version)
+        return self._call(
+            ops.REMOVE_MESSAGES, session=session, seqs=seqs, if_version=if_version, made_at=made_at
+        )
 
     @iterating
     def export(self) -> Stream[dict[str, Any]]:
@@ -719,8 +740,10 @@ class Space:
         messages = [message for page in pages for message in page.messages if message.seq <= state.last_seq]
         return Transcript(session=state, messages=messages)
 
-    def _save(self, notes: list[NewNote], embed: Embed, key: str | None, lasting: bool) -> Steps[list[Saved]]:
-        writes, saved = list(self._writes(notes, key, lasting)), []
+    def _save(
+        self, notes: list[NewNote], embed: Embed, key: str | None, lasting: bool, made_at: When
+    ) -> Steps[list[Saved]]:
+        writes, saved = list(self._writes(notes, key, lasting, made_at)), []
         if len(writes) > 1:
             _check_lengths(notes)
         for group, writing in writes:
@@ -728,13 +751,13 @@ class Space:
         return saved
 
     def _writes(
-        self, entries: list[Any], key: str | None, lasting: bool
+        self, entries: list[Any], key: str | None, lasting: bool, made_at: When
     ) -> Iterator[tuple[list[Any], dict[str, Any]]]:
         """At least one batch, each with a key that is the same whenever the same call is sent."""
         key = new_key() if key is None else key
         for number, group in enumerate(list(batches(entries)) or [[]]):
             part = f"{hashed(key)}/{number}" if number else key
-            yield group, {"key": part, "surface": self.surface, "lasting_keys": lasting}
+            yield group, {"key": part, "surface": self.surface, "lasting_keys": lasting, "made_at": made_at}
 
 
 def _persist_batch(

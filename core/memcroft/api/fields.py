@@ -21,6 +21,7 @@ from pydantic import (
     model_validator,
 )
 from pydantic import WithJsonSchema as Schema
+from typing_extensions import Self
 
 from memcroft import limits
 from memcroft.errors import TooLargeError
@@ -278,3 +279,28 @@ Vector = Annotated[
     PlainSerializer(_packed, when_used="json"),
     Schema({"anyOf": [_BASE64, {"type": "array", "items": {"type": "number"}}]}),
 ]
+
+# Keeps the arithmetic on a made-up time inside the calendar.
+_OLDEST_WRITE = timedelta(days=36_500)
+
+
+class Dated(Input):
+    """A write that an erase or a forget must stop if it was made before them, however late it arrives."""
+
+    made_at: Time | None = Field(
+        default=None,
+        description="When the write was first made; by default, now. Keep it the same on every retry: "
+        "if what it writes to has been erased or forgotten since, nothing is stored.",
+    )
+    sent_at: Time | None = Field(
+        default=None,
+        description="When this try was sent, by the clock of `made_at`, which then need not be right.",
+    )
+
+    def by_clock(self, arrived: datetime) -> Self:
+        """The request with its times as the server's clock would have given them."""
+        return self.model_copy(update={"made_at": self._moved(self.made_at, arrived), "sent_at": None})
+
+    def _moved(self, made_at: datetime | None, arrived: datetime) -> datetime:
+        age = (self.sent_at or arrived) - made_at if made_at else timedelta()
+        return arrived - min(max(age, timedelta()), _OLDEST_WRITE)

@@ -1,5 +1,6 @@
 """The request of every operation, and the replies that only carry a public model."""
 
+from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator, model_validator
@@ -10,6 +11,7 @@ from memcroft.api import speech
 from memcroft.api.fields import (
     Categories,
     Cursor,
+    Dated,
     EmbeddedText,
     Flag,
     Ids,
@@ -43,7 +45,7 @@ class Keyed(InSpace):
     key: Name | None = Field(default=None, description="Names this call: sent twice, it is applied once.")
 
 
-class Writing(Keyed):
+class Writing(Keyed, Dated):
     surface: Name = "api"
     lasting_keys: Flag = Field(
         default=False,
@@ -68,6 +70,13 @@ class PersistRequest(Writing):
         default=None, description="From the last reply, when one list of messages takes several requests."
     )
 
+    def by_clock(self, arrived: datetime) -> Self:
+        messages = [
+            one.model_copy(update={"made_at": self._moved(one.made_at, arrived)}) if one.made_at else one
+            for one in self.messages
+        ]
+        return super().by_clock(arrived).model_copy(update={"messages": messages})
+
 
 class HistoryRequest(InSpace):
     session: Name = "default"
@@ -84,7 +93,7 @@ class HistoryRequest(InSpace):
     cursor: Cursor | None = None
 
 
-class SessionEdit(Keyed):
+class SessionEdit(Keyed, Dated):
     session: Name = "default"
     if_version: Number | None = None
 

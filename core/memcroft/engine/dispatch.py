@@ -8,12 +8,14 @@ from importlib import import_module
 from typing import Any, cast
 
 from memcroft.api import operations as ops
+from memcroft.api.fields import Dated
 from memcroft.api.operations import Operation, Reply, Request
 from memcroft.api.requests import InSpace
 from memcroft.engine import forget, job_admin, listing, persist, recall, remember, tenant, transcript
 from memcroft.engine.access import Caller
 from memcroft.engine.context import EngineContext
 from memcroft.engine.end_user import EndUser
+from memcroft.runtime import clock
 from memcroft.runtime.aws_options import AMBIENT, AwsOptions
 from memcroft.runtime.process import no_fork
 from memcroft.storage.reads import SpaceStore
@@ -80,8 +82,17 @@ class Engine:
         self.table = table
         self.context = EngineContext(table, embedder, aws)
 
-    def call(self, operation: Operation[Request, Reply], request: Request, caller: Caller) -> Reply:
+    def call(
+        self,
+        operation: Operation[Request, Reply],
+        request: Request,
+        caller: Caller,
+        arrived: int | None = None,
+    ) -> Reply:
+        """`arrived` is when the request reached the server, if it has waited there."""
         caller.authorise(request, writes=operation.writes)
+        if isinstance(request, Dated):
+            request = request.by_clock(clock.to_datetime(arrived or clock.now()))
         if caller.end_user:
             return EndUser(str(caller.space), partial(self._serve, caller)).call(operation, request)
         return self._serve(caller, operation, request)

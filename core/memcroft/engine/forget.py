@@ -13,7 +13,7 @@ from memcroft.api.requests import CountReply, Criteria, ForgetRequest, Keyed
 from memcroft.engine.facts import cascade
 from memcroft.engine.search.selection import Selection
 from memcroft.runtime import clock, deadline
-from memcroft.storage import keys, memories
+from memcroft.storage import cutoffs, keys, memories
 from memcroft.storage.change import Change
 from memcroft.storage.commits import apply
 from memcroft.storage.job import JobKind, StoredJob
@@ -43,8 +43,8 @@ def forget(store: SpaceStore, request: ForgetRequest) -> CountReply:
     head, selection = store.head(), Selection(request, clock.now())
     if began:
         start = _Start(*map(int, began.split("-")))
-    elif request.session is not None and request.given() == {"session"}:
-        head, start = apply(store, partial(_void_persists, request.session))
+    elif request.given() <= {"session", "surface", "scope"}:
+        head, start = apply(store, partial(_cut_off, request))
     else:
         start = _Start(head.seq, head.serial)
     remove = partial(
@@ -73,13 +73,16 @@ def singles_out(request: Criteria) -> bool:
     return request.ids is not None or "turn" not in (request.kinds or ["turn"])
 
 
-def _void_persists(name: str, change: Change) -> tuple[Head, _Start]:
-    """Mark the session, so that a persist to it that is under way stores nothing more."""
-    session = SessionHead.read(change, hashed(name))
-    session.forgotten = change.head.seq
+def _cut_off(request: ForgetRequest, change: Change) -> tuple[Head, _Start]:
+    """Mark what is about to be forgotten whole, so that a write to it that was made earlier is not stored."""
+    change.stay_unlisted()
+    if request.session is None or request.given() != {"session"}:
+        cutoffs.record(change, session=request.session, surface=request.surface, scope=request.scope)
+        return change.head, _Start(change.head.seq, change.head.serial)
+    session = SessionHead.read(change, hashed(request.session))
+    session.forgotten, session.forgotten_at = change.head.seq, change.now
     # Its messages are about to go, so a write that expects its present version is too late.
     (session.save if session.count else session.write)(change)
-    change.stay_unlisted()
     return change.head, _Start(change.head.seq, change.head.serial, session.last)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import NamedTuple
 
 from memcroft import limits
@@ -18,7 +19,7 @@ from memcroft.inputs import NewMessage
 from memcroft.model import Persisted, Receipt
 from memcroft.ranking.pasted import without_recalled
 from memcroft.runtime import clock
-from memcroft.storage import keys, memories, receipts, sessions
+from memcroft.storage import cutoffs, keys, memories, receipts, sessions
 from memcroft.storage.change import Change
 from memcroft.storage.commits import apply, apply_in_groups
 from memcroft.storage.job import StoredJob
@@ -128,9 +129,11 @@ class _Call:
         if request.mode == "append" and request.if_version is None:
             return
         event = Event(("open", request.session, request.key)) if request.key else None
-        if (event and event.receipt(change)) or change.head.generation != self._start.generation:
-            return
         session = SessionHead.read(change, self.session_ref)
+        if event and event.receipt(change):
+            return
+        if self._erased(change, request.made_at) or self._forgotten(change, session, request.made_at):
+            return
         session.check(request.if_version)
         if request.mode == "append":
             return
@@ -151,14 +154,11 @@ class _Call:
             if receipt.began is not None and self._opens_list(one):
                 self._start = _Start(receipt.generation, receipt.began, self._start.guarded, receipt.number)
             return self._replay(change, one, receipt)
-        if change.head.generation != self._start.generation:
+        made_at = self._request.messages[one.index].made_at or self._request.made_at
+        session, erased = SessionHead.read(change, self.session_ref), self._erased(change, made_at)
+        if erased or self._replaced(session, one.index) or self._forgotten(change, session, made_at):
             if one.event:
-                one.event.record_erased(change)
-            return Receipt(status="forgotten", seq=None, turn=None)
-        if self._overtaken(SessionHead.read(change, self.session_ref), one.index):
-            if one.event:
-                change.stay_unlisted()
-                one.event.record(change)
+                one.event.record_refused(change, erased=erased)
             return Receipt(status="forgotten", seq=None, turn=None)
         if one.index == 0:
             self.open(change)
@@ -198,15 +198,26 @@ class _Call:
             (seq for index, seq in self._stored.items() if index < before), default=0
         )
 
-    def _overtaken(self, session: SessionHead, index: int) -> bool:
-        """Whether the session was forgotten since the list began, or replaced since it was partly stored."""
+    def _erased(self, change: Change, made_at: datetime | None) -> bool:
+        return change.head.generation != self._start.generation or cutoffs.erased(change, made_at)
+
+    def _forgotten(self, change: Change, session: SessionHead, made_at: datetime | None) -> bool:
+        request = self._request
+        if session.forgotten > self._start.seq or cutoffs.came_after(change, session.forgotten_at, made_at):
+            return True
+        return cutoffs.forgotten(
+            change, made_at, session=request.session, surface=request.surface, scope=request.scope
+        )
+
+    def _replaced(self, session: SessionHead, index: int) -> bool:
+        """Whether another call replaced the session after part of this list was stored."""
         replaced = 0 < self._first(index) <= session.floor
         if replaced and self._start.guarded:
             raise ConflictError(
                 "Another call replaced the session while this one was writing. Read it again, then retry.",
                 version=session.version,
             )
-        return replaced or session.forgotten > self._start.seq
+        return replaced
 
     def _replay(self, change: Change, one: _IncomingMessage, receipt: receipts.StoredReceipt) -> Receipt:
         kept = receipt.generation == change.head.generation

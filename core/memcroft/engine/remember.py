@@ -6,7 +6,7 @@ import re
 import secrets
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from datetime import timezone
+from datetime import datetime, timezone
 from functools import partial
 
 from memcroft import limits
@@ -22,7 +22,7 @@ from memcroft.errors import ConflictError, InvalidRequestError, NotFoundError, T
 from memcroft.inputs import NewNote
 from memcroft.model import Saved
 from memcroft.runtime import clock
-from memcroft.storage import keys, memories, receipts
+from memcroft.storage import cutoffs, keys, memories, receipts
 from memcroft.storage.change import Change
 from memcroft.storage.codec import to_json
 from memcroft.storage.commits import apply, apply_in_groups
@@ -53,7 +53,8 @@ def remember(context: EngineContext, store: SpaceStore, request: RememberRequest
     start.prefetch(key for one in incoming for key in _reads(start, one))
     fresh = [one.record for one in incoming if not (one.event and one.event.receipt(start))]
     warnings = embedding.embed_if_possible(context, fresh) if request.embed == "now" else []
-    saved = apply_in_groups(store, incoming, partial(_save, settings, start.head.generation), _reads, start)
+    save = partial(_save, settings, start.head.generation, request.made_at)
+    saved = apply_in_groups(store, incoming, save, _reads, start)
     inheritance.finish(store, [one.record.ref for one in incoming if one.has_dependents])
     if any(one.memory and one.memory.version > 1 for one in saved):
         store.table.scrub()
@@ -147,14 +148,17 @@ def _reads(change: Change, one: _IncomingNote) -> list[Key]:
     return [*memory_keys, summary, *([one.event.key(change)] if one.event else [])]
 
 
-def _save(settings: Settings, generation: int, change: Change, one: _IncomingNote) -> Saved:
+def _save(
+    settings: Settings, generation: int, made_at: datetime | None, change: Change, one: _IncomingNote
+) -> Saved:
     if one.event and (receipt := one.event.receipt(change)):
         return _replay(change, one, receipt)
-    if change.head.generation != generation:
-        if one.event:
-            one.event.record_erased(change)
-        return Saved(status="forgotten")
     note, record = one.note, deepcopy(one.record)
+    erased = change.head.generation != generation or cutoffs.erased(change, made_at)
+    if erased or cutoffs.forgotten(change, made_at, session=None, surface=record.surface, scope=record.scope):
+        if one.event:
+            one.event.record_refused(change, erased=erased)
+        return Saved(status="forgotten")
     check_length(
         settings, change.head, note.vector, f"record {record.id!r}" if note.id else f"notes[{one.index}]"
     )

@@ -21,7 +21,7 @@ from memcroft.engine.facts import trimming
 from memcroft.model import Message, Session, Transcript
 from memcroft.runtime import clock
 from memcroft.runtime.process import no_fork
-from memcroft.storage import keys
+from memcroft.storage import cutoffs, keys
 from memcroft.storage.change import Change
 from memcroft.storage.commits import apply
 from memcroft.storage.reads import SpaceStore, walk
@@ -146,7 +146,10 @@ def _edit(
     def plan(change: Change) -> SessionHead:
         change.prefetch([change.partition.session(session_ref), *([event.key(change)] if event else [])])
         session = SessionHead.read(change, session_ref)
-        if not (event and event.receipt(change)):
+        # After an erase, the same numbers are those of other messages.
+        gone = (change.head.erased_at, session.forgotten_at)
+        too_late = any(cutoffs.came_after(change, cutoff, request.made_at) for cutoff in gone)
+        if not (too_late or (event and event.receipt(change))):
             session.check(request.if_version)
             edit(change, session)
             if event and session.version == change.head.seq:

@@ -205,7 +205,7 @@ class Change:
             self.delete(keys.listed_space(self.store.tenant, self.store.space))
         self._listed = True
         self.head = Head(self.head.space, self.head.seq, self.head.generation + 1, serial=self.head.serial)
-        self.head.owner_lists = "complete"
+        self.head.owner_lists, self.head.erased_at = "complete", self.now
 
     def stay_unlisted(self) -> None:
         """This change stores nothing of the caller's, so it is no reason to list the space."""

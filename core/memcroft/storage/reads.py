@@ -41,6 +41,9 @@ class Head:
     merging_into: str | None = field(default=None, metadata=ADDED)
     # Whether every memory is in its owner's list. A write by 1.0, which keeps no such lists, drops this.
     owner_lists: Literal["partial", "rebuilding", "complete"] = field(default="partial", metadata=ADDED)
+    # When it was last erased, and when parts of it were forgotten whole: see cutoffs.py.
+    erased_at: int | None = field(default=None, metadata=ADDED)
+    cutoffs: dict[str, int] = field(default_factory=dict, metadata=ADDED)
     unknown: Item | None = field(default=None, compare=False, repr=False)
 
     @classmethod

@@ -45,9 +45,9 @@ class Event:
         ttl = (change.now + limits.RECEIPT_DAYS * clock.DAY) // clock.SECOND
         change.put(item if self.lasting else {**item, "ttl": ttl})
 
-    def record_erased(self, change: Change) -> None:
-        """The space was erased while this write was on its way, so it counts as stored and then erased."""
-        if not self.lasting:
+    def record_refused(self, change: Change, *, erased: bool) -> None:
+        """The write came too late, so it counts as stored and then forgotten. An erase ends lasting keys."""
+        if not (erased and self.lasting):
             change.stay_unlisted()
             self.record(change)
 

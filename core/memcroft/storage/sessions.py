@@ -43,8 +43,9 @@ class SessionHead:
     # Messages up to `floor`, and those `removed`, are out of the transcript and wait to be deleted.
     floor: int = 0
     removed: list[int] = field(default_factory=list)
-    # The head's number when the session was last forgotten. A persist that began before it is void.
+    # The head's number and the time when the session was last forgotten. An older write is void.
     forgotten: int = field(default=0, metadata=ADDED)
+    forgotten_at: int | None = field(default=None, metadata=ADDED)
     unknown: Item | None = field(default=None, compare=False, repr=False)
 
     @classmethod

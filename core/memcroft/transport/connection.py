@@ -7,6 +7,7 @@ import logging
 import secrets
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set, ValuesView
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 from typing import Any, TypeVar
 
@@ -16,7 +17,7 @@ from memcroft import limits
 from memcroft.api.operations import Operation, Reply, Request, validated
 from memcroft.errors import InvalidRequestError, ThrottledError, UnavailableError
 from memcroft.options import BeforeSave
-from memcroft.runtime import deadline
+from memcroft.runtime import clock, deadline
 from memcroft.runtime.process import no_fork
 from memcroft.transport.steps import Step, Steps, Stream, either, sleep
 from memcroft.transport.urls import Transport
@@ -55,6 +56,8 @@ class Connection:
         if "key" in operation.request.model_fields and fields.get("key") is None:
             # Every try carries the same key, so a write whose reply was lost is not applied again.
             fields = {**fields, "key": new_key()}
+        if "made_at" in operation.request.model_fields and fields.get("made_at") is None:
+            fields = {**fields, "made_at": now()}
         request, attempt = operation.build(fields), 0
         strict = self.timeout is not None
         send = Step(
@@ -107,6 +110,10 @@ class Connection:
 
 def new_key() -> str:
     return secrets.token_hex(16)
+
+
+def now() -> datetime:
+    return clock.to_datetime(clock.now())
 
 
 def checked(kind: type[Entry], field: str, entries: Iterable[Any]) -> list[Entry]:

@@ -18,9 +18,10 @@ import httpx
 from pydantic import ValidationError
 
 from memcroft import errors
+from memcroft.api.fields import Dated
 from memcroft.api.operations import Operation, Reply, Request, check_size
 from memcroft.errors import ConfigurationError, DeadlineError, MemcroftError, UnavailableError
-from memcroft.runtime import deadline
+from memcroft.runtime import clock, deadline
 from memcroft.runtime.aws_options import AwsOptions
 from memcroft.runtime.process import PerProcess, no_fork
 from memcroft.transport.threads import Threads
@@ -88,6 +89,8 @@ class HttpTransport:
             await asyncio.wrap_future(closing)
 
     def _send(self, operation: Operation[Request, Reply], request: Request) -> futures.Future[httpx.Response]:
+        if isinstance(request, Dated):
+            request = request.model_copy(update={"sent_at": clock.to_datetime(clock.now())})
         body = request.model_dump_json(exclude_unset=True).encode()
         check_size(body)
         return asyncio.run_coroutine_threadsafe(self._try(self._url + operation.path, body), _loop())
