@@ -3,6 +3,7 @@ import html
 import json
 import pickle
 from pathlib import Path
+from unicodedata import normalize
 from urllib.parse import quote
 
 import pytest
@@ -85,6 +86,19 @@ def test_a_text_that_lies_across_the_values_of_pasted_json_is_replaced(local_sto
     assert said.content == json.loads(said.payload)["content"] == ann.get(said.turn).text == clean
     assert json.loads(asked.tool_calls[0]["function"]["arguments"]) == {"text": clean}
     assert [one.seq for one in done.unreadable] == [3]
+
+
+@pytest.mark.parametrize("asked", ["José O'Núñez", normalize("NFD", "José\xa0O'Núñez")])
+def test_every_way_to_spell_the_text_goes(local_store, asked):
+    ann, name = local_store.client.space("ann"), "José O'Núñez"
+    forms = [normalize("NFD", name), *(name.replace(" ", space) for space in ("\xa0", "\u202f", "  ", "\n"))]
+    forms += [json.dumps(forms[0])[1:-1], "Ｊｏｓé O’Nú\xadñez", name]
+    ann.persist([user(f"Ask {form}.") for form in [*forms, "josé o'núñez", "Jose O'Nunez"]])
+    ann.redact(asked)
+    assert contents(ann.history()) == ["Ask [redacted]."] * len(forms) + [
+        "Ask josé o'núñez.",
+        "Ask Jose O'Nunez.",
+    ]
 
 
 def test_a_text_with_many_escaped_quotes_is_ruled_out_without_trying_every_way(local_store):
