@@ -27,6 +27,10 @@ SPOKEN = [
     [{"text": "hidden", "thought": True}, {"text": PEANUTS}],
     [{"type": "reasoning", "text": "hidden"}, {"type": "text", "text": PEANUTS}],
     [{"text": PEANUTS}, {"toolUse": {"name": "hidden", "input": {}}}],
+    {"type": "text", "text": PEANUTS},
+    [{"type": "input_audio", "audio": "AAAA", "transcript": PEANUTS}],
+    [{"type": "input_audio", "input_audio": {"data": "AAAA", "transcript": PEANUTS}}],
+    [{"type": "voice_note", "text": PEANUTS}],
     f"<think>\nhidden</think>\n\n{PEANUTS}",
 ]
 
@@ -62,7 +66,7 @@ def test_parts_that_cannot_be_read_get_a_warning(local_store, content, warned):
 @pytest.mark.parametrize(
     ("members", "warned"),
     [
-        ({"audio": {"id": "a", "transcript": PEANUTS}, "finish_reason": "stop"}, True),
+        ({"audio": {"id": "a"}, "finish_reason": "stop"}, True),
         ({"text": PEANUTS, "type": "message"}, True),
         ({"parts": [{"text": PEANUTS}]}, True),
         ({"id": "1", "function_call": {"name": "f"}}, False),
@@ -75,6 +79,15 @@ def test_words_outside_the_content_get_a_warning(local_store, members, warned):
     ann = local_store.client.space("ann")
     assert bool(ann.persist([assistant(None, **members), assistant("", **members)]).warnings) == warned
     assert not ann.persist([assistant(PEANUTS, **members)]).warnings
+
+
+def test_the_transcript_of_a_spoken_reply_is_its_turn(local_store):
+    ann = local_store.client.space("ann")
+    assert (
+        ann.persist([assistant(None, audio={"id": "a", "data": "AAAA", "transcript": PEANUTS})]).warnings
+        == []
+    )
+    assert texts(ann.memories()) == [PEANUTS]
 
 
 def test_an_sdks_other_members_are_kept_and_exported_but_not_recallable(store, ann):

@@ -13,6 +13,7 @@ TEXT_TYPES = ("text", "input_text", "output_text")
 # Matched against a part's `type`, or, where it has none (Bedrock, Gemini), the names of its members.
 _WORKINGS = re.compile(r"tool|function|reason|think|thought|cache_?point|search|code|refusal", re.IGNORECASE)
 _MEDIA = re.compile(r"image|audio|video|document|file|inline", re.IGNORECASE)
+_SOUND = re.compile(r"audio|voice|^extras$", re.IGNORECASE)
 _LEADING_THOUGHT = re.compile(r"\s*<(think|thinking)>.*?</\1>\s*", re.DOTALL)
 
 
@@ -24,6 +25,17 @@ def spoken(content: str | Sequence[Part] | None, role: str) -> str:
         text = "\n".join(words for words in map(_words, content) if words is not None)
     thought = _LEADING_THOUGHT.match(text) if role == "assistant" else None
     return text[thought.end() :] if thought else text
+
+
+def transcript(part: Part) -> str | None:
+    """The words of a recording, which SDKs put in its part or in a member of that, such as `audio`."""
+    holders = [
+        part,
+        *(inner for name, inner in part.items() if isinstance(inner, Mapping) and _SOUND.search(name)),
+    ]
+    return next(
+        (holder["transcript"] for holder in holders if isinstance(holder.get("transcript"), str)), None
+    )
 
 
 def unread(parts: Sequence[Part]) -> bool:
@@ -45,6 +57,9 @@ def is_workings(part: Part) -> bool:
 
 
 def _words(part: Part) -> str | None:
+    if _is(_SOUND, part) and not is_workings(part):
+        words = transcript(part) or part.get("text")
+        return words if isinstance(words, str) else None
     if part.get("type", "text") not in TEXT_TYPES or part.get("thought"):
         return None
     match part:
