@@ -110,8 +110,10 @@ class NewMessage(Input):
     @field_validator("content", mode="wrap")
     @classmethod
     def _one_error_for_content(cls, value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+        if isinstance(value, Mapping | BaseModel):
+            value = [value]
         if value is not None and not isinstance(value, str | list | tuple):
-            raise ValueError("must be text, a list of parts or null")
+            raise ValueError("must be text, a part, a list of parts or null")
         return validate(value)
 
     @model_validator(mode="after")
@@ -124,11 +126,17 @@ class NewMessage(Input):
             )
         return self
 
+    @property
+    def is_indexed(self) -> bool:
+        return self.index and self.role in ("user", "assistant")
+
     def spoken_text(self) -> str:
         """The text that recall can find: the words of a user or an assistant, or `index_text`."""
-        if not self.index or self.role not in ("user", "assistant"):
+        if not self.is_indexed:
             return ""
-        return speech.spoken(self.content, self.role) if self.index_text is None else self.index_text
+        if self.index_text is not None:
+            return self.index_text
+        return speech.spoken(self.content, self.role) or speech.transcript(self.extra) or ""
 
     def body(self) -> bytes:
         """What the transcript keeps: one line of JSON, then the payload if there is one."""
@@ -159,6 +167,9 @@ class NewNote(Input):
     read_at: Time | None = None
     owner: Name | None = None
     private: Flag = Field(default=False, description="Recalled only for a `viewer` who is its owner.")
+    show_secrets: Flag = Field(
+        default=False, description="It is meant for prompts as it is, as a guest network's password may be."
+    )
     vector: Vector | None = Field(
         default=None, description="The caller's own embedding, for recall by vector."
     )

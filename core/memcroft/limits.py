@@ -33,6 +33,7 @@ CONVERSATION_MESSAGE_CHARS = 2000
 ALSO_SPACES = 4
 LINE_CHARS = 1000
 REDACTED_CHARS = 10_000
+KNOWN_SECRETS = 32
 # What recall reads to rank exactly when the index's answer may have been cut short.
 EXACT_MEMORIES = 1000
 EXACT_ROWS = 10_000

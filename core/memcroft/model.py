@@ -47,6 +47,8 @@ class Memory(Output):
         default=None, description="The last touch. Current only from a detailed `get`."
     )
     facts: list[str] = Field(default_factory=list, description="The ids of the facts that cite it.")
+    edited: bool = Field(default=False, description="A turn whose words are no longer as they were said.")
+    show_secrets: bool = Field(default=False, description="It was saved to be shown with its secrets.")
     outdated: bool = Field(default=False, description="A fact that cites it has been superseded.")
     supersedes: list[str] = Field(default_factory=list)
     superseded_by: str | None = None

@@ -51,6 +51,7 @@ class MemoryFields(TypedDict, total=False):
     read_at: When | None
     owner: str | None
     private: bool | None
+    show_secrets: bool | None
     vector: Sequence[float] | None
 
 

@@ -278,7 +278,7 @@ class Space:
             text: Its new text.
             if_version: Change it only if it is still at this version.
             **changes: New values for `scope`, `categories`, `metadata`, `payload`, `importance`, `at`,
-                `expires_at`, `read_at`, `owner`, `private` or `vector`.
+                `expires_at`, `read_at`, `owner`, `private`, `show_secrets` or `vector`.
 
         Raises:
             NotFoundError: There is no such memory.

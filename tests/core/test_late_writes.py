@@ -95,7 +95,6 @@ def test_new_words_are_stored_after_an_erase_by_a_clock_that_is_ahead(local_stor
     with monkeypatch.context() as patch:
         patch.setattr(time, "time_ns", lambda: real() + ahead * 10**9)
         ann.erase()
-    monkeypatch.setattr(time, "time_ns", lambda stopped=real(): stopped)
     ann.persist([user("New words")])
     assert texts(ann.memories()) == ["New words"]
 

@@ -158,6 +158,7 @@ class UpdateRequest(Keyed):
     read_at: Time | None = None
     owner: Name | None = None
     private: Flag | None = None
+    show_secrets: Flag | None = None
     vector: Vector | None = None
 
 
@@ -288,6 +289,8 @@ class RecallRequest(ProfileRequest):
 def _without_attachments(message: Any) -> Any:
     """A photo or a tool's result that is too large to store is no reason to refuse a recall."""
     match message:
+        case {"content": dict(part)}:
+            return _without_attachments({**message, "content": [part]})
         case {"role": "tool" | "function", "content": _}:
             return {**message, "content": None}
         case {"content": [*parts]}:

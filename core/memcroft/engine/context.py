@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any
@@ -16,6 +17,7 @@ from memcroft.errors import ModelError
 from memcroft.providers.base import ChatModel, Embedder, Purpose, Reranker
 from memcroft.runtime import usage
 from memcroft.runtime.aws_options import AMBIENT, AwsOptions
+from memcroft.secrets import masked
 from memcroft.storage import keys
 from memcroft.storage.reads import SpaceStore
 from memcroft.table.port import Key, Table
@@ -40,6 +42,7 @@ class EngineContext:
             name: os.environ[source] for name, source in _FROM_ENVIRONMENT.items() if os.environ.get(source)
         }
         self._cached: tuple[float, Settings] | None = None
+        self._known: Sequence[str] = ()
 
     @property
     def settings(self) -> Settings:
@@ -64,10 +67,25 @@ class EngineContext:
             self.table, tenant, keys.space(tenant, name), name, self.on_job, self.settings.masks
         )
 
+    def knowing(self, fingerprints: Sequence[str]) -> EngineContext:
+        """The context for one request whose conversation has these secrets."""
+        if not fingerprints:
+            return self
+        context = copy(self)
+        context._known = fingerprints
+        return context
+
+    def shown(self, text: str) -> str:
+        """A caller's text as a model may see it."""
+        return masked(text, self._known) if self.settings.masks else text
+
     def embed(self, texts: Sequence[str], purpose: Purpose, model: int) -> list[list[float]]:
         current = self.settings if model <= self.settings.model else self.reload()
         spec = current.embedders[model]
-        embedded = self.embedder(spec).embed(texts, purpose)
+        # A document is masked whole, before it is cut into passages.
+        embedded = self.embedder(spec).embed(
+            list(map(self.shown, texts)) if purpose == "query" else texts, purpose
+        )
         usage.add(embedding_tokens=embedded.tokens)
         if embedded.vectors and model == current.model:
             self._check_length(current, len(embedded.vectors[0]))

@@ -10,8 +10,19 @@ from typing import Any, cast
 from memcroft.api import operations as ops
 from memcroft.api.fields import Dated
 from memcroft.api.operations import Operation, Reply, Request
-from memcroft.api.requests import InSpace
-from memcroft.engine import forget, job_admin, listing, persist, recall, remember, tenant, transcript
+from memcroft.api.requests import InSpace, RecallRequest
+from memcroft.backup.format import RestoreReply, RestoreRequest
+from memcroft.engine import (
+    forget,
+    job_admin,
+    listing,
+    persist,
+    recall,
+    remember,
+    screening,
+    tenant,
+    transcript,
+)
 from memcroft.engine.access import Caller
 from memcroft.engine.context import EngineContext
 from memcroft.engine.end_user import EndUser
@@ -33,9 +44,8 @@ def _lazy(module: str, name: str) -> Callable[..., Any]:
     return call
 
 
-_screened = _lazy("screening", "screened")
-# The requests with text that is stored, or given to a model.
-_SCREENED = (ops.PERSIST, ops.REMEMBER, ops.UPDATE, ops.RESTORE, ops.RECALL, ops.PREVIEW_FORGET, ops.EMBED)
+# These have text that is stored or given to a model, and use cases that do not screen it themselves.
+_SCREENED = (ops.RESTORE, ops.RECALL, ops.PREVIEW_FORGET, ops.EMBED)
 
 _IN_SPACE: dict[Operation[Any, Any], Callable[[SpaceStore, Any], Any]] = {
     ops.GET: listing.get,
@@ -99,14 +109,21 @@ class Engine:
 
     def _serve(self, caller: Caller, operation: Operation[Request, Reply], request: Request) -> Reply:
         # Reading the settings refuses a store of a later format before anything in it is touched.
-        if self.context.settings.secrets == "redact" and operation in _SCREENED:
-            return cast(Reply, _screened(partial(self._hand_over, caller, operation), request))
-        return self._hand_over(caller, operation, request)
+        if self.context.settings.secrets != "redact" or operation not in _SCREENED:
+            return self._hand_over(caller, operation, request)
+        request, kinds = screening.request(request)
+        reply = self._hand_over(caller, operation, request)
+        if isinstance(reply, RestoreReply) and kinds and not cast(RestoreRequest, request).dry_run:
+            reply.warnings.append(f"Secrets in the entries were replaced: {', '.join(kinds)}.")
+        return reply
 
     def _hand_over(self, caller: Caller, operation: Operation[Request, Reply], request: Request) -> Reply:
         if not isinstance(request, InSpace):
             return cast(Reply, _IN_TENANT[operation](self.context, caller, request))
         store = self.context.space(caller.tenant, request.space)
+        context = self.context
+        if isinstance(request, RecallRequest) and store.masks:
+            context = context.knowing(screening.in_query(request))
         if operation in _WITH_CONTEXT:
-            return cast(Reply, _WITH_CONTEXT[operation](self.context, store, request))
+            return cast(Reply, _WITH_CONTEXT[operation](context, store, request))
         return cast(Reply, _IN_SPACE[operation](store, request))

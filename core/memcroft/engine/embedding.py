@@ -9,6 +9,7 @@ from memcroft.engine.settings import Settings
 from memcroft.errors import ConfigurationError, UnavailableError, VectorLengthError
 from memcroft.providers.base import ModelThrottledError
 from memcroft.runtime import deadline
+from memcroft.secrets.masking import masked_pieces
 from memcroft.storage import memories, vectors
 from memcroft.storage.change import Change
 from memcroft.storage.commits import apply_in_groups
@@ -23,7 +24,7 @@ _INLINE_SECONDS = 10
 
 def embed(context: EngineContext, records: Sequence[Record]) -> None:
     """Set the records' vectors: all or none, but when the model throttles, those that arrived."""
-    texts = [[passages.as_spoken(piece, record.name) for piece in record.pieces()] for record in records]
+    texts = [_texts(record, context.settings.masks) for record in records]
     flat = [text for pieces in texts for text in pieces]
     model = context.settings.model
 
@@ -38,6 +39,12 @@ def embed(context: EngineContext, records: Sequence[Record]) -> None:
     except ModelThrottledError as error:
         keep(error.arrived)
         raise
+
+
+def _texts(record: Record, masks: bool) -> list[str]:
+    pieces = record.pieces()
+    shown = masked_pieces(record.text, pieces, record.secrets) if masks and pieces else pieces
+    return [passages.as_spoken(piece, record.name) for piece in shown]
 
 
 def embed_if_possible(context: EngineContext, records: Sequence[Record]) -> list[str]:

@@ -128,7 +128,7 @@ class EndUser:
         while page.cursor:
             page = self._page(**wanted, cursor=page.cursor)
             turns += page.memories
-        texts = {turn.id: mask_secrets(turn.text) if request.masked else turn.text for turn in turns}
+        texts = {turn.id: mask_secrets(turn.shown_text) if request.masked else turn.text for turn in turns}
         kept = ("seq", "role", "at", "surface", "name", "archived", "turn", "expires_at")
         transcript.messages = [
             Message(**{name: getattr(message, name) for name in kept}, content=texts[message.turn])

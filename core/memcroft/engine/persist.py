@@ -11,9 +11,10 @@ from memcroft.api import speech
 from memcroft.api.fields import storable
 from memcroft.api.ids import hashed, turn_id
 from memcroft.api.requests import PersistRequest
-from memcroft.engine import embedding, quotes
+from memcroft.engine import embedding, quotes, screening
 from memcroft.engine.context import EngineContext
 from memcroft.engine.facts import extraction_queue, trimming
+from memcroft.engine.screening import Heard
 from memcroft.errors import ConflictError
 from memcroft.inputs import NewMessage
 from memcroft.model import Persisted, Receipt
@@ -36,6 +37,9 @@ class _IncomingMessage:
     event: Event | None
     message: StoredMessage
     turn: Record | None
+    # The kinds of secret that were taken out of it, and what it tells of the session's others.
+    replaced: list[str]
+    heard: Heard
     staged: StoredJob | None = None
 
 
@@ -53,8 +57,9 @@ class _Start(NamedTuple):
 def persist(context: EngineContext, store: SpaceStore, request: PersistRequest) -> Persisted:
     start = Change(store)
     call = _Call(context, request, start)
-    incoming = [call.prepare(index, start) for index in range(len(request.messages))]
-    start.prefetch(key for one in incoming for key in call.reads(start, one))
+    events = [call.event(index) for index in range(len(request.messages))]
+    start.prefetch(key for event in events for key in call.reads(start, event))
+    incoming = call.prepare(start, events)
     fresh = [one for one in incoming if not (one.event and one.event.receipt(start))]
     warnings = embedding.embed_if_possible(context, [one.turn for one in fresh if one.turn])
     warnings += _unread(request.messages)
@@ -62,13 +67,22 @@ def persist(context: EngineContext, store: SpaceStore, request: PersistRequest) 
         if one.message.size > sessions.INLINE_BYTES:
             one.staged = sessions.stage(store, start.head, one.message.body)
 
-    results = apply_in_groups(store, incoming, call.add, call.reads, start)
+    results = apply_in_groups(
+        store, incoming, call.add, lambda change, one: call.reads(change, one.event), start
+    )
     if not incoming:
         apply(store, call.open, start)
     if request.mode == "replace":
         trimming.trim(store, call.session_ref)
-    session = call.outcome.public(request.session)
-    return Persisted(session=session, receipts=results, warnings=warnings, continuation=call.continuation)
+    if call.learnt:
+        screening.mark_earlier(store, start.head, request.session, call.learnt)
+    return Persisted(
+        session=call.outcome.public(request.session),
+        receipts=results,
+        redacted=sorted({kind for one in incoming for kind in one.replaced}),
+        warnings=warnings,
+        continuation=call.continuation,
+    )
 
 
 class _Call:
@@ -86,6 +100,8 @@ class _Call:
         self._stored: dict[int, int] = {}
         self.session_ref = hashed(request.session)
         self._last: Change
+        # The fingerprints of the secrets that these messages name.
+        self.learnt: list[str] = []
 
     @property
     def outcome(self) -> SessionHead:
@@ -97,9 +113,29 @@ class _Call:
         start = self._start._replace(first=self._first(len(self._request.messages)))
         return keys.to_cursor("-".join(map(str, start)))
 
-    def prepare(self, index: int, start: Change) -> _IncomingMessage:
+    def prepare(self, start: Change, events: list[Event | None]) -> list[_IncomingMessage]:
+        if not events:
+            return []
+        known, asked = (
+            screening.known(start.head, self.session_ref),
+            SessionHead.read(start, self.session_ref).asked,
+        )
+        screened = screening.messages(self._settings.secrets, self._request.messages, known, asked)
+        incoming = []
+        for index, (new, (replaced, marks), heard) in enumerate(screened):
+            message, turn = self._stored_forms(start, new, marks)
+            if replaced:
+                # What is taken out depends on what the store knows, which a retry may find changed.
+                message.digest = None
+            incoming.append(_IncomingMessage(index, events[index], message, turn, replaced, heard))
+            self.learnt += heard.learnt
+        return incoming
+
+    def _stored_forms(
+        self, start: Change, new: NewMessage, marks: list[str]
+    ) -> tuple[StoredMessage, Record | None]:
         request, now = self._request, start.now
-        new, quoted = quotes.taken_out(start.store, start.head, request.messages[index])
+        new, quoted = quotes.taken_out(start.store, start.head, new)
         at = now if new.at is None else clock.to_micros(new.at)
         expires = self._settings.expiry(clock.to_micros(request.expires_at), now)
         body, text = new.body(), _shortened(without_recalled(new.spoken_text()))
@@ -113,14 +149,15 @@ class _Call:
         turn.session, turn.role, turn.name = request.session, new.role, new.name
         turn.utc_offset = clock.offset_minutes(new.at)
         turn.expires, turn.skip_extraction = expires, not request.extract
-        return _IncomingMessage(index, self._event(index, new), message, turn if text.strip() else None)
+        message.secrets = turn.secrets = marks
+        return message, turn if text.strip() else None
 
-    def reads(self, change: Change, one: _IncomingMessage) -> list[Key]:
+    def reads(self, change: Change, event: Event | None) -> list[Key]:
         summary = change.partition.summary(self._request.scope, self._request.surface)
         return [
             change.partition.session(self.session_ref),
             summary,
-            *([one.event.key(change)] if one.event else []),
+            *([event.key(change)] if event else []),
         ]
 
     def open(self, change: Change) -> None:
@@ -165,6 +202,8 @@ class _Call:
         session = SessionHead.read(change, self.session_ref)
         session.name, session.last, session.count = self._request.session, session.last + 1, session.count + 1
         session.surfaces = list(dict.fromkeys([*session.surfaces, self._request.surface]))[-32:]
+        session.asked = one.heard.asked
+        screening.keep(change.head, self.session_ref, one.heard.learnt)
         message = replace(one.message, seq=session.last)
         if one.turn:
             session.turns += 1
@@ -226,12 +265,12 @@ class _Call:
         if message is None or message.expired(change.now):
             return Receipt(status="forgotten", seq=None, turn=None)
         # A redaction takes the digest away.
-        if message.digest not in (None, one.message.digest):
+        if message.digest and one.message.digest and message.digest != one.message.digest:
             raise receipts.reused(f"messages[{one.index}]")
         return Receipt(status="replayed", seq=message.seq, turn=message.turn)
 
-    def _event(self, index: int, new: NewMessage) -> Event | None:
-        request = self._request
+    def event(self, index: int) -> Event | None:
+        request, new = self._request, self._request.messages[index]
         # A replacement stores every message anew, so one that the old transcript held is no replay.
         if new.key and request.mode != "replace":
             return Event(("message", request.session, new.key), request.lasting_keys)
@@ -242,17 +281,16 @@ class _Call:
 
 def _unread(messages: list[NewMessage]) -> list[str]:
     for message in messages:
-        meant_for_recall = (
-            message.index and message.index_text is None and message.role in ("user", "assistant")
-        )
-        if not meant_for_recall:
+        if not message.is_indexed or message.index_text is not None:
             continue
         advice = "Give it index_text to make it recallable, or index=False if it need not be."
         if isinstance(message.content, list) and speech.unread(message.content):
             return [
                 f"A message was stored, but has parts that are not text, which recall cannot find. {advice}"
             ]
-        if not message.tool_calls and speech.said_elsewhere(message.content, message.extra):
+        if not (message.tool_calls or message.spoken_text()) and speech.said_elsewhere(
+            message.content, message.extra
+        ):
             return [f"A message was stored, but has no content, and recall reads no other member. {advice}"]
     return []
 
@@ -260,7 +298,7 @@ def _unread(messages: list[NewMessage]) -> list[str]:
 def _digested_text(message: NewMessage) -> str:
     """The text in a message's digest. It is part of the format: a retry may come from another release."""
     content = message.content if message.index_text is None else message.index_text
-    if not message.index or message.role not in ("user", "assistant"):
+    if not message.is_indexed:
         content = None
     if isinstance(content, list):
         typed = (part.get("text") for part in content if part.get("type") in speech.TEXT_TYPES)

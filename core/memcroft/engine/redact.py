@@ -10,13 +10,14 @@ from typing import Any, TypeVar
 from memcroft import limits
 from memcroft.api.operations import validated
 from memcroft.api.requests import RedactRequest
-from memcroft.engine import embedding, forget
+from memcroft.engine import embedding, forget, screening
 from memcroft.engine.context import EngineContext
 from memcroft.errors import TooLargeError
 from memcroft.inputs import NewMessage, NewNote
 from memcroft.model import Redacted, Unreadable
 from memcroft.runtime import deadline
 from memcroft.secrets.fields import changes
+from memcroft.secrets.known import fingerprints
 from memcroft.secrets.literal import Replacer
 from memcroft.storage import keys, memories, sessions
 from memcroft.storage.change import Change
@@ -60,6 +61,11 @@ class _Redaction:
         self._context, self._store, self._request, self._head = context, store, request, store.head()
         self._replacer = Replacer(request.text, request.replacement)
         self._can_embed = True
+        self._fingerprints = {
+            mark
+            for kind in ("password", "api_token", "url_credential")
+            for mark in fingerprints(request.text, kind)
+        }
         self.reply = Redacted()
 
     def run(self, after: str) -> Iterator[str]:
@@ -71,12 +77,19 @@ class _Redaction:
                 for item in walk(self._store.table, prefix, after=resumed, page=limits.BATCH):
                     visit(item)
                     yield item["sk"]
+        apply(self._store, self._drop_fingerprints)
         # Old chunks and passages wait for these jobs, which may also be an earlier try's.
         for job in jobs_in(self._store.table, self._store.space):
             if job.kind == "mend":
                 write_derived(self._store, job)
             while job.kind == "purge" and not job.scheduled and not forget.purge(self._store, job):
                 yield keys.END
+
+    def _drop_fingerprints(self, change: Change) -> None:
+        kept = [one for one in change.head.secrets if one[0] not in self._fingerprints]
+        if kept != change.head.secrets:
+            change.head.secrets = kept
+            change.advance()
 
     def _memory(self, item: Item) -> None:
         waiting = [record := Record.of(item)]
@@ -136,6 +149,7 @@ class _Redaction:
                 return False
             # The hash of what was sent would let a guess at the text be confirmed.
             message = replace(seen, body=body, size=len(body), blob=None, digest=None)
+            message.secrets = [mark for mark in seen.secrets if mark not in self._fingerprints]
             if staged:
                 sessions.adopt(change, message, staged)
             if seen.blob:
@@ -172,4 +186,5 @@ def _redacted(record: Record, replacer: Replacer) -> Record | None:
     new.receipt = new.digest = None
     if changed.keys() & {"text", "name"}:
         new.meaning, new.model = b"", None
+    new.secrets = screening.marks_in(new, new.secrets)
     return new

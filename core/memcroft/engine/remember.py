@@ -5,14 +5,14 @@ from __future__ import annotations
 import re
 import secrets
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timezone
 from functools import partial
 
 from memcroft import limits
 from memcroft.api.ids import hashed, is_turn_id
 from memcroft.api.requests import MemoryReply, RememberReply, RememberRequest, UpdateRequest
-from memcroft.engine import embedding
+from memcroft.engine import embedding, screening
 from memcroft.engine.context import EngineContext
 from memcroft.engine.embedding import check_length
 from memcroft.engine.facts import cascade, extraction_queue, inheritance, provenance, supersession
@@ -34,7 +34,7 @@ from memcroft.table.port import MAX_ITEM_BYTES, Key
 _MADE_UP_ID = re.compile("fact-[0-9a-f]{24}")
 # The rest of an item is for its links, its labels and the caller's own vector.
 _ITEM_ROOM = MAX_ITEM_BYTES - 20 * limits.KB
-_GIVEN = ("categories", "metadata", "payload", "importance", "expires", "surface", "embed")
+_GIVEN = ("categories", "metadata", "payload", "importance", "expires", "surface", "embed", "show_secrets")
 
 
 @dataclass
@@ -45,17 +45,24 @@ class _IncomingNote:
     record: Record
     # Whether it replaces a memory that facts depend on.
     has_dependents: bool = False
+    # The kinds of secret that were taken out of it.
+    replaced: list[str] = field(default_factory=list)
 
 
 def remember(context: EngineContext, store: SpaceStore, request: RememberRequest) -> RememberReply:
     start, settings = Change(store), context.settings
     incoming = [_prepare(settings, request, index, start.now) for index in range(len(request.notes))]
     start.prefetch(key for one in incoming for key in _reads(start, one))
+    for one in incoming:
+        _screen(settings, start, one)
     fresh = [one.record for one in incoming if not (one.event and one.event.receipt(start))]
     warnings = embedding.embed_if_possible(context, fresh) if request.embed == "now" else []
     save = partial(_save, settings, start.head.generation, request.made_at)
     saved = apply_in_groups(store, incoming, save, _reads, start)
     inheritance.finish(store, [one.record.ref for one in incoming if one.has_dependents])
+    for one, reply in zip(incoming, saved, strict=True):
+        if reply.memory:
+            reply.memory.redacted = one.replaced
     if any(one.memory and one.memory.version > 1 for one in saved):
         store.table.scrub()
     return RememberReply(saved=saved, warnings=warnings)
@@ -66,6 +73,10 @@ def update(context: EngineContext, store: SpaceStore, request: UpdateRequest) ->
     event = Event(("update", request.id, request.key)) if request.key else None
     start.prefetch([start.partition.memory(keys.ref(request.id)), *([event.key(start)] if event else [])])
     reworded = existing(start, request.id)
+    shown = reworded.show_secrets if request.show_secrets is None else request.show_secrets
+    known = _known(start, [reworded])
+    request, (replaced, marks) = screening.memory(settings.secrets, request, known, shown=shown)
+    reworded.secrets = [*reworded.secrets, *marks]
     if request.text is not None and request.text != reworded.text:
         reworded.text, reworded.meaning, reworded.model = request.text, b"", None
         warnings = embedding.embed_if_possible(context, [reworded])
@@ -84,6 +95,7 @@ def update(context: EngineContext, store: SpaceStore, request: UpdateRequest) ->
             )
         if request.text is not None and request.text != record.text:
             record = _reword(change, record, reworded, settings)
+        record.secrets = [*record.secrets, *marks]
         _edit(change, record, request, settings)
         if event:
             event.record(change)
@@ -92,7 +104,8 @@ def update(context: EngineContext, store: SpaceStore, request: UpdateRequest) ->
     record = apply(store, plan, start)
     inheritance.finish(store, [record.ref] if record.dependents else [])
     store.table.scrub()
-    return MemoryReply(memory=store.public(record), warnings=warnings)
+    memory = store.public(record).model_copy(update={"redacted": replaced})
+    return MemoryReply(memory=memory, warnings=warnings)
 
 
 def existing(change: Change, memory_id: str, *, even_expired: bool = False) -> Record:
@@ -129,6 +142,7 @@ def _prepare(settings: Settings, request: RememberRequest, index: int, now: int)
         expires=settings.expiry(clock.to_micros(note.expires_at), now),
         read=clock.to_micros(note.read_at),
         embed=request.embed != "never",
+        show_secrets=note.show_secrets,
     )
     record.utc_offset = clock.offset_minutes(note.at)
     if note.at:
@@ -139,6 +153,26 @@ def _prepare(settings: Settings, request: RememberRequest, index: int, now: int)
         record.receipt = hashed(*event.parts, size=8)
         record.digest = hashed(to_json(note.model_dump(mode="json", exclude_defaults=True)), size=12)
     return _IncomingNote(index, note, event, record)
+
+
+def _screen(settings: Settings, start: Change, one: _IncomingNote) -> None:
+    record, known = one.record, _known(start, start.records(one.note.sources))
+    note, (one.replaced, record.secrets) = screening.memory(
+        settings.secrets, one.note, known, shown=record.show_secrets
+    )
+    if one.replaced:
+        record.text, record.categories, record.metadata = note.text, note.categories, note.metadata
+        # The hash of what was sent would let a guess at the secret be confirmed.
+        record.payload, record.digest = note.payload or b"", None
+        _check_room(settings, record)
+
+
+def _known(change: Change, sources: list[Record]) -> list[str]:
+    """The fingerprints of the secrets that what derives from these memories may repeat."""
+    marks = screening.known(change.head)
+    for source in sources:
+        marks += [*source.secrets, *screening.known(change.head, hashed(source.session or ""))]
+    return list(dict.fromkeys(marks))
 
 
 def _reads(change: Change, one: _IncomingNote) -> list[Key]:
@@ -241,7 +275,8 @@ def _replay(change: Change, one: _IncomingNote, receipt: receipts.StoredReceipt)
     if record is None or record.serial != receipt.number or record.expired(change.now):
         return Saved(status="forgotten")
     one.has_dependents = bool(record.dependents)
-    if record.receipt == one.record.receipt and record.digest != one.record.digest:
+    digests = {record.digest, one.record.digest} - {None}
+    if record.receipt == one.record.receipt and len(digests) > 1:
         raise receipts.reused(f"notes[{one.index}]")
     return Saved(status="replayed", memory=change.store.public(record))
 
@@ -259,7 +294,7 @@ def _reword(change: Change, record: Record, reworded: Record, settings: Settings
 
 def _edit(change: Change, record: Record, request: UpdateRequest, settings: Settings) -> None:
     check_length(settings, change.head, request.vector, f"record {record.id!r}")
-    for name in ("scope", "categories", "metadata", "importance"):
+    for name in ("scope", "categories", "metadata", "importance", "show_secrets"):
         if (value := getattr(request, name)) is not None:
             setattr(record, name, value)
     if "payload" in request.model_fields_set:
@@ -267,6 +302,7 @@ def _edit(change: Change, record: Record, request: UpdateRequest, settings: Sett
             raise InvalidRequestError("A turn has no payload of its own. Give it to the message, in persist.")
         record.payload = request.payload or b""
     _check_room(settings, record)
+    record.secrets = screening.marks_in(record, record.secrets) if record.secrets else []
     basis, before = change.records(record.basis), Limits.of(record)
     own = Limits.own(record, inheritance.expiry_of(basis))
     if request.private is not None:

@@ -1,38 +1,144 @@
-"""Replacing secrets on their way in, for a store whose `secrets` setting is "redact"."""
+"""Applying the store's `secrets` setting to what comes in.
+
+Under "redact" every secret is replaced. Under "hide" only cards are, and whatever holds another secret is
+marked with its fingerprint, so that it is masked when read. The space's head keeps the fingerprints of the
+latest secrets, each with its session and whether it is distinctive enough to be known in the others too.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from typing import NamedTuple, TypeVar
 
-from memcroft.api.requests import MemoryReply, RememberReply, RememberRequest
-from memcroft.backup.format import RestoreReply
-from memcroft.model import Persisted
-from memcroft.secrets.fields import edited
-from memcroft.secrets.masking import Masker
+from pydantic import BaseModel
+
+from memcroft import limits
+from memcroft.api.fields import Asked, Secrets
+from memcroft.api.requests import Criteria, RecallRequest
+from memcroft.engine.search.selection import Selection
+from memcroft.inputs import NewMessage
+from memcroft.secrets import cards, conversation
+from memcroft.secrets.fields import changes, edited
+from memcroft.secrets.masking import CardMasker, Masker
+from memcroft.storage import memories
+from memcroft.storage.change import Change
+from memcroft.storage.commits import apply_in_groups
+from memcroft.storage.reads import Head, SpaceStore
+from memcroft.storage.record import Record
+
+Model = TypeVar("Model", bound=BaseModel)
+
+_SESSION_CHARS = 8
 
 
-def screened(serve: Callable[[Any], Any], request: Any) -> Any:
-    """Serve the request without its secrets, and say in the reply what kinds it had."""
-    if isinstance(request, RememberRequest):
-        return _notes(serve, request)
-    masker = Masker()
-    reply = serve(edited(request, masker))
-    kinds = sorted(masker.kinds)
-    if isinstance(reply, Persisted):
-        reply.redacted = kinds
-    elif isinstance(reply, MemoryReply) and reply.memory:
-        reply.memory.redacted = kinds
-    elif isinstance(reply, RestoreReply) and kinds and not request.dry_run:
-        reply.warnings.append(f"Secrets in the entries were replaced: {', '.join(kinds)}.")
-    return reply
+class Screened(NamedTuple):
+    # The kinds of secret that were replaced, and the fingerprints of those that are still there.
+    replaced: list[str]
+    marks: list[str]
 
 
-def _notes(serve: Callable[[Any], Any], request: RememberRequest) -> RememberReply:
-    maskers = [Masker() for _ in request.notes]
-    notes = list(map(edited, request.notes, maskers))
-    reply: RememberReply = serve(request.model_copy(update={"notes": notes}))
-    for saved, masker in zip(reply.saved, maskers, strict=True):
-        if saved.memory:
-            saved.memory.redacted = sorted(masker.kinds)
-    return reply
+class Heard(NamedTuple):
+    """What one message adds to its session's state."""
+
+    learnt: dict[str, bool]
+    asked: Asked | None
+
+
+def known(head: Head, session_ref: str = "") -> list[str]:
+    return [
+        mark for mark, session, everywhere in head.secrets if everywhere or session_ref.startswith(session)
+    ]
+
+
+def keep(head: Head, session_ref: str, learnt: dict[str, bool]) -> None:
+    new = [[mark, session_ref[:_SESSION_CHARS], everywhere] for mark, everywhere in learnt.items()]
+    head.secrets = [*(one for one in head.secrets if one not in new), *new][-limits.KNOWN_SECRETS :]
+
+
+def messages(
+    setting: Secrets, given: Sequence[NewMessage], marks: list[str], asked: Asked | None
+) -> list[tuple[NewMessage, Screened, Heard]]:
+    """All are read before any is changed, since a secret may be named only after it was given."""
+    if setting == "keep":
+        return [(message, Screened([], []), Heard({}, None)) for message in given]
+    found, heard = [], []
+    for message in given:
+        secrets, asked = conversation.read(message, asked)
+        found.append(secrets)
+        heard.append(Heard(conversation.fingerprints(secrets), asked))
+    marks = [*marks, *(mark for one in heard for mark in one.learnt)][-2 * limits.KNOWN_SECRETS :]
+    return [
+        (*_screened(setting, message, secrets, marks), one)
+        for message, secrets, one in zip(given, found, heard, strict=True)
+    ]
+
+
+def memory(setting: Secrets, given: Model, marks: list[str], *, shown: bool) -> tuple[Model, Screened]:
+    """A note, or an update. Under "hide" its metadata and payload stay exact, as the application's data."""
+    if setting == "keep":
+        return given, Screened([], [])
+    reader = Masker()
+    changes(dict(given), reader)
+    marks = [*marks, *conversation.fingerprints(reader.found)][-2 * limits.KNOWN_SECRETS :]
+    return _screened(setting, given, reader.found, marks, removable=() if shown else ("text",))
+
+
+def request(given: Model) -> tuple[Model, list[str]]:
+    """Any other request to a store that redacts, with the kinds of secret that it had."""
+    masker = Masker(in_query(given) if isinstance(given, RecallRequest) else ())
+    return edited(given, masker), sorted(masker.kinds)
+
+
+def in_query(given: RecallRequest) -> list[str]:
+    """The fingerprints of the secrets of a recall's conversation, whose last message is the query."""
+    marks: list[str] = []
+    asked = None
+    if given.conversation:
+        for message in [*given.conversation, NewMessage(role="user", content=given.query)]:
+            secrets, asked = conversation.read(message, asked)
+            marks += [*conversation.fingerprints(secrets), *conversation.codes(secrets)]
+    return marks[-limits.KNOWN_SECRETS :]
+
+
+def marks_in(record: Record, marks: Iterable[str]) -> list[str]:
+    """Those of the fingerprints that the record holds."""
+    masker = Masker(marks)
+    changes({"text": record.text, "metadata": record.metadata}, masker)
+    return list(masker.known.seen)
+
+
+def mark_earlier(store: SpaceStore, head: Head, session: str, marks: list[str]) -> None:
+    """Mark the session's latest memories that hold a secret which has only now been named as one."""
+
+    def lacking(record: Record) -> list[str]:
+        return [mark for mark in marks_in(record, marks) if mark not in record.secrets]
+
+    def mark(change: Change, ref: str) -> None:
+        if (record := change.record_by_ref(ref)) and (more := lacking(record)):
+            record.secrets = [*record.secrets, *more]
+            memories.save(change, record)
+
+    rows = islice(Selection(Criteria(session=session), 0).rows(store, head, page=limits.BATCH), limits.BATCH)
+    records = store.records(head, (row.ref for row in rows))
+    apply_in_groups(store, [ref for ref, record in records.items() if lacking(record)], mark)
+
+
+def _screened(
+    setting: Secrets,
+    given: Model,
+    found: dict[str, str],
+    marks: list[str],
+    removable: Sequence[str] | None = None,
+) -> tuple[Model, Screened]:
+    if not (found or marks):
+        return given, Screened([], [])
+    codes = conversation.codes(found)
+    if setting == "redact":
+        masker = Masker([*marks, *codes])
+        return edited(given, masker), Screened(sorted(masker.kinds), [])
+    remover, masker = CardMasker(codes), Masker(marks)
+    if set(found.values()) & set(cards.KINDS):
+        given = edited(given, remover, only=removable)
+    changes(dict(given), masker)
+    return given, Screened(sorted(remover.kinds), list(masker.known.seen))

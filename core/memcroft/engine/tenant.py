@@ -61,8 +61,8 @@ def embed(context: EngineContext, caller: Caller, request: EmbedRequest) -> Embe
         raise TooLargeError(
             f"One call embeds at most {4 * limits.TEXT_BYTES:,} characters. Send fewer texts."
         )
-    model = context.settings.model
-    return EmbedReply(vectors=context.embed(request.texts, request.purpose, model) if request.texts else [])
+    texts, model = list(map(context.shown, request.texts)), context.settings.model
+    return EmbedReply(vectors=context.embed(texts, request.purpose, model) if texts else [])
 
 
 def info(context: EngineContext, caller: Caller, request: InfoRequest) -> StoreInfo:

@@ -16,11 +16,13 @@ from memcroft.api.requests import (
     SessionsReply,
     SessionsRequest,
 )
-from memcroft.engine import quotes
+from memcroft.engine import quotes, screening
 from memcroft.engine.facts import trimming
 from memcroft.model import Message, Session, Transcript
 from memcroft.runtime import clock
 from memcroft.runtime.process import no_fork
+from memcroft.secrets.fields import changes
+from memcroft.secrets.masking import Masker
 from memcroft.storage import cutoffs, keys
 from memcroft.storage.change import Change
 from memcroft.storage.commits import apply
@@ -59,30 +61,25 @@ def history(store: SpaceStore, request: HistoryRequest) -> Transcript:
             cursor = keys.to_cursor(str(stored.seq - 1))
             break
         if is_live(stored) and (body := stored.whole_body(store, head)):
-            messages.append(quotes.put_back(store, head, stored.public(body, session), stored.quoted))
-    return Transcript(
-        session=session.public(request.session), messages=shown(messages, request), cursor=cursor
-    )
+            message = quotes.put_back(store, head, stored.public(body, session), stored.quoted)
+            messages.append(_shown(message, request, [*stored.secrets, *screening.known(head, session.ref)]))
+    return Transcript(session=session.public(request.session), messages=messages, cursor=cursor)
 
 
 def shown(messages: list[Message], request: HistoryRequest) -> list[Message]:
-    """The messages in the form that the request asks for."""
+    return [_shown(message, request, []) for message in messages]
+
+
+def _shown(message: Message, request: HistoryRequest, secrets: list[str]) -> Message:
+    """The message in the form that the request asks for."""
     if request.masked:
-        messages = list(map(_masked, messages))
+        message = message.model_copy(update=changes(dict(message), Masker(secrets)))
     if request.readable:
         with no_fork:
             from memcroft.api.readable import readable
 
-        messages = list(map(readable, messages))
-    return messages
-
-
-def _masked(message: Message) -> Message:
-    with no_fork:
-        from memcroft.secrets.fields import changes
-        from memcroft.secrets.masking import Masker
-
-    return message.model_copy(update=changes(dict(message), Masker()))
+        message = readable(message)
+    return message
 
 
 def _tail(newest_first: Iterator[StoredMessage], count: int) -> deque[StoredMessage]:

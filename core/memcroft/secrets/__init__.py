@@ -1,11 +1,14 @@
 """Finding secrets in text, and editing every text that a message or a note holds.
 
-Its modules are imported at first use, so that a cold start does not pay for them.
+Its modules are imported at first use, so that a client of the API does not pay for them.
 """
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, TypeVar
 
 from memcroft.runtime.process import no_fork
+
+T = TypeVar("T", str, dict[str, Any])
 
 
 def mask_secrets(text: str) -> str:
@@ -18,15 +21,14 @@ def mask_secrets(text: str) -> str:
         >>> mask_secrets("my password is Tr0ub4dor&3")
         'my password is [redacted password]'
     """
+    return masked(text, ())
+
+
+def masked(value: T, fingerprints: Sequence[str]) -> T:
+    """A text or a JSON object with its secrets masked, those with these fingerprints too."""
     with no_fork:
         from memcroft.secrets import masking
 
-    return masking.masked(text)
-
-
-def mask_members(members: dict[str, Any]) -> dict[str, Any]:
-    """A JSON object with the secrets in all of its texts masked."""
-    with no_fork:
-        from memcroft.secrets import masking
-
-    return dict(masking.Masker().value(members))
+    if isinstance(value, str):
+        return masking.masked(value, fingerprints)
+    return dict(masking.Masker(fingerprints).value(value))

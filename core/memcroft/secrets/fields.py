@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
@@ -27,10 +27,10 @@ def changes(fields: Mapping[str, Any], editor: Editor) -> dict[str, Any]:
     return changed
 
 
-def edited(model: Model, editor: Editor) -> Model:
+def edited(model: Model, editor: Editor, only: Container[str] | None = None) -> Model:
     """A request or a part of one. It is checked again if it changed, since a text may have grown."""
     given = {name: value for name, value in model if name in model.model_fields_set}
-    changed = changes(given, editor)
+    changed = changes({name: value for name, value in given.items() if only is None or name in only}, editor)
     return validated(type(model), given | changed) if changed else model
 
 

@@ -1,4 +1,4 @@
-"""Finding secrets that have a form of their own: tokens, keys, credentials in URLs, cards and IBANs.
+"""Finding secrets that have a form of their own: tokens, keys, credentials in URLs and IBANs.
 
 Every pattern starts at a literal or a boundary and cannot backtrack far, so time is linear in the text.
 They are compiled at first use, through the cache of `re`.
@@ -39,21 +39,11 @@ _KEY_END = r"-----END [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
 # Of a key that was pasted without its last line.
 _KEY_BODY = r"(?:(?:\s|\\[nr]){1,20}(?:[A-Za-z0-9+/=]{16,}|(?:Proc-Type|DEK-Info): \S+)){1,2000}"
 _URL_PASSWORD = r"://[^\s:/@\[]{0,100}:([^\s/]{1,200})@[\w\[]"
-_DIGITS = r"(?a)(?<![\w/+-])(?<!\d[.,])\d{4,19}(?:[ \xa0.-]\d{1,7}){0,40}(?!\w)"
 _IBAN = r"(?a)\b[A-Za-z]{2}\d\d(?=((?: ?[A-Za-z0-9]){11,30}))"
 _PLACEHOLDER = (
     r"\$[A-Z_]+|(?i:[<{\[].*[>}\]]|\[redacted.*|\$[{(].*|%\w+%|%s|[x*•.…_-]+|(?:your|my)[_-].*|pass(?:word)?)"
 )
 
-# By network: the leading digits, then the length.
-_CARD = (
-    r"(?=4)(?:\d{13}|\d{16}|\d{19})|(?=5[1-5]|2[2-7])\d{16}|(?=3[47])\d{15}|(?=3[0689])\d{14}"
-    r"|(?=35|6[0245])(?:\d{16}|\d{19})"
-)
-_OTHER_NUMBER = (
-    r"(?i)\b(?:order|tracking|invoice|imei|serial|ref|reference|ticket|booking|shipment|parcel|isbn|sku|id"
-    r"|transaction|confirmation)(?:[ _](?:number|no|id|code))?(?: is| was)?\W{0,4}$"
-)
 _IBAN_LENGTHS = {
     15: "NO",
     16: "BE",
@@ -77,7 +67,7 @@ _IBAN_LENGTH = {country: length for length, names in _IBAN_LENGTHS.items() for c
 
 
 def find(text: str) -> Iterator[Secret]:
-    for finder in (_private_keys, _tokens, _url_passwords, _cards, _ibans):
+    for finder in (_private_keys, _tokens, _url_passwords, _ibans):
         yield from finder(text)
 
 
@@ -118,32 +108,6 @@ def _url_passwords(text: str) -> Iterator[Secret]:
     for found in re.finditer(_URL_PASSWORD, text):
         if not is_placeholder(found[1]):
             yield Secret(*found.span(1), "url_credential")
-
-
-def _cards(text: str) -> Iterator[Secret]:
-    for found in re.finditer(_DIGITS, text):
-        if len(found[0]) < 13 or re.search(_OTHER_NUMBER, text[max(0, found.start() - 40) : found.start()]):
-            continue
-        groups, first = list(re.finditer(r"\d+", found[0])), 0
-        # An expiry date or another card may follow, so a card is the leading groups that make one.
-        while count := _groups_of_card([group[0] for group in groups[first : first + 5]]):
-            start, end = groups[first].start(), groups[first + count - 1].end()
-            yield Secret(found.start() + start, found.start() + end, "card_number")
-            first += count
-
-
-def _groups_of_card(groups: list[str]) -> int:
-    for count in range(1, len(groups) + 1):
-        digits = "".join(groups[:count])
-        grouped = count == 1 or all(len(group) in (4, 6) for group in groups[: count - 1])
-        if grouped and re.fullmatch(_CARD, digits) and _passes_luhn(digits):
-            return count
-    return 0
-
-
-def _passes_luhn(digits: str) -> bool:
-    doubled = (sum(divmod(2 * int(digit), 10)) for digit in digits[-2::-2])
-    return (sum(map(int, digits[-1::-2])) + sum(doubled)) % 10 == 0
 
 
 def _ibans(text: str) -> Iterator[Secret]:

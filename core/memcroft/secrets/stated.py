@@ -5,21 +5,21 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from memcroft.secrets.cards import CARD_WORD
 from memcroft.secrets.patterns import Secret, is_placeholder, looks_random
 
-_PASSWORD = (
+PASSWORD = (
     r"pass(?:word|wd|phrase|code|wort)|(?<![a-z])(?:pwd?|pass)|kennwort|contraseña|mot de passe|senha"
     r"|wachtwoord|hasło|lösenord|пароль|密码|密碼|パスワード|비밀번호"
 )
-_PIN = r"(?<![a-z])(?:pin(?: code| number)?|cv[vc]2?|security code)"
+_CARD_CODE = r"(?:cv[vc]2?|cv2|csc)(?: code| number)?|card[ _-]?(?:verification[ _-]?(?:value|code)|code)"
+_PIN = rf"(?<![a-z])(?:pin(?: code| number)?|{_CARD_CODE}|security[ _-]?code)"
 _KEY = (
     r"(?:api|access|secret|private|account|auth|signing|encryption|license)[ _-]?key|(?<![a-z])token"
     r"|(?:auth|access|refresh|api)token|secret"
 )
 # The lookahead lets the search skip most characters cheaply.
-_NAME = (
-    rf"(?i)(?=[acehklmprstw密パ비п])(?:(?P<password>{_PASSWORD})|(?P<pin>{_PIN})|(?P<key>{_KEY}))(?![a-z])"
-)
+NAME = rf"(?i)(?=[acehklmprstw密パ비п])(?:(?P<password>{PASSWORD})|(?P<pin>{_PIN})|(?P<key>{_KEY}))(?![a-z])"
 _VERB = r"is|was|will be|should be|would be|to|as|ist|lautet|es|est|é|è|är|to jest"
 _ADVERB = r"now|still|just|actually|currently|simply|set to|changed to|reset to|probably"
 # "for my bank account", up to the verb.
@@ -57,7 +57,7 @@ _DESCRIPTION = """
 
 def find(text: str) -> Iterator[Secret]:
     reached = 0
-    for name in re.finditer(_NAME, text):
+    for name in re.finditer(NAME, text):
         if name.start() >= reached and (secret := _after(name, text)):
             reached = secret.end
             yield secret
@@ -66,10 +66,22 @@ def find(text: str) -> Iterator[Secret]:
 def kind_of_member(name: str, value: str) -> str | None:
     """The kind of secret that a JSON member such as `"password": "..."` holds, if it holds one."""
     ending = name[-60:]
-    named = next((found for found in re.finditer(_NAME, ending) if found.end() == len(ending)), None)
+    named = next((found for found in re.finditer(NAME, ending) if found.end() == len(ending)), None)
     if named and _is_secret(named, value, quoted=True):
-        return _kind(named)
+        return _kind(named, value)
     return None
+
+
+def is_card_code(name: re.Match[str]) -> bool:
+    """Whether the name is that of a card's code. A door or a login has a security code too."""
+    near = name.string[max(0, name.start() - 80) : name.end() + 80]
+    of_a_card = name[0].lower().startswith("security") and re.search(CARD_WORD, near)
+    return bool(of_a_card or re.fullmatch(_CARD_CODE, name[0].lower()))
+
+
+def describes(word: str) -> bool:
+    """Whether it is what people say about a password."""
+    return word.lower().rstrip("!") in _DESCRIPTION.split()
 
 
 def _after(name: re.Match[str], text: str) -> Secret | None:
@@ -80,10 +92,10 @@ def _after(name: re.Match[str], text: str) -> Secret | None:
         start, end = quoted.span(quoted.lastindex or 0)
         stated = not link["bare"] or " " not in text[start:end]
         found = stated and _is_secret(name, text[start:end], quoted=True)
-        return Secret(start, end, _kind(name)) if found else None
+        return Secret(start, end, _kind(name, text[start:end])) if found else None
     if not (bare := re.compile(_BARE).match(text, link.end())):
         return None
-    value = _trimmed(bare[1], in_query=link[0] == "=" and text[name.start() - 1 : name.start()] in "?&_")
+    value = trimmed(bare[1], in_query=link[0] == "=" and text[name.start() - 1 : name.start()] in "?&_")
     start, end = bare.start(1), bare.start(1) + len(value)
     if re.fullmatch(_CODE, value) or not _is_secret(name, value, quoted=False):
         return None
@@ -93,10 +105,10 @@ def _after(name: re.Match[str], text: str) -> Secret | None:
         end = _end_of_plain_words(name, link, text, start)
     elif name["password"] and link["bare"] and (len(value) < 6 or name[0].lower() == "pass"):
         return None
-    return Secret(start, end, _kind(name)) if end > start else None
+    return Secret(start, end, _kind(name, text[start:end])) if end > start else None
 
 
-def _trimmed(value: str, *, in_query: bool) -> str:
+def trimmed(value: str, *, in_query: bool = False) -> str:
     """Without the punctuation, or the next setting, that follows it."""
     if in_query:
         value = re.split(r"&(?=\w+=)", value)[0]
@@ -111,7 +123,7 @@ def _is_secret(name: re.Match[str], value: str, *, quoted: bool) -> bool:
         return False
     if name["key"]:
         return len(value) >= 12 and " " not in value and looks_random(value)
-    described = value.lower().rstrip("!") in _DESCRIPTION.split() and not _is_phrase(name)
+    described = describes(value) and not _is_phrase(name)
     return not described and (quoted or not re.fullmatch(_MEASURE, value))
 
 
@@ -140,5 +152,8 @@ def _is_phrase(name: re.Match[str]) -> bool:
     return name[0].lower() == "passphrase"
 
 
-def _kind(name: re.Match[str]) -> str:
+def _kind(name: re.Match[str], value: str) -> str:
+    if name["pin"] and len(value) <= 4:
+        usual = len(value) == 3 and name[0].lower().startswith("security")
+        return "security_code" if usual or is_card_code(name) else "password"
     return "api_token" if name["key"] else "password"

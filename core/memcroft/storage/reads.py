@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 from memcroft.model import Memory
 from memcroft.runtime.parallel import together
-from memcroft.secrets import mask_members
+from memcroft.secrets import masked
 from memcroft.storage import keys
 from memcroft.storage.codec import ADDED, from_item
 from memcroft.storage.keys import Partition
@@ -44,6 +44,8 @@ class Head:
     # When it was last erased, and when parts of it were forgotten whole: see cutoffs.py.
     erased_at: int | None = field(default=None, metadata=ADDED)
     cutoffs: dict[str, int] = field(default_factory=dict, metadata=ADDED)
+    # The latest secrets of its sessions: see engine/screening.py.
+    secrets: list[list[Any]] = field(default_factory=list, metadata=ADDED)
     unknown: Item | None = field(default=None, compare=False, repr=False)
 
     @classmethod
@@ -76,10 +78,10 @@ class SpaceStore:
 
     def public(self, record: Record) -> Memory:
         memory = record.public()
-        if self.masks and record.is_masked:
+        if self.masks and not record.show_secrets:
             if (text := record.masked_text()) != record.text:
                 memory.masked_text = text
-            if record.metadata and (metadata := mask_members(record.metadata)) != record.metadata:
+            if record.metadata and (metadata := masked(record.metadata, record.secrets)) != record.metadata:
                 memory.masked_metadata = metadata
         return memory
 

@@ -8,7 +8,7 @@ from typing import Any
 from memcroft.api.fields import END_USER, Kind, Role
 from memcroft.model import Memory, Source
 from memcroft.runtime.clock import SECOND, to_datetime
-from memcroft.secrets import mask_secrets
+from memcroft.secrets import masked
 from memcroft.storage import keys
 from memcroft.storage.codec import ADDED, from_item
 from memcroft.table.port import Item
@@ -67,6 +67,12 @@ class Record:
     queued: bool = field(default=False, metadata=ADDED)
     # The extractor wrote it, and could write it again from its sources.
     extracted: bool = False
+    # A turn whose words were changed by `update`.
+    edited: bool = field(default=False, metadata=ADDED)
+
+    # Fingerprints of the secrets in it that patterns alone would miss: see secrets/known.py.
+    secrets: list[str] = field(default_factory=list, metadata=ADDED)
+    show_secrets: bool = field(default=False, metadata=ADDED)
 
     # The receipt of the write that made it, and a hash of that write. They go when it goes.
     receipt: str | None = None
@@ -126,13 +132,8 @@ class Record:
         """Whether it is a note that the user wrote, and not the application."""
         return self.kind == "note" and self.surface == END_USER
 
-    @property
-    def is_masked(self) -> bool:
-        """What was saved on purpose is left alone."""
-        return self.kind == "turn" or bool(self.extracted)
-
     def masked_text(self) -> str:
-        return mask_secrets(self.text) if self.is_masked else self.text
+        return self.text if self.show_secrets else masked(self.text, self.secrets)
 
     def pieces(self) -> list[str]:
         return passages.split(self.text) if self.embed else []
@@ -169,6 +170,8 @@ class Record:
             expires_at=to_datetime(self.expires),
             read_at=to_datetime(self.read),
             facts=list(self.facts),
+            edited=self.edited,
+            show_secrets=self.show_secrets,
             outdated=self.superseded_facts(None) > 0,
             supersedes=self.supersedes,
             superseded_by=self.superseded_by,

@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
+from memcroft.api.fields import Asked
 from memcroft.api.ids import hashed
 from memcroft.errors import ConflictError
 from memcroft.model import Message, Session
@@ -46,6 +47,8 @@ class SessionHead:
     # The head's number and the time when the session was last forgotten. An older write is void.
     forgotten: int = field(default=0, metadata=ADDED)
     forgotten_at: int | None = field(default=None, metadata=ADDED)
+    # The kind of secret that the user has been asked for, and has not answered yet.
+    asked: Asked | None = field(default=None, metadata=ADDED)
     unknown: Item | None = field(default=None, compare=False, repr=False)
 
     @classmethod
@@ -72,7 +75,8 @@ class SessionHead:
 
     def write(self, change: Change) -> None:
         if not self.count:
-            self.name, self.surfaces = None, []
+            self.name, self.surfaces, self.asked = None, [], None
+            change.head.secrets = [one for one in change.head.secrets if not self.ref.startswith(one[1])]
         change.put(to_item(change.partition.session(self.ref), self))
 
     def public(self, name: str) -> Session:
@@ -101,6 +105,8 @@ class StoredMessage:
     size: int = 0
     # By id, the memories whose quoted text was left out of the body: see engine/quotes.py.
     quoted: dict[str, list[int]] = field(default_factory=dict, metadata=ADDED)
+    # As a record's.
+    secrets: list[str] = field(default_factory=list, metadata=ADDED)
     body: bytes = b""
     unknown: Item | None = field(default=None, compare=False, repr=False)
 

@@ -27,11 +27,15 @@ def test_a_new_store_keeps_a_secret_exactly_and_masks_it_in_every_rendering(stor
     assert next(ann.memories()).masked_text is None and store.client.info().secrets == "hide"
 
 
-def test_what_was_saved_on_purpose_is_left_alone(local_store):
+def test_a_note_is_masked_unless_it_is_meant_to_be_shown(local_store):
     ann = local_store.client.space("ann")
     note = ann.remember(SAID)
     ann.remember(f"The wifi password is {SECRET}", sources=[note.id])
-    assert ann.recall("router wifi password").context.count(SECRET) == 2 and note.masked_text is None
+    assert SECRET not in ann.recall("router wifi password").context and note.text == SAID
+    guest = ann.remember("The guest wifi password is Welcome2026", show_secrets=True)
+    assert "Welcome2026" in ann.recall("guest wifi password").context
+    ann.update(guest.id, show_secrets=False)
+    assert "Welcome2026" not in ann.recall("guest wifi password").context
 
 
 def test_an_excerpt_of_a_long_turn_does_not_start_inside_a_private_key(local_store):

@@ -1,0 +1,36 @@
+"""Learning a conversation's secrets, message by message, so that each is known wherever it recurs."""
+
+from __future__ import annotations
+
+from memcroft.api.fields import Asked
+from memcroft.inputs import NewMessage
+from memcroft.secrets import cards, implied, known, patterns
+from memcroft.secrets.fields import changes
+from memcroft.secrets.masking import Masker
+
+
+def read(message: NewMessage, asked: Asked | None) -> tuple[dict[str, str], Asked | None]:
+    """The message's secrets with their kinds, and what the user's next message is expected to give."""
+    masker, words = Masker(), message.spoken_text()
+    changes(dict(message), masker)
+    if not words.strip():
+        return masker.found, asked
+    if message.role == "assistant":
+        return masker.found, implied.asked_for(words)
+    found = dict(implied.answers(asked, words) if asked else ()) | masker.found
+    return found, "security_code" if set(found.values()) == {"card_number"} else None
+
+
+def fingerprints(found: dict[str, str]) -> dict[str, bool]:
+    """Of the secrets that their form does not give away, each with whether it is like no word or number."""
+    return {
+        fingerprint: len(value) >= 6 and not (value.isdigit() or value.replace(" ", "").isalpha())
+        for value, kind in found.items()
+        if kind not in cards.KINDS and not any(patterns.find(value))
+        for fingerprint in known.fingerprints(value, kind)
+    }
+
+
+def codes(found: dict[str, str]) -> list[str]:
+    """Fingerprints of security codes. Three digits recur by chance, so they hold for one message alone."""
+    return [known.fingerprints(value, kind)[0] for value, kind in found.items() if kind == "security_code"]
