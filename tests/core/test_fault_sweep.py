@@ -260,6 +260,17 @@ def test_a_worker_that_dies_fails_or_is_overtaken_at_any_step_loses_and_doubles_
     print(f"\nschedules for the {name} job: {schedules}")
 
 
+@pytest.mark.parametrize("then_erased", [False, True])
+def test_a_merge_that_is_killed_at_any_step_is_finished_by_the_worker(bench, then_erased):
+    def act(table, sound=None):
+        with suppress(Killed):
+            space_of(Engine(table)).merge_from("visitor")
+        if then_erased:
+            space_of(Engine(sound or table), "visitor").erase()
+
+    assert sweep(bench, plain(faults.killed_after), WRITES, act, bench(act)) >= 5
+
+
 @pytest.mark.parametrize("how", ["forget", "erase"])
 def test_what_is_forgotten_at_any_step_of_an_extraction_stays_forgotten(bench, how):
     def forget(table):

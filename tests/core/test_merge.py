@@ -14,6 +14,7 @@ from memcroft.engine import settings
 from memcroft.engine.dispatch import Engine
 from memcroft.storage import keys
 from memcroft.table.port import Put
+from memcroft.worker.runner import Worker
 from tests.support import scheduler
 from tests.support.command import memcroft_json
 from tests.support.extraction import extractor
@@ -54,7 +55,7 @@ def test_it_moves_everything_renames_what_clashes_and_keeps_the_links(store, ann
 @pytest.fixture
 def halfway(local_store, monkeypatch):
     """Both spaces, after a merge that has copied the messages and then stopped."""
-    Time(monkeypatch)
+    local_store.clock = Time(monkeypatch)
     ann, visitor = (space_of(Engine(local_store.table), name) for name in ("ann", "visitor"))
     turns = [one.turn for one in visitor.persist([user("I keep bees"), user("I like tea")]).receipts]
     visitor.remember("Keeps bees", sources=turns[:1])
@@ -105,6 +106,67 @@ def test_a_target_that_is_erased_halfway_gets_all_of_the_source(halfway):
     ann, _ = halfway
     ann.erase()
     assert ann.merge_from("visitor").memories == ann.count() == 3
+
+
+def later(store):
+    store.clock.skip(60)
+    Worker(Engine(store.table)).drain()
+
+
+@pytest.mark.parametrize("source_is_erased", [False, True])
+def test_the_worker_finishes_a_merge_whose_caller_has_died(halfway, local_store, source_is_erased):
+    ann, visitor = halfway
+    ann.forget(ids=[ann.history()[1].turn])
+    Worker(Engine(local_store.table)).sweep()
+    assert ann.count() == 1 and [job.state for job in visitor.jobs()] == ["running"]
+    if source_is_erased:
+        visitor.erase()
+    later(local_store)
+    assert sorted(texts(ann.memories())) == ["I keep bees", "Keeps bees"]
+    assert (visitor.forget(scope="/"), visitor.jobs(), local_store.faults()) == (0, [], 0)
+    assert "tea" not in local_store.raw() and "visitor" not in local_store.raw()
+
+
+@pytest.mark.parametrize("source_is_erased", [False, True])
+def test_the_worker_never_fills_a_target_that_was_erased(halfway, local_store, source_is_erased):
+    ann, visitor = halfway
+    ann.erase()
+    if source_is_erased:
+        visitor.erase()
+    later(local_store)
+    assert (ann.count(), visitor.count(), visitor.jobs()) == (0, 0 if source_is_erased else 3, [])
+    assert visitor.remember("no longer held")
+
+
+@pytest.mark.parametrize("lasting", [False, True])
+def test_writes_that_are_sent_again_to_the_target_are_known_there(local_store, lasting):
+    ann, visitor = map(local_store.client.space, ("ann", "visitor"))
+    ann.remember("Ann's own", id="home")
+
+    def write(space):
+        said = space.persist([user("I have herpes"), user("I like tea")], "b", key="k", lasting_keys=lasting)
+        notes = [{"text": "Has herpes", "key": "1"}, {"text": "Lives in Oslo", "id": "home", "key": "2"}]
+        return [one.status for one in [*said.receipts, *space.remember_many(notes, lasting_keys=lasting)]]
+
+    write(visitor)
+    visitor.forget(ids=[one.id for one in visitor.memories() if "herpes" in one.text])
+    ann.merge_from("visitor")
+    assert write(ann) == ["forgotten", "replayed", "forgotten", "replayed"]
+    assert sorted(texts(ann.memories())) == ["Ann's own", "I like tea", "Lives in Oslo"]
+    with pytest.raises(ConflictError, match="used before"):
+        ann.persist([user("I have herpes"), user("Other words")], "b", key="k", lasting_keys=lasting)
+
+
+def test_the_keys_of_a_renamed_session_or_an_erase_swallow_no_call_of_the_target(local_store):
+    ann, visitor = map(local_store.client.space, ("ann", "visitor"))
+    ann.persist([user("mine")])
+    for text in "abc":
+        visitor.remember(text)
+    send(visitor, "erase", space="visitor", key="request-7")
+    visitor.persist([user("theirs", key="2")])
+    ann.merge_from("visitor")
+    assert ann.persist([user("more", key="2")]).receipts[0].status == "stored"
+    assert send(ann, "erase", space="ann", key="request-7").count == 3 and ann.count() == 0
 
 
 async def test_turns_that_waited_for_the_extractor_are_extracted_in_the_target(open_store, models):

@@ -15,7 +15,13 @@ from memcroft.storage.codec import from_item, to_item
 from memcroft.storage.reads import walk
 from memcroft.table.port import Delete, Expect, Item, Key, Put, Table
 
-JobKind = Literal["embed", "extract", "expire", "purge", "trim", "reembed", "mend", "rebuild", "inherit"]
+JobKind = Literal[
+    "embed", "extract", "expire", "purge", "trim", "reembed", "mend", "rebuild", "inherit", "merge"
+]
+
+# How long one lease's work may take, and when the lease ends. `wait` must outlast a dead worker's lease.
+WORK_SECONDS = 30
+LEASE = 45 * clock.SECOND
 
 SHARDS = ("0", "1", "2", "3")
 PARKED = "parked"
@@ -31,7 +37,8 @@ class StoredJob:
     created: int
     due: int
     # Memory ids' refs to embed or extract from; a session's ref to trim; a key prefix to purge;
-    # the sort key that a rebuild has reached; the sort keys of the derived items that `mend` writes.
+    # the sort key that a rebuild has reached; the sort keys of the derived items that `mend` writes;
+    # the two spaces of a merge, and how far it has got.
     targets: list[str] = field(default_factory=list)
     # It waits for its time, however early the worker is woken.
     scheduled: bool = False

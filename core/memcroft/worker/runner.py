@@ -18,7 +18,7 @@ from memcroft.providers.base import ModelThrottledError
 from memcroft.runtime import clock, deadline, usage
 from memcroft.runtime.parallel import together
 from memcroft.storage import keys
-from memcroft.storage.job import PARKED, SHARDS, StoredJob, jobs_in
+from memcroft.storage.job import LEASE, PARKED, SHARDS, WORK_SECONDS, StoredJob, jobs_in
 from memcroft.storage.reads import SpaceStore
 from memcroft.table import schema
 from memcroft.table.port import ContendedError, Key, Put, Write
@@ -26,8 +26,8 @@ from memcroft.worker.handlers import HANDLERS
 
 log = logging.getLogger("memcroft")
 
-_WORK_SECONDS = 100
-_LEASE = 120 * clock.SECOND
+# What a job that waits for a model may take on top of the usual work and lease.
+_MODEL_SECONDS = 45
 # Waits of 2 s, 8 s, 32 s and so on, up to an hour. A failed extraction is paid for, so it has fewer.
 _ATTEMPTS = 8
 _EXTRACTION_ATTEMPTS = 5
@@ -164,13 +164,15 @@ class Worker:
             soon = job.running and job is not asked
             self._context.on_job(key, clock.now() + 2 * clock.SECOND if soon else job.due)
             return False
-        leased = self._amend(job, leased=True, attempts=job.attempts + 1, due=clock.now() + _LEASE)
+        longer = _MODEL_SECONDS if job.kind in ("extract", "embed", "reembed", "rebuild") else 0
+        ends = clock.now() + LEASE + longer * clock.SECOND
+        leased = self._amend(job, leased=True, attempts=job.attempts + 1, due=ends)
         if leased is None:
             self._context.on_job(key, clock.now() + 2 * clock.SECOND)
             return False
         try:
             # Some time is kept back, in which to record a failure.
-            with deadline.within(min(_WORK_SECONDS, deadline.remaining() - _SPARE_SECONDS / 3)):
+            with deadline.within(min(WORK_SECONDS + longer, deadline.remaining() - _SPARE_SECONDS / 3)):
                 finished = self._work(store, leased)
         except ModelThrottledError as error:
             # A quota is no fault of the job's, so the try does not count.
@@ -207,8 +209,8 @@ class Worker:
         """False if the job has made progress but needs another lease."""
         if job.attempts > _attempts(job):
             raise MemcroftError("Every worker that took this job died before finishing it.")
-        # Only a purge has work to do in a generation that was erased.
-        if job.kind != "purge" and store.head().generation != job.generation:
+        # Only these have work to do in a generation that was erased.
+        if job.kind not in ("purge", "merge") and store.head().generation != job.generation:
             return True
         with usage.metered() as meter:
             try:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from itertools import count
 from typing import TypeVar
 
@@ -21,13 +21,14 @@ from memcroft.engine.settings import Settings
 from memcroft.model import Merged
 from memcroft.storage import keys, layout, memories, sessions
 from memcroft.storage.change import Change
+from memcroft.storage.codec import from_item, to_item
 from memcroft.storage.commits import apply
 from memcroft.storage.job import StoredJob, jobs_in
-from memcroft.storage.reads import Head, SpaceStore
-from memcroft.storage.receipts import Event
+from memcroft.storage.reads import Head, SpaceStore, walk
+from memcroft.storage.receipts import Event, StoredReceipt
 from memcroft.storage.record import Record
 from memcroft.storage.sessions import SessionHead, StoredMessage
-from memcroft.table.port import Item
+from memcroft.table.port import Item, Key
 
 T = TypeVar("T")
 Thing = TypeVar("Thing")
@@ -49,6 +50,7 @@ class Copier:
         self._target, self._generation = target, generation
         self._touches: dict[str, int | None] = {}
         self._copied: set[str] = set()
+        self._fates = cache(self._read_fates)
         self.reply = Merged()
 
     def sessions(self, items: list[Item]) -> None:
@@ -101,6 +103,32 @@ class Copier:
                 self.reply.memories += 1
                 self.reply.renamed_ids |= {record.id: new_id} if new_id != record.id else {}
 
+    def receipts(self, items: list[Item]) -> None:
+        """So that a write that is sent again, such as an import, neither doubles nor undoes a forget."""
+        self._apply(items, self._receipt, lambda item: [])
+
+    def _receipt(self, change: Change, item: Item) -> None:
+        old, lasting = from_item(StoredReceipt, item), item["pk"] != self._source.space
+        key = Key(change.partition.pk if lasting else self._target.space, item["sk"])
+        if old.generation != self._head.generation or change.item(key):
+            return
+        # A receipt whose number is 0 says that its write was forgotten.
+        new = replace(old, generation=self._generation, number=0)
+        names, last_moved = self._fates()
+        if old.ref in names:
+            if name := names[old.ref]:
+                new = replace(new, ref=hashed(name), number=old.number)
+        elif old.ref:
+            found = self._source.records(self._head, [old.ref]).values()
+            for copy in self._copies(change, [one.id for one in found if one.serial == old.number]).values():
+                new = replace(new, ref=copy.ref, number=copy.serial)
+        # A message's receipt has its number, but not its session. That of an erase looks the same.
+        elif old.number > last_moved and (lasting or not old.generation):
+            new = replace(new, number=old.number, began=old.began and change.head.seq)
+        elif not lasting:
+            return
+        change.put({**item, **to_item(key, new)})
+
     def _session(self, change: Change, named: tuple[str, SessionHead]) -> str:
         name, old = named
         if known := self._session_name(change, name):
@@ -132,7 +160,7 @@ class Copier:
         # A process of release 1.0 may have added it since its session was copied, with no number kept free.
         if seq > session.last or StoredMessage.read(change, session.ref, seq):
             session.last = seq = max(seq, session.last + 1)
-        message = replace(one.stored, session=session.ref, seq=seq, turn=None, digest=None, quoted={})
+        message = replace(one.stored, session=session.ref, seq=seq, turn=None, quoted={})
         if one.turn:
             position = one.turn.position or 0
             while change.record(turn_id(session.thread, position)):
@@ -203,7 +231,7 @@ class Copier:
         own = Limits.own(old)
         # An end user counts as the owner whose name is the space's.
         owner = self._target.name if own.owner == self._source.name else own.owner
-        new = replace(old, id=new_id, serial=0, receipt=None, digest=None, read=self._touches[old.ref])
+        new = replace(old, id=new_id, serial=0, read=self._touches[old.ref])
         new.expires, new.private, new.owner, new.own_limits = own.expires, own.private, owner, None
         new.sources, new.facts, new.basis, new.dependents, new.other_bases = {}, {}, [], [], []
         new.supersedes, new.superseded_by, new.superseded_at = [], None, None
@@ -242,6 +270,14 @@ class Copier:
             elif (record := waiting.pop()).id not in self._copied:
                 self._copied.add(record.id)
                 yield record
+
+    def _read_fates(self) -> tuple[dict[str, str | None], int]:
+        """By its ref, each session's name here, and the last number of any that has not kept its name."""
+        items = walk(self._source.table, self._head.partition.session())
+        old, change = [SessionHead.of(self._head, "", item) for item in items], Change(self._target)
+        change.prefetch(self._event("session", one.name).key(change) for one in old if one.name)
+        names = {one.ref: one.name and self._session_name(change, one.name) for one in old}
+        return names, max((one.last for one in old if not one.name or names[one.ref] != one.name), default=0)
 
     @cached_property
     def _awaiting_extraction(self) -> set[str]:

@@ -1,8 +1,14 @@
-"""A merge's steps: hold the source still, copy it in a fixed order, and only then erase it."""
+"""A merge's steps: hold the source still, copy it in a fixed order, and only then erase it.
+
+The hold commits with a job that the caller has leased, so a worker takes over if the caller dies. Its targets
+are the names of the source and the target, and the place that was reached.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 
 from memcroft import limits
@@ -12,69 +18,90 @@ from memcroft.engine.context import EngineContext
 from memcroft.engine.merging.copying import Copier
 from memcroft.errors import ConflictError, VectorLengthError
 from memcroft.model import Merged
-from memcroft.runtime import deadline
+from memcroft.runtime import clock, deadline
 from memcroft.storage import keys
 from memcroft.storage.change import Change
 from memcroft.storage.commits import apply
+from memcroft.storage.job import LEASE, WORK_SECONDS, StoredJob
 from memcroft.storage.reads import Head, SpaceStore, walk
-from memcroft.table.port import Item, Key
+from memcroft.table.port import ContendedError, Item, Key
 
 # The generations of the source and the target, the number of the stage, and its last item.
-_CURSOR = r"\d{1,12}-\d{1,12}-[0-3]-[0-9a-f]{32}(#\d{13})?"
+_CURSOR = r"\d{1,12}-\d{1,12}-[0-5]-[0-9a-f]{32}(#\d{13})?"
 _GROUP = 25
 
 
 def merge(context: EngineContext, store: SpaceStore, request: MergeRequest) -> Merged:
     source = context.space(store.tenant, request.source)
-    place = keys.from_cursor(request.cursor, _CURSOR).split("-") if request.cursor else None
-    if place and int(place[0]) != (found := source.head()).generation:
-        return Merged()
-    if place and found.merging_into is None:
-        place = None
-    while head := _hold(source, store):
-        target = store.head()
-        copier = Copier(context.settings, source, head, store, target.generation)
-        stage, after = (
-            (int(place[2]), place[3]) if place and int(place[1]) == target.generation else (0, None)
-        )
-        for reached in _copy(copier, source, head, stage, after):
-            if (
-                deadline.running_out()
-                or len(copier.reply.renamed_ids) + len(copier.reply.renamed_sessions) >= limits.PAGE
-            ):
-                copier.reply.cursor = keys.to_cursor(f"{head.generation}-{target.generation}-{reached}")
-                return copier.reply
-        # If the target was erased meanwhile, the merge counts as coming after that, and starts over.
-        if store.head().generation == target.generation and _erase(source, head):
-            return copier.reply
-        place = None
-    return Merged()
+    place = keys.from_cursor(request.cursor, _CURSOR) if request.cursor else ""
+    generation = int(place.partition("-")[0]) if place else source.head().generation
+    with deadline.within(WORK_SECONDS):
+        while True:
+            head, is_new = _hold(source, store, generation)
+            if head is None:
+                job = _job(source, generation)
+                return (job and _work(context, job)) or Merged()
+            # If the target was erased meanwhile, the merge counts as coming after that, and starts over.
+            start = f"{generation}-{store.head().generation}-"
+            place = place if place.startswith(start) and not is_new else f"{start}0-"
+            if job := _job(source, generation):
+                _note(source, replace(job, leased=True, parked=False, due=clock.now() + LEASE), place)
+            reply = _copy(context, source, store, place)
+            if reply and (reply.cursor or _end(source, generation, erase=True)):
+                return reply
 
 
-def _hold(source: SpaceStore, target: SpaceStore) -> Head | None:
-    """Mark the source, so that no write can be missed or undone by the copy. None if it is empty."""
+def work(context: EngineContext, job: StoredJob) -> bool:
+    """Go on with a merge whose caller has died. False if there is more."""
+    return not ((reply := _work(context, job)) and reply.cursor)
+
+
+def _work(context: EngineContext, job: StoredJob) -> Merged | None:
+    """If the source was erased, that counts as coming after the merge, and its purge waits for this.
+
+    If the target was erased, nothing may fill it again that nobody is asking for. The source is let go whole.
+    """
+    source, target = (context.space(job.tenant, name) for name in job.targets[:2])
+    reply = _copy(context, source, target, job.targets[2])
+    if reply and reply.cursor:
+        _note(source, job, keys.from_cursor(reply.cursor, _CURSOR))
+    else:
+        _end(source, job.generation, erase=reply is not None, job=job)
+    return reply
+
+
+def _job(source: SpaceStore, generation: int) -> StoredJob | None:
+    item = source.item(keys.job(source.space, "merge", str(generation)))
+    return StoredJob.of(item) if item else None
+
+
+def _note(source: SpaceStore, job: StoredJob, place: str) -> None:
+    # Whoever else has taken the job notes its own progress.
+    with suppress(ContendedError):
+        source.table.transact([job.noting([*job.targets[:2], place])])
+
+
+def _hold(source: SpaceStore, target: SpaceStore, generation: int) -> tuple[Head | None, bool]:
+    """Mark the source, so that no write can be missed or undone by the copy. None if it is empty or gone."""
 
     def plan(change: Change) -> tuple[Head | None, bool]:
         head = change.head
-        if head.name is None:
+        if head.name is None or head.generation != generation:
             return None, False
-        _check(head, target.head())
+        _check(head, into := target.head())
         if is_new := head.merging_into is None:
             head.merging_into = target.space
-            change.advance()
+            targets = [head.name, str(target.name), f"{generation}-{into.generation}-0-"]
+            job = change.enqueue("merge", str(generation), due=change.now + LEASE)
+            change.put(replace(job, targets=targets, leased=True).item())
         return head, is_new
 
-    def release(change: Change) -> None:
-        change.head.merging_into = None
-        change.stay_unlisted()
-        change.advance()
-
     head, is_new = apply(source, plan)
-    if head and is_new and target.head().merging_into:
+    if is_new and target.head().merging_into:
         # Two spaces that are merged into each other at once would hold each other for good.
-        apply(source, release)
+        _end(source, generation, erase=False)
         raise _busy()
-    return head
+    return head, is_new
 
 
 def _check(source: Head, target: Head) -> None:
@@ -89,7 +116,20 @@ def _check(source: Head, target: Head) -> None:
         )
 
 
-def _copy(copier: Copier, source: SpaceStore, head: Head, first: int, after: str | None) -> Iterator[str]:
+def _copy(context: EngineContext, source: SpaceStore, target: SpaceStore, place: str) -> Merged | None:
+    """From the place on, to the end or to a cursor. None if the target has been erased."""
+    generation, into, stage, after = place.split("-")
+    head = Head(source.space, generation=int(generation))
+    copier = Copier(context.settings, source, head, target, int(into))
+    reply = copier.reply
+    for reached in _stages(copier, source, head, int(stage), after or None):
+        if deadline.running_out() or len(reply.renamed_ids) + len(reply.renamed_sessions) >= limits.PAGE:
+            reply.cursor = keys.to_cursor(f"{generation}-{into}-{reached}")
+            break
+    return reply if target.head().generation == int(into) else None
+
+
+def _stages(copier: Copier, source: SpaceStore, head: Head, first: int, after: str | None) -> Iterator[str]:
     """Yields each place from which it could go on."""
     partition = head.partition
     stages: list[tuple[Key, Callable[[list[Item]], None]]] = [
@@ -97,6 +137,8 @@ def _copy(copier: Copier, source: SpaceStore, head: Head, first: int, after: str
         (partition.messages(), copier.messages),
         (partition.memories(), copier.notes_and_facts),
         (partition.memories(), copier.links),
+        (Key(partition.pk, "r#"), copier.receipts),
+        (Key(source.space, "r#"), copier.receipts),
     ]
     for number, (prefix, copy) in list(enumerate(stages))[first:]:
         items = walk(source.table, prefix, after=after if number == first else None, page=limits.BATCH)
@@ -105,13 +147,20 @@ def _copy(copier: Copier, source: SpaceStore, head: Head, first: int, after: str
             yield f"{number}-{group[-1]['sk'].removeprefix(prefix.sk)}"
 
 
-def _erase(source: SpaceStore, held: Head) -> bool:
-    """False if a process of release 1.0, which knows no mark and drops it, has written to the source."""
+def _end(source: SpaceStore, generation: int, *, erase: bool, job: StoredJob | None = None) -> bool:
+    """Erase the source or let it go. False if a 1.0 process, which drops the mark, has written to it."""
+    key = keys.job(source.space, "merge", str(generation))
 
     def plan(change: Change) -> bool:
-        if change.head.generation != held.generation:
+        head = change.head
+        if job and not ((stored := change.item(key)) and StoredJob.of(stored).created == job.created):
             return True
-        if is_held := change.head.merging_into == held.merging_into:
+        change.delete(key)
+        change.stay_unlisted()
+        if head.generation != generation:
+            return True
+        is_held, head.merging_into = head.merging_into is not None, None
+        if is_held and erase:
             forget.hide_all(change)
         return is_held
 
