@@ -205,3 +205,16 @@ async def test_the_async_client_exports_and_restores(original, local_store):
     client = AsyncMemcroft(local_store.client)
     assert (await client.space("ann").restore(original.export())).stored == 11
     assert [entry async for entry in client.space("ann").export()] == list(original.export())
+
+
+def test_a_restore_whose_space_is_erased_meanwhile_stores_no_more(local_store):
+    ann = local_store.client.space("ann")
+
+    def notes():
+        for number in range(110):
+            if number == 105:
+                assert ann.erase() == 100
+            times = dict.fromkeys(("at", "updated_at"), "2020-01-01")
+            yield {"type": "note", "id": str(number), "text": "x", "surface": "api", **times}
+
+    assert ann.restore(notes()).forgotten == 10 and ann.count() == 0

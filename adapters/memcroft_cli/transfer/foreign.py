@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from datetime import time, timezone
-from typing import Any
+from typing import Any, NamedTuple
 
 from memcroft import InvalidRequestError, Memcroft, NewMessage, NewNote, limits
 from memcroft.api import requests
@@ -14,7 +14,8 @@ from memcroft.api.ids import hashed
 from memcroft.api.operations import validated
 from memcroft.transport.ledger import Ledger
 from memcroft_cli.transfer import formats
-from memcroft_cli.transfer.fields import BLANK, Fields, LeftOutError
+from memcroft_cli.transfer.earlier import Earlier
+from memcroft_cli.transfer.fields import Fields, LeftOutError
 from memcroft_cli.transfer.formats.base import Format
 from memcroft_cli.transfer.items import Item
 from memcroft_cli.transfer.plan import ImportCounts, Plan
@@ -23,37 +24,47 @@ from memcroft_cli.transfer.sorting import in_time_order
 from memcroft_cli.transfer.source import BadLineError
 from memcroft_cli.transfer.survey import Survey
 
-# A space with a session, or with None for its notes.
-Place = tuple[str, str | None]
-
 _BUFFERED = 1000
 
 
-def load(
-    client: Memcroft | None, rows: Iterable[Row], form: Format, plan: Plan, survey: Survey, *, stem: str
-) -> ImportCounts:
-    """With no client, only check and count."""
+class Place(NamedTuple):
+    space: str
+    # None for the space's notes.
+    session: str | None
+    # Whether the file leaves the session unnamed.
+    unnamed: bool = False
+
+
+def check(placed: Iterable[tuple[Place, Any]], earlier: Earlier) -> ImportCounts:
+    tally = ImportCounts()
+    with closing(Ledger()) as ledger:
+        for place, content in placed:
+            tally.spaces.add(place.space)
+            tally.outcomes["stored"] += 1
+            if place.unnamed and place.session:
+                earlier.meet((place.space, place.session), _key(ledger, place, content, _canonical(content)))
+    earlier.ask()
+    return tally
+
+
+def load(client: Memcroft, placed: Iterable[tuple[Place, Any]], plan: Plan, earlier: Earlier) -> ImportCounts:
     tally = ImportCounts()
     buffers: dict[Place, list[Any]] = {}
     held = size = 0
     with closing(Ledger()) as ledger:
-        for place, content in _placed(rows, form, plan, survey, stem):
-            tally.spaces.add(place[0])
-            if client is None:
-                tally.outcomes["stored"] += 1
-                continue
+        for place, content in placed:
+            tally.spaces.add(place.space)
             spelled = _canonical(content)
-            timed = content.at is not None and content.at.astimezone(timezone.utc).time() != time.min
-            alone = timed or isinstance(content, NewNote)
-            content.key = content.key or _key(ledger, place, spelled, stands_alone=alone)
+            content.key = _key(ledger, place, content, spelled)
+            if place.unnamed and (known := earlier.outcome((place.space, str(place.session)), content.key)):
+                tally.outcomes[known] += 1
+                continue
             buffers.setdefault(place, []).append(content)
             held, size = held + 1, size + len(spelled)
             if held == _BUFFERED or size > limits.PAGE_BYTES:
-                _send(client, buffers, plan, tally)
+                _send(client, buffers, plan, tally, earlier)
                 buffers, held, size = {}, 0, 0
-    if client:
-        _send(client, buffers, plan, tally)
-    tally.outcomes["blank"] = survey.left_out.pop(BLANK, 0)
+    _send(client, buffers, plan, tally, earlier)
     return tally
 
 
@@ -71,7 +82,7 @@ def _items(rows: Iterable[Row], form: Format, plan: Plan, survey: Survey) -> Ite
             raise BadLineError(line, f"Record {number:,}: {error}" if crowded else error) from None
 
 
-def _placed(
+def placed(
     rows: Iterable[Row], form: Format, plan: Plan, survey: Survey, stem: str
 ) -> Iterator[tuple[Place, Any]]:
     checked: Place | None = None
@@ -80,14 +91,15 @@ def _placed(
         may_mix = form.may_mix and isinstance(item.content, NewMessage)
         if (space := plan.destination(item.user, may_mix=may_mix)) is not None:
             unnamed = (plan.session or stem) + (f"-{row.conversation}" if row.conversation > 1 else "")
-            place = space, None if isinstance(item.content, NewNote) else item.session or unnamed
+            is_note = isinstance(item.content, NewNote)
+            place = Place(space, None) if is_note else Place(space, item.session or unnamed, not item.session)
             if place != checked:
                 try:
-                    validated(requests.HistoryRequest, {"space": space, "session": place[1] or "-"})
+                    validated(requests.HistoryRequest, {"space": space, "session": place.session or "-"})
                 except InvalidRequestError as error:
                     raise BadLineError(row.line, error) from None
             checked = place
-            survey.add(place, item.content, named=bool(item.session or plan.session))
+            survey.add((space, place.session), item.content, named=bool(item.session or plan.session))
             if item.remark:
                 survey.remarks[item.remark] += 1
             yield place, item.content
@@ -106,10 +118,13 @@ def _canonical(content: NewMessage | NewNote) -> str:
     return spelled
 
 
-def _key(ledger: Ledger, place: Place, spelled: str, *, stands_alone: bool) -> str:
+def _key(ledger: Ledger, place: Place, content: NewMessage | NewNote, spelled: str) -> str:
     """A message with a time of day is known by that. Any other is known by all that came before it."""
-    where = place[0], place[1] or ""
-    if stands_alone:
+    if content.key:
+        return content.key
+    where = place.space, place.session or ""
+    timed = content.at is not None and content.at.astimezone(timezone.utc).time() != time.min
+    if timed or isinstance(content, NewNote):
         key = hashed(spelled, str(ledger.count(*where, spelled)))
     else:
         key = hashed("after", ledger.get(*where) or "", spelled)
@@ -117,15 +132,23 @@ def _key(ledger: Ledger, place: Place, spelled: str, *, stands_alone: bool) -> s
     return f"import-{key}"
 
 
-def _send(client: Memcroft, buffers: dict[Place, list[Any]], plan: Plan, tally: ImportCounts) -> None:
-    for (name, session), contents in buffers.items():
+def _send(
+    client: Memcroft, buffers: dict[Place, list[Any]], plan: Plan, tally: ImportCounts, earlier: Earlier
+) -> None:
+    for (name, session, unnamed), contents in buffers.items():
         space = client.space(name, surface="cli")
         if session is None:
             statuses = [
                 "replaced" if one.status == "stored" and one.memory and one.memory.version > 1 else one.status
-                for one in space.remember_many(contents, lasting_keys=True)
+                for one in space.remember_many(contents, lasting_keys=True, made_at=plan.began)
             ]
         else:
-            persisted = space.persist(contents, session, extract=bool(plan.extract), lasting_keys=True)
-            statuses = [receipt.status for receipt in persisted.receipts]
+            into = earlier.session((name, session)) if unnamed else session
+            receipts = space.persist(
+                contents, into, extract=bool(plan.extract), lasting_keys=True, made_at=plan.began
+            ).receipts
+            statuses = [receipt.status for receipt in receipts]
+            if unnamed:
+                seqs = {one.key: receipt.seq or 0 for one, receipt in zip(contents, receipts, strict=True)}
+                earlier.mark((name, session), seqs)
         tally.outcomes.update("present" if status == "replayed" else status for status in statuses)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import Annotated
@@ -12,9 +12,12 @@ from typing import Annotated
 import typer
 
 from memcroft import InvalidRequestError, Memcroft, MemcroftError
+from memcroft.transport.ledger import Ledger
 from memcroft_cli import target, terminal
 from memcroft_cli.target import JsonOption
 from memcroft_cli.transfer import export_file, foreign, formats, namespaces, progress, source
+from memcroft_cli.transfer.earlier import Earlier
+from memcroft_cli.transfer.fields import BLANK
 from memcroft_cli.transfer.formats.base import Format
 from memcroft_cli.transfer.plan import ImportCounts, Plan
 from memcroft_cli.transfer.source import BadLineError, InputFile
@@ -25,7 +28,7 @@ _AGENTCORE = "agentcore://"
 _OUTCOMES = {
     "present": "already there",
     "replaced": "replaced by another version",
-    "forgotten": "left out because they were forgotten here",
+    "forgotten": "left out because they were forgotten here, or their space was erased during the import",
     "expired": "left out because they have expired",
     "blank": "left out because they have no text",
 }
@@ -87,7 +90,13 @@ def import_file(
     if file.startswith(_AGENTCORE):
         plan.format = plan.format or "agentcore"
     form = formats.named(plan.format) if plan.format else None
-    with target.of(context).client() as client, _opened(file, encoding, plan) as files:
+    with (
+        target.of(context).client() as client,
+        _opened(file, encoding, plan) as files,
+        closing(Ledger()) as ledger,
+    ):
+        # Whoever names a session wants the messages there, wherever else they are.
+        earlier = Earlier(client, ledger, plan.began, asks=not (dry_run or session))
         with _nothing_imported():
             for one in files:
                 if encoding is None and not one.encoding.startswith(("utf", "ascii")):
@@ -98,14 +107,14 @@ def import_file(
             form = form or formats.detect(files[0], plan)
             if plan.extract is None:
                 plan.extract = form.extract
-            tally, survey = _load(client, files, form, plan, write=False)
+            tally, survey = _load(client, files, form, plan, earlier, write=False)
             plan.check_found()
             survey.check_mapped(plan)
         if warning := plan.warning():
             survey.warn(warning)
         survey.show()
         try:
-            tally = tally if dry_run else _load(client, files, form, plan, write=True)[0]
+            tally = tally if dry_run else _load(client, files, form, plan, earlier, write=True)[0]
         except (MemcroftError, KeyboardInterrupt):
             terminal.tell("The import stopped part-way. Run it again to go on: nothing is added twice.")
             raise
@@ -130,7 +139,7 @@ def _nothing_imported() -> Iterator[None]:
 
 
 def _load(
-    client: Memcroft, files: list[InputFile], form: Format, plan: Plan, *, write: bool
+    client: Memcroft, files: list[InputFile], form: Format, plan: Plan, earlier: Earlier, *, write: bool
 ) -> tuple[ImportCounts, Survey]:
     survey = Survey(form.name, form.title)
     for one in files:
@@ -142,10 +151,13 @@ def _load(
         if plan.space is None and plan.only is None:
             plan.space = os.environ.get("MEMCROFT_SPACE") or None
         stem = Path(files[0].name).stem if files[0].name else "imported"
+        placed = foreign.placed(rows, form, plan, survey, stem)
         try:
-            return foreign.load(client if write else None, rows, form, plan, survey, stem=stem), survey
+            tally = foreign.load(client, placed, plan, earlier) if write else foreign.check(placed, earlier)
         except BadLineError as error:
             raise InvalidRequestError(f"{error} The file was read as --format {form.name}.") from None
+    tally.outcomes["blank"] = survey.left_out.pop(BLANK, 0)
+    return tally, survey
 
 
 def _report(tally: ImportCounts, survey: Survey, *, dry_run: bool, as_json: bool) -> None:

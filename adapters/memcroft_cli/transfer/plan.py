@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from datetime import datetime, timezone
 
 from memcroft import InvalidRequestError
 from memcroft_cli.transfer.times import DateOrder
@@ -26,6 +27,8 @@ class Plan:
     fields: dict[str, tuple[str, ...]] = field(default_factory=dict)
     roles: dict[str, str] = field(default_factory=dict)
     namespaces: tuple[str, ...] = ()
+    # An erase after this moment stops the rest of the import from being stored.
+    began: datetime = field(default_factory=lambda: datetime.now(timezone.utc))
     # The spaces of an export, or the users of another file, that have been met.
     _owners: dict[str, None] = field(default_factory=dict)
 

@@ -12,6 +12,7 @@ from memcroft import limits
 from memcroft.api.fields import (
     Categories,
     Cursor,
+    Dated,
     Flag,
     Importance,
     Input,
@@ -246,13 +247,28 @@ class DumpReply(Output):
         return self
 
 
-class RestoreRequest(InSpace):
+class Mark(Input):
+    """Where an import put a message. Unlike an idempotency key, it is found without the session's name."""
+
+    key: Name
+    session: Name | None = Field(default=None, description="Without it, the mark is only looked up.")
+    seq: Count = Field(default=0, description="0 if the message has been forgotten.")
+
+
+class Marked(Output):
+    outcome: Literal["present", "forgotten"]
+    session: str | None = Field(default=None, description="Its session's name now, if that has messages.")
+
+
+class RestoreRequest(InSpace, Dated):
     entries: Annotated[list[_Tagged], Field(max_length=limits.BATCH, fail_fast=True)]
     dry_run: Flag = Field(default=False, description="Look for conflicts, and write nothing.")
+    marks: Annotated[list[Mark], Field(max_length=limits.BATCH, fail_fast=True)] = Field(default_factory=list)
 
 
 class RestoreReply(Output):
     outcomes: list[Outcome]
+    marks: list[Marked | None] = Field(default_factory=list, description="What each mark's key had before.")
     warnings: list[str] = Field(default_factory=list)
 
 

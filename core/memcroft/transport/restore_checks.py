@@ -21,7 +21,7 @@ from memcroft.backup.format import (
     SupersessionEntry,
 )
 from memcroft.errors import InvalidRequestError, MemcroftError, TooLargeError
-from memcroft.transport.connection import Connection, batches
+from memcroft.transport.connection import Connection, batches, now
 from memcroft.transport.ledger import Ledger
 from memcroft.transport.steps import Steps
 
@@ -33,6 +33,7 @@ def restore(
         raise InvalidRequestError(
             "'entries' must be a list or an iterator, as export gives.", field="entries"
         )
+    shared = {"space": space, "dry_run": dry_run, "made_at": now()}
     if isinstance(entries, Sequence) and not dry_run:
         yield from restore(connection, space, entries, dry_run=True)
     outcomes: Counter[str] = Counter()
@@ -41,9 +42,7 @@ def restore(
         for batch in batches(_Checker(ledger).checked(entries)):
             try:
                 to_save = yield from connection.to_save(batch)
-                reply = yield from connection.call(
-                    ops.RESTORE, {"space": space, "entries": to_save, "dry_run": dry_run}
-                )
+                reply = yield from connection.call(ops.RESTORE, {**shared, "entries": to_save})
             except MemcroftError as error:
                 if "entry" in error.details:
                     error.details["entry"] += sent

@@ -121,9 +121,9 @@ def test_a_rerun_adds_only_what_the_file_has_gained(ann, load, time):
 
 def test_different_files_do_not_collide(ann, load):
     load(lines("Hi", "Yes"), name="one.jsonl")
-    load(lines("Hi", "Yes"), name="two.jsonl")
+    load(lines("Hi", "No"), name="two.jsonl")
     load(lines("Tea?", "Yes"), name="one.jsonl")
-    assert (contents(ann, "one"), contents(ann, "two")) == (["Hi", "Yes", "Tea?", "Yes"], ["Hi", "Yes"])
+    assert (contents(ann, "one"), contents(ann, "two")) == (["Hi", "Yes", "Tea?", "Yes"], ["Hi", "No"])
 
 
 def test_each_json_shape_gives_the_same_messages(ann, load):

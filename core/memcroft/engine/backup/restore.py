@@ -21,14 +21,14 @@ from memcroft.backup.format import (
     turn_position,
 )
 from memcroft.engine import embedding
-from memcroft.engine.backup import links
+from memcroft.engine.backup import links, marks
 from memcroft.engine.context import EngineContext
 from memcroft.engine.facts import provenance
 from memcroft.engine.facts.inheritance import Limits
 from memcroft.engine.settings import Settings
 from memcroft.errors import ConflictError, InvalidRequestError
 from memcroft.runtime.clock import to_micros
-from memcroft.storage import memories, sessions
+from memcroft.storage import cutoffs, memories, sessions, tombstones
 from memcroft.storage.change import Change
 from memcroft.storage.commits import apply_in_groups
 from memcroft.storage.job import StoredJob
@@ -68,9 +68,13 @@ def restore(context: EngineContext, store: SpaceStore, request: RestoreRequest) 
     start, settings = Change(store), context.settings
     incoming = [_prepare(settings, index, entry, start.now) for index, entry in enumerate(request.entries)]
     start.prefetch(key for one in incoming for key in _reads(start, one))
+    if cutoffs.erased(start, request.made_at):
+        return RestoreReply(outcomes=["forgotten"] * len(incoming), marks=[None] * len(request.marks))
     expected = [_step(settings, None, start, one) for one in incoming]
+    marked = marks.look_up(start, request.marks)
     if request.dry_run:
-        return RestoreReply(outcomes=expected)
+        return RestoreReply(outcomes=expected, marks=marked)
+    marks.keep(store, [mark for mark, known in zip(request.marks, marked, strict=True) if not known], start)
     fresh = [one for one, outcome in zip(incoming, expected, strict=True) if outcome == "stored"]
     warnings = embedding.embed_if_possible(context, [one.record for one in fresh if one.record])
     for one in fresh:
@@ -81,7 +85,7 @@ def restore(context: EngineContext, store: SpaceStore, request: RestoreRequest) 
     done = apply_in_groups(store, todo, partial(_step, settings, start.head.generation), _reads, start)
     for one, outcome in zip(todo, done, strict=True):
         expected[one.index] = outcome
-    return RestoreReply(outcomes=expected, warnings=warnings)
+    return RestoreReply(outcomes=expected, marks=marked, warnings=warnings)
 
 
 def _prepare(settings: Settings, index: int, entry: Entry, now: int) -> _IncomingEntry:
@@ -136,6 +140,9 @@ def _reads(change: Change, one: _IncomingEntry) -> list[Key]:
         wanted.append(partition.session(hashed(one.entry.name)))
     if message := one.message:
         wanted += [partition.session(message.session), partition.message(message.session, message.seq)]
+        wanted.append(tombstones.of_message(message.session, message.seq, message.at).key(change))
+    elif one.record:
+        wanted += [event.key(change) for event in tombstones.of_memory(one.record)]
     if record := one.record:
         wanted += [partition.memory(record.ref), partition.summary(record.scope, record.surface)]
     return wanted
@@ -197,7 +204,8 @@ def _obstacle(change: Change, one: _IncomingEntry) -> Outcome | None:
         new, session = one.message, SessionHead.read(change, one.message.session)
         old = StoredMessage.read(change, new.session, new.seq)
         dropped = session.count > 0 and not session.holds(new.seq)
-        if restored and (old is None or dropped):
+        deleted = tombstones.of_message(new.session, new.seq, new.at).receipt(change)
+        if (restored or deleted) and (old is None or dropped):
             return "forgotten"
         differs = old and ((old.at, old.turn) != (new.at, new.turn) or _body(change, old) != new.body)
         if dropped or differs or (held and not old):
@@ -213,7 +221,7 @@ def _obstacle(change: Change, one: _IncomingEntry) -> Outcome | None:
         if same or (restored and held.version > one.record.version):
             return "present"
         raise _taken(f"a different memory {held.id!r}")
-    return "forgotten" if restored else None
+    return "forgotten" if restored or (one.record and tombstones.covers(change, one.record)) else None
 
 
 def _body(change: Change, message: StoredMessage) -> bytes | None:
