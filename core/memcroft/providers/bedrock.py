@@ -228,6 +228,8 @@ def _explain(error: Exception, model: str, other_actions: str) -> MemcroftError:
             f"Bedrock is throttling {model}. If every call fails, the account's quota may be zero, as it "
             "often is in new accounts: look in Service Quotas, and ask AWS Support to raise it."
         )
+    if aws.status_of(error) in (429, 503, 529):
+        return ModelThrottledError(f"Bedrock has no capacity for {model} at the moment. Try again later.")
     if code == "ValidationException" and "inference profile" in text:
         return ConfigurationError(
             f"{model} is served only through an inference profile. Put 'us.', 'eu.' or 'apac.' before its id."

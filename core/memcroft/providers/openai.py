@@ -24,7 +24,8 @@ class OpenAIEmbedder:
         self._resize = spec.resized
 
     def embed(self, texts: Sequence[str], purpose: Purpose) -> Embedded:
-        return replies.embed_in_batches(self._spec, texts, self._embed, batch=64, window=4000)
+        # Text Embeddings Inference takes no more than 32 by default.
+        return replies.embed_in_batches(self._spec, texts, self._embed, batch=32, window=4000)
 
     def _embed(self, texts: list[str]) -> Embedded:
         body = {"input": texts, "encoding_format": "float"}

@@ -33,6 +33,10 @@ class RefusedError(ModelError):
         return any(word.encode() in self._reason for word in words)
 
 
+class _KeyRefusedError(ConfigurationError):
+    pass
+
+
 class _Link(NamedTuple):
     url: str
     # Without any password or path, for messages.
@@ -52,8 +56,17 @@ class Server:
 
     def post(self, path: str, body: dict[str, Any]) -> Any:
         link, key = self._connect()
-        headers = {"Content-Type": "application/json", **({"Authorization": f"Bearer {key}"} if key else {})}
         payload = json.dumps({"model": self._model, **body}).encode()
+        try:
+            return self._post(link, key, path, payload)
+        except _KeyRefusedError:
+            # Its secret may have been rotated since it was read.
+            if (new_key := self._connect(stale=key)[1]) == key:
+                raise
+        return self._post(link, new_key, path, payload)
+
+    def _post(self, link: _Link, key: str, path: str, payload: bytes) -> Any:
+        headers = {"Content-Type": "application/json", **({"Authorization": f"Bearer {key}"} if key else {})}
         attempt = 0
         while (left := deadline.remaining()) > 0:
             attempt += 1
@@ -83,17 +96,17 @@ class Server:
                 raise failure
         raise DeadlineError(f"The time ran out while waiting for {self._model}. Try again.")
 
-    def _connect(self) -> tuple[_Link, str]:
+    def _connect(self, stale: str | None = None) -> tuple[_Link, str]:
         with self._lock.value:
             link = self._link.value()
-            if self._key is None:
+            if self._key in (None, stale):
                 self._key = self._read_key()
             if not self._key and link.url == DEFAULT_URL:
                 self._key = None
                 raise ConfigurationError(
                     f"OpenAI needs a key: set {_KEY_SETTINGS}. Or set MEMCROFT_OPENAI_BASE_URL."
                 )
-            return link, self._key
+            return link, self._key or ""
 
     def _read_key(self) -> str:
         key, secret = os.environ.get("MEMCROFT_OPENAI_API_KEY"), os.environ.get("MEMCROFT_OPENAI_SECRET")
@@ -137,7 +150,7 @@ class Server:
 
     def _explain(self, status: int, reason: bytes, host: str) -> MemcroftError:
         if status in (401, 403):
-            return ConfigurationError(
+            return _KeyRefusedError(
                 f"{host} refused the API key for {self._model} ({status}). Check {_KEY_SETTINGS}."
             )
         if status in (404, 405) or 300 <= status < 400:

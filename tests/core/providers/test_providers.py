@@ -1,10 +1,14 @@
+import time
+
+import boto3
 import pytest
 
 from memcroft import providers
 from memcroft.errors import ConfigurationError, DeadlineError, ModelError
 from memcroft.providers import chat_model_for, embedder_for, reranker_for
+from memcroft.providers.base import ModelThrottledError
 from memcroft.runtime import deadline
-from tests.support.models import CutOff, bag_of_words
+from tests.support.models import CutOff, Failure, bag_of_words
 
 
 @pytest.mark.parametrize(
@@ -78,3 +82,34 @@ def test_a_server_that_knows_no_reasoning_effort_still_gets_the_schema(models, m
     providers.chat_model_for("openai:small").ask("s", "u", {"type": "object"}, max_tokens=9)
     assert [request.body.get("reasoning_effort") for request in models.requests] == ["low", None]
     assert models.requests[-1].body["response_format"]["type"] == "json_schema"
+
+
+def test_a_rotated_secret_is_read_again_after_a_refusal(models, emulator, monkeypatch):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", emulator.url)
+    monkeypatch.delenv("MEMCROFT_OPENAI_API_KEY", raising=False)
+    manager, valid = boto3.client("secretsmanager"), ["old"]
+    arn = manager.create_secret(Name=f"key-{time.time_ns()}", SecretString="old")["ARN"]
+    monkeypatch.setenv("MEMCROFT_OPENAI_SECRET", arn)
+
+    def check_key(body):
+        if models.requests[-1].headers["authorization"] != f"Bearer {valid[0]}":
+            raise Failure(401, "", "Wrong key")
+
+    models.refuse, embedder = check_key, embedder_for("openai:m")
+    embedder.embed(["a"], "query")
+    valid[0] = "new"
+    with pytest.raises(ConfigurationError, match="refused the API key"):
+        embedder.embed(["a"], "query")
+    manager.put_secret_value(SecretId=arn, SecretString="new")
+    assert embedder.embed(["a"], "query").vectors and len(models.requests) == 4
+
+
+def test_a_lack_of_capacity_at_bedrock_is_throttling(models):
+    models.down = True
+    with pytest.raises(ModelThrottledError, match="capacity"):
+        chat_model_for("bedrock").ask("s", "u", {"type": "object"}, max_tokens=9)
+
+
+def test_a_server_that_takes_32_texts_at_once_embeds_a_longer_list(models):
+    models.refuse = lambda body: len(body["input"]) > 32 and "Too many"
+    assert len(embedder_for("openai:m").embed([f"text {n}" for n in range(50)], "document").vectors) == 50
