@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import shlex
 import signal
 import socket
 from typing import Annotated, Any
@@ -57,18 +58,29 @@ def init(
 def serve(
     context: typer.Context,
     port: Annotated[int, typer.Option(min=1, max=65535, help="The port.")] = 8000,
-    host: Annotated[str, typer.Option(help="Any address but loopback needs --require-key.")] = "127.0.0.1",
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     require_key: Annotated[
-        bool, typer.Option("--require-key", help="Refuse calls without an API key.")
-    ] = False,
+        bool,
+        typer.Option(
+            help="Without this, any program on this machine may call until the store's first key is made."
+        ),
+    ] = True,
 ) -> None:
     """Serve the HTTP API from this machine, with the routes that the Lambda has."""
+    from memcroft.engine.access import Keys
     from memcroft_lambdas import asgi
 
     where = target.of(context)
     _check_free(host, port)
     with where.engine() as engine:
         terminal.tell(f"Serving {where.url} at http://{host}:{port}, with its console at /console")
+        if require_key and not Keys(engine.table).list(where.address.tenant):
+            terminal.tell(
+                "Every call needs a key, and this store has none. "
+                f"Make one with: {shlex.join(['memcroft', '--url', where.url, 'keys', 'create'])}\n"
+                "To let any program on this machine call without one, add --no-require-key.",
+                "yellow",
+            )
         asgi.serve(engine, host, port, require_key, where.address.tenant)
 
 

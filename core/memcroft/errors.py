@@ -8,7 +8,7 @@ MemcroftError
 ├── AccessDeniedError           403
 ├── NotFoundError               404
 ├── ConflictError               409
-├── ConfigurationError          500
+├── ConfigurationError          500, or 409 if only this call needs what is missing
 │   └── MissingExtraError       500
 └── UnavailableError            503
     ├── ThrottledError          429
@@ -26,7 +26,7 @@ from typing import Any, ClassVar
 class MemcroftError(Exception):
     """The base of every Memcroft error. `details` holds what a program may want to act on."""
 
-    status: ClassVar[int] = 500
+    status: int = 500
     code: ClassVar[str] = "internal"
 
     def __init__(self, message: str, **details: Any) -> None:
@@ -86,6 +86,13 @@ class ConfigurationError(MemcroftError):
     """The store or its environment is set up wrongly. Retrying will not help."""
 
     code = "configuration"
+
+    @classmethod
+    def of_call(cls, message: str) -> ConfigurationError:
+        """The call asks for what the store is not set up to do, which is no failure of the server's."""
+        error = cls(message)
+        error.status = 409
+        return error
 
 
 class MissingExtraError(ConfigurationError, ImportError):

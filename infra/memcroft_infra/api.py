@@ -68,10 +68,9 @@ class MemoryApi(Construct):
         environment = {**environment, "MEMCROFT_AUTH": auth, "MEMCROFT_TENANT": tenant}
         if jwt_also:
             environment["MEMCROFT_JWT_ALSO"] = json.dumps(list(jwt_also))
-        if jwt_end_user:
-            environment["MEMCROFT_JWT_END_USER"] = "1"
         mcp: dict[str, Any] = {"origins": list(cors_origins)} if cors_origins else {}
         if auth == "jwt":
+            environment["MEMCROFT_JWT_END_USER"] = "1" if jwt_end_user else "0"
             scopes = {"scopes_supported": list(jwt_scopes)} if jwt_scopes else {}
             mcp["oauth"] = {"authorization_servers": [jwt_issuer], **scopes}
         if mcp:
@@ -81,7 +80,7 @@ class MemoryApi(Construct):
         )
         cors = gateway.CorsPreflightOptions(
             allow_origins=list(cors_origins),
-            allow_methods=[gateway.CorsHttpMethod.POST],
+            allow_methods=[gateway.CorsHttpMethod.GET, gateway.CorsHttpMethod.POST],
             allow_headers=[
                 "authorization",
                 "content-type",
@@ -92,7 +91,7 @@ class MemoryApi(Construct):
                 "x-amz-security-token",
                 "x-amz-content-sha256",
             ],
-            expose_headers=["retry-after"],
+            expose_headers=["retry-after", "www-authenticate"],
             max_age=Duration.hours(1),
         )
         self.domain: gateway.DomainName | None = None

@@ -73,7 +73,7 @@ class MemoryBackend(Construct):
         jwt_audience: Sequence[str] = (),
         jwt_scopes: Sequence[str] = (),
         jwt_also: Sequence[str] = (),
-        jwt_end_user: bool = False,
+        jwt_end_user: bool | None = None,
         cors_origins: Sequence[str] = (),
         domain_name: str | None = None,
         domain_certificate: acm.ICertificate | None = None,
@@ -122,7 +122,8 @@ class MemoryBackend(Construct):
             (isinstance(jwt_audience, str), "jwt_audience is a list of audiences."),
             (
                 isinstance(cors_origins, str) or not all(map(_ORIGIN.fullmatch, cors_origins)),
-                "cors_origins is a list such as ['https://app.example.com'], with no path or final slash.",
+                "cors_origins is a list such as ['https://app.example.com'], with no path or final slash. "
+                "Its only wildcards are '*', 'https://*' and 'http://*'.",
             ),
             (
                 bool(domain_name) != bool(domain_certificate),
@@ -214,7 +215,7 @@ class MemoryBackend(Construct):
             jwt_audience=jwt_audience,
             jwt_scopes=jwt_scopes,
             jwt_also=jwt_also,
-            jwt_end_user=jwt_end_user,
+            jwt_end_user=jwt_end_user is not False,
             cors_origins=cors_origins,
             domain_name=domain_name,
             domain_certificate=domain_certificate,
@@ -273,7 +274,7 @@ class MemoryBackend(Construct):
         self.api.grant_invoke(grantee, read_only=read_only)
 
 
-_ORIGIN = re.compile(r"\*|https?://[^/\s]+")
+_ORIGIN = re.compile(r"\*|https?://(\*|[^/\s*]+)")
 _PYTHONS = [f"3.{minor}" for minor in range(10, 15)]
 
 

@@ -71,14 +71,16 @@ class Functions:
         seconds: int,
         megabytes: int,
         environment: Mapping[str, str] | None = None,
+        log_group: logs.ILogGroup | None = None,
+        purpose: str | None = None,
     ) -> lambda_.Function:
         role = iam.Role(scope, "Role", assumed_by=iam.ServicePrincipal("lambda.amazonaws.com"))
-        group = self.log_group(scope, "Logs")
+        group = log_group or self.log_group(scope, "Logs")
         group.grant_write(role)
         function = lambda_.Function(
             scope,
             "Function",
-            description=f"Memcroft {module}",
+            description=f"Memcroft {purpose or module}",
             code=self.code,
             handler=f"memcroft_lambdas.{module}.handler",
             runtime=self.runtime,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from aws_cdk import CustomResource, Duration
@@ -55,24 +56,19 @@ class MemoryWorker(Construct):
         sweep.add_target(targets.LambdaFunction(self.function, retry_attempts=0))
         sweep.node.add_dependency(self.settings)
         if table.stream_arn:
-            self._listen(table.stream_arn)
+            self._wake_for_jobs(table.stream_arn)
+            self._log_keys(table.stream_arn, replace(functions, vpc=None, vpc_subnets=None, tracing=False))
 
-    def _listen(self, stream_arn: str) -> None:
-        reading = ["dynamodb:DescribeStream", "dynamodb:GetRecords", "dynamodb:GetShardIterator"]
-        self.function.add_to_role_policy(iam.PolicyStatement(actions=reading, resources=[stream_arn]))
-        self.function.add_to_role_policy(
-            iam.PolicyStatement(actions=["dynamodb:ListStreams"], resources=["*"])
-        )
-        accept(self, "AwsSolutions-IAM5[Resource::*]", "ListStreams takes no resource.")
+    def _wake_for_jobs(self, stream_arn: str) -> None:
+        _allow_reading(self, self.function, stream_arn)
         new_job = {"eventName": ["INSERT"], "dynamodb": {"Keys": {"sk": {"S": [{"prefix": JOB_PREFIX}]}}}}
-        api_key = {"dynamodb": {"Keys": {"pk": {"S": [API_KEYS]}}}}
         mapping = lambda_.EventSourceMapping(
             self,
             "Stream",
             target=self.function,
             event_source_arn=stream_arn,
             starting_position=lambda_.StartingPosition.LATEST,
-            filters=[lambda_.FilterCriteria.filter(new_job), lambda_.FilterCriteria.filter(api_key)],
+            filters=[lambda_.FilterCriteria.filter(new_job)],
             batch_size=100,
             # The wait gathers jobs, so that one invocation serves many.
             max_batching_window=Duration.seconds(10),
@@ -81,3 +77,29 @@ class MemoryWorker(Construct):
             max_record_age=Duration.minutes(5),
         )
         mapping.node.add_dependency(self.settings)
+
+    def _log_keys(self, stream_arn: str, functions: Functions) -> None:
+        """No sweep finds a lost audit event, so these are read from the start, and retried while they last.
+
+        Lambda allows one mapping from a stream to a function, hence a second function with the worker's code.
+        """
+        scope = Construct(self.node.scope or self, "KeyAudit")
+        function = functions.create(
+            scope, "worker", seconds=60, megabytes=256, log_group=self.function.log_group, purpose="key audit"
+        )
+        _allow_reading(scope, function, stream_arn)
+        lambda_.EventSourceMapping(
+            scope,
+            "Stream",
+            target=function,
+            event_source_arn=stream_arn,
+            starting_position=lambda_.StartingPosition.TRIM_HORIZON,
+            filters=[lambda_.FilterCriteria.filter({"dynamodb": {"Keys": {"pk": {"S": [API_KEYS]}}}})],
+        )
+
+
+def _allow_reading(scope: Construct, function: lambda_.Function, stream_arn: str) -> None:
+    reading = ["dynamodb:DescribeStream", "dynamodb:GetRecords", "dynamodb:GetShardIterator"]
+    function.add_to_role_policy(iam.PolicyStatement(actions=reading, resources=[stream_arn]))
+    function.add_to_role_policy(iam.PolicyStatement(actions=["dynamodb:ListStreams"], resources=["*"]))
+    accept(scope, "AwsSolutions-IAM5[Resource::*]", "ListStreams takes no resource.")

@@ -79,7 +79,7 @@ def serve(
     engine: Engine,
     host: str = "127.0.0.1",
     port: int = 8000,
-    require_key: bool = False,
+    require_key: bool = True,
     tenant: str = DEFAULT_TENANT,
 ) -> None:
     """Serve `engine` and work on its jobs until interrupted."""

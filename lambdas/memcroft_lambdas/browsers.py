@@ -24,8 +24,14 @@ def is_loopback(host: str) -> bool:
 def is_foreign(headers: Mapping[str, str], allowed: Collection[str] = ()) -> bool:
     """Whether the request comes from a page of another site than this one and the `allowed` origins."""
     origin, authority = headers.get("origin"), headers.get("host", "")
-    own = map(str.lower, (f"http://{authority}", f"https://{authority}", *allowed))
-    return origin is not None and "*" not in allowed and origin.lower() not in own
+    if origin is None:
+        return False
+    origin = origin.lower()
+    is_own = origin in (f"http://{authority.lower()}", f"https://{authority.lower()}")
+    # These are the wildcards that API Gateway knows.
+    return not is_own and {origin, "*", f"{origin.partition('://')[0]}://*"}.isdisjoint(
+        map(str.lower, allowed)
+    )
 
 
 def refusal(method: str, headers: Mapping[str, str], hosts: Collection[str] | None) -> Response[str] | None:

@@ -54,7 +54,7 @@ def by_iam(tenant: str) -> Identify:
     return identify
 
 
-def by_jwt(tenant: str, also: Sequence[str] = (), *, end_user: bool = False) -> Identify:
+def by_jwt(tenant: str, also: Sequence[str] = (), *, end_user: bool = True) -> Identify:
     def identify(event: APIGatewayProxyEventV2) -> Caller:
         subject = (_verified(event, "jwt").get("claims") or {}).get("sub")
         if not isinstance(subject, str) or not subject.strip():

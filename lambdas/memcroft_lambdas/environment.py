@@ -37,7 +37,7 @@ def identify() -> credentials.Identify:
     tenant = os.environ["MEMCROFT_TENANT"]
     if mode == "jwt":
         also = json.loads(os.environ.get("MEMCROFT_JWT_ALSO", "[]"))
-        return credentials.by_jwt(tenant, also, end_user="MEMCROFT_JWT_END_USER" in os.environ)
+        return credentials.by_jwt(tenant, also, end_user=os.environ.get("MEMCROFT_JWT_END_USER") != "0")
     return credentials.by_iam(tenant)
 
 

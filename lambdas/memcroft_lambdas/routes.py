@@ -127,7 +127,8 @@ class Routes:
         event = self._app.current_event
         if event.http_method == "GET" and (file := console.page(event.path)):
             return file
-        if event.http_method == "GET" and self._oauth and event.path.startswith(_OAUTH_METADATA):
+        is_metadata = event.path.startswith(_OAUTH_METADATA)
+        if event.http_method == "GET" and self._oauth and is_metadata:
             resource = (
                 f"https://{event.request_context.domain_name}{event.path.removeprefix(_OAUTH_METADATA)}"
             )
@@ -138,9 +139,12 @@ class Routes:
             # The gateway gives the name decoded as a parameter. An ASGI server decodes the path itself.
             space = (event.path_parameters or {}).get("space") or rest or None
             return self._logged("mcp", partial(self._mcp, space, f"/{first}" == _MCP_READ_ONLY))
-        if is_mcp or any(operation.path == event.path for operation in OPERATIONS.values()):
+        is_posted = is_mcp or any(operation.path == event.path for operation in OPERATIONS.values())
+        if event.http_method == "OPTIONS" and (is_posted or is_metadata):
             # A browser's preflight takes the gateway's default route, and the gateway adds the CORS headers.
-            return Response(204, body="") if event.http_method == "OPTIONS" else wrong_method("POST")
+            return Response(204, body="")
+        if is_posted:
+            return wrong_method("POST")
         return problem(NotFoundError(f"No such route. POST to /v1/ and one of: {', '.join(OPERATIONS)}."))
 
 

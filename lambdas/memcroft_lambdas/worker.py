@@ -39,10 +39,18 @@ def handler(event: dict[str, Any], context: Any) -> None:
 
 
 def _work(event: dict[str, Any]) -> None:
+    new_jobs = []
+    for record in event.get("Records", ()):
+        if _key(record).pk == API_KEYS:
+            _log_key(record)
+        else:
+            new_jobs.append(_key(record))
+    if "Records" in event and not new_jobs:
+        return
     worker = Worker(environment.engine(), _log_work, in_stack=True)
     with usage.metered() as meter:
-        if "Records" in event:
-            tally = worker.run(_new_jobs(event["Records"]))
+        if new_jobs:
+            tally = worker.run(new_jobs)
         else:
             with deadline.within(_SWEEP_SECONDS):
                 tally = worker.sweep()
@@ -52,17 +60,16 @@ def _work(event: dict[str, Any]) -> None:
     publish({**jobs, **tokens(meter.totals())})
 
 
-def _new_jobs(records: list[dict[str, Any]]) -> list[Key]:
-    """The stream also tells of API keys, which are changed in the table itself and not through the API."""
-    jobs = []
-    for record in records:
-        key = Key(*(record["dynamodb"]["Keys"][name]["S"] for name in ("pk", "sk")))
-        if key.pk == API_KEYS:
-            event = "create-key" if record["eventName"] == "INSERT" else "revoke-key"
-            logger.info("key", extra={"audit": event, "key": key.sk})
-        else:
-            jobs.append(key)
-    return jobs
+def _log_key(record: dict[str, Any]) -> None:
+    """API keys are changed in the table itself, so only its stream tells of them. It may repeat a record."""
+    change = record["dynamodb"]
+    event = "create-key" if record["eventName"] == "INSERT" else "revoke-key"
+    facts = {"audit": event, "key": _key(record).sk, "changed_at": change.get("ApproximateCreationDateTime")}
+    logger.info("key", extra=facts)
+
+
+def _key(record: dict[str, Any]) -> Key:
+    return Key(*(record["dynamodb"]["Keys"][name]["S"] for name in ("pk", "sk")))
 
 
 def _log_work(job: StoredJob, used: dict[str, float]) -> None:

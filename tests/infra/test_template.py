@@ -138,11 +138,10 @@ def test_each_function_may_call_only_the_models_it_uses(default, everything):
     assert "inference-profile" not in api["bedrock:InvokeModel"]
 
 
-def test_the_stream_wakes_the_worker_only_for_new_jobs_and_changed_keys(default):
-    mapping = properties(default, "EventSourceMapping")
+def test_the_stream_wakes_the_worker_only_for_new_jobs(default):
+    mapping = properties(default, "EventSourceMapping", "MemoryWorker")
     assert [json.loads(each["Pattern"]) for each in mapping["FilterCriteria"]["Filters"]] == [
         {"eventName": ["INSERT"], "dynamodb": {"Keys": {"sk": {"S": [{"prefix": "j#"}]}}}},
-        {"dynamodb": {"Keys": {"pk": {"S": ["keys"]}}}},
     ]
     assert mapping["MaximumBatchingWindowInSeconds"] == 10
     assert properties(default, "Events::Rule")["ScheduleExpression"] == "rate(1 minute)"
@@ -214,6 +213,28 @@ def test_each_index_projects_all_of_the_twenty_attributes_that_dynamodb_allows(d
     for index in properties(default, "DynamoDB::Table")["VectorIndexes"]:
         filters = [one for one in index["SearchSchema"] if one["SearchSchemaElementType"] == "INLINE_FILTER"]
         assert 1 + len(filters) + len(index["Projection"]["NonKeyAttributes"]) == 20
+
+
+def test_changes_of_keys_are_read_from_the_start_and_never_given_up(default):
+    jobs, keys = (properties(default, "EventSourceMapping", f"Memory{of}") for of in ("Worker", "KeyAudit"))
+    assert [json.loads(each["Pattern"]) for each in keys["FilterCriteria"]["Filters"]] == [
+        {"dynamodb": {"Keys": {"pk": {"S": ["keys"]}}}}
+    ]
+    assert not keys.keys() & {"MaximumRetryAttempts", "MaximumRecordAgeInSeconds"}
+    # Lambda refuses a second mapping between one stream and one function, even to replace the first.
+    assert (jobs["StartingPosition"], keys["StartingPosition"]) == ("LATEST", "TRIM_HORIZON")
+    assert jobs["FunctionName"] != keys["FunctionName"]
+    assert not [action for action in allowed(default, "MemoryKeyAudit") if "Item" in action]
+
+
+@pytest.mark.parametrize(("given", "flag"), [({}, "1"), ({"jwt_end_user": "false"}, "0")])
+def test_a_token_has_an_end_users_rights_unless_the_stack_says_otherwise(given, flag):
+    jwt = {name: EVERYTHING[name] for name in ("auth", "jwt_issuer", "jwt_audience", "cors_origins")}
+    template = synthesise(jwt | given)
+    variables = properties(template, "Lambda::Function", "MemoryApi")["Environment"]["Variables"]
+    assert variables["MEMCROFT_JWT_END_USER"] == flag
+    cors = properties(template, "V2::Api")["CorsConfiguration"]
+    assert "GET" in cors["AllowMethods"] and "www-authenticate" in cors["ExposeHeaders"]
 
 
 def test_a_failed_sweep_is_not_run_again(default):
@@ -299,6 +320,7 @@ def test_two_backends_share_a_guard_and_read_only_grants_hold_no_write():
         ({"architecture": "arm"}, "arm64 or x86_64"),
         ({"log_retention_days": "10"}, "one of"),
         ({"cors_origins": "https://app.example.com/"}, "final slash"),
+        ({"cors_origins": "https://*.example.com"}, "only wildcards"),
         ({"domain_name": "memory.example.com"}, "together"),
         ({"vpc": "vpc-1"}, "vpc_subnets"),
         ({"removal_policy": "snapshot"}, "retain or destroy"),

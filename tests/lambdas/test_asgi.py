@@ -6,10 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
+from memcroft import Memcroft
 from memcroft.engine.access import Keys
 from memcroft.errors import ConfigurationError
 from memcroft.limits import REQUEST_BYTES
 from memcroft_lambdas.asgi import asgi_app, serve
+from tests.support.command import serving
 from tests.support.server import Server
 
 ANN = {"space": "ann"}
@@ -108,3 +110,17 @@ async def test_once_a_key_has_been_made_loopback_needs_one_too(engine):
         assert (await client.post("/v1/erase", json=ANN)).status_code == 401
         assert keys.revoke(key) and not keys.revoke(key) and keys.list() == []
         assert (await client.post("/v1/erase", json=ANN)).status_code == 401
+
+
+def test_asking_for_extraction_with_no_extractor_is_the_callers_mistake(http):
+    reply = http.post("/v1/extract", json=ANN)
+    assert reply.status_code == 409 and "--extractor" in reply.json()["detail"]
+    with Memcroft(str(http.base_url)) as client, pytest.raises(ConfigurationError, match="no extractor"):
+        client.space("ann").extract()
+
+
+@pytest.mark.parametrize("options", [(), ("--no-require-key",)])
+def test_the_command_needs_a_key_and_says_how_to_make_one_unless_told_not_to(local_store, capfd, options):
+    with serving(local_store.url, *options) as server:
+        assert httpx.post(f"{server.url}/v1/count", json=ANN).status_code == (200 if options else 401)
+    assert (f"{local_store.url} keys create" in capfd.readouterr().err.replace("\n", "")) == (not options)

@@ -11,6 +11,7 @@ from memcroft_lambdas.routes import Routes
 from tests.support import mcp_sdks
 from tests.support.agents import run_python, texts
 from tests.support.events import subject
+from tests.support.faults import space_of
 
 NEW = "2026-07-28"
 VERSION = "io.modelcontextprotocol/protocolVersion"
@@ -129,6 +130,15 @@ def test_a_message_that_breaks_the_protocol_gets_its_error_and_changes_nothing(a
     for name in right:
         assert code(remembering(NEW), **{**right, name: "list"}) == (400, -32020)
         assert code(remembering(NEW), **{n: v for n, v in right.items() if n != name}) == (400, -32020)
+    assert code(remembering(NEW), **right) == (400, -32602)
+    listing = {"name": "list", "_meta": {VERSION: NEW, "io.modelcontextprotocol/clientCapabilities": {}}}
+    for name, status in {
+        "=?base64?bGlzdA==?=": 200,
+        "=?base64?bGlzdA?=": 400,
+        "=?base64?/w==?=": 400,
+    }.items():
+        reply = assistant.post({**remembering(NEW), "params": listing}, **{**right, "mcp_name": name})
+        assert reply.status_code == status
     assert code(PING, mcp_method="tools/list") == (400, -32020)
     assert code(remembering("2099-01-01"), **{**right, "mcp_protocol_version": "2099-01-01"}) == (400, -32022)
     assert code(PING, mcp_protocol_version="2099-01-01") == (400, -32022)
@@ -146,19 +156,40 @@ def test_a_message_that_breaks_the_protocol_gets_its_error_and_changes_nothing(a
 
 def test_a_deployed_api_refuses_other_sites_and_names_its_issuer(engine):
     oauth = {"authorization_servers": ["https://login.example"]}
-    routes = Routes(engine, by_jwt("default"), origins=["https://app.example"], oauth=oauth)
+    routes = Routes(engine, by_jwt("default"), origins=["https://app.example", "http://*"], oauth=oauth)
 
     def ask(method, path, authorizer=None, **headers):
         context = {"stage": "$default", "http": {"method": method}, "domainName": "memory.example"}
         event = {"version": "2.0", "rawPath": path, "headers": headers, "body": json.dumps(PING)}
         return routes.answer({**event, "requestContext": {**context, "authorizer": authorizer}})
 
-    for origin, status in {"https://app.example": 200, "https://elsewhere.example": 403}.items():
+    origins = {"https://app.example": 200, "https://elsewhere.example": 403, "http://any": 200, "null": 403}
+    for origin, status in origins.items():
         assert ask("POST", "/mcp", subject("ann"), origin=origin)["statusCode"] == status
     assert ask("POST", "/mcp")["statusCode"] == 401
     for path in ("", "/mcp"):
         document = json.loads(ask("GET", f"/.well-known/oauth-protected-resource{path}")["body"])
         assert document == {"resource": f"https://memory.example{path}", **oauth}
+        assert ask("OPTIONS", f"/.well-known/oauth-protected-resource{path}")["statusCode"] == 204
+
+
+def test_every_tool_works_for_a_token_within_an_end_users_rights(engine):
+    routes, ann = Routes(engine, by_jwt("default", ["handbook"])), space_of(engine)
+    staff = ann.remember("No refund is due")
+    ann.remember("A refund would be fraud", private=True, owner="staff")
+
+    def call(name, **arguments):
+        context = {"stage": "$default", "http": {"method": "POST"}, "authorizer": subject("ann")}
+        body = json.dumps({**PING, "method": "tools/call", "params": {"name": name, "arguments": arguments}})
+        event = {"version": "2.0", "rawPath": "/mcp", "headers": {}, "body": body, "requestContext": context}
+        return json.loads(routes.answer(event)["body"])["result"]["content"][0]["text"]
+
+    mine = re.search('"(.*)"', call("remember", text="I want a refund", categories=["money"]))[1]
+    assert call("update", id=mine, text="I need a refund") == "Updated."
+    for shown in (call("list"), call("recall", query="I need a refund")):
+        assert "I need a refund" in shown and "fraud" not in shown
+    assert "cannot change" in call("update", id=staff.id, text="A refund is due")
+    assert call("forget", id=mine) == "Memories forgotten: 1."
 
 
 def test_the_other_routes_import_none_of_it_and_it_imports_no_sdk():

@@ -161,7 +161,7 @@ def test_a_credential_with_further_spaces_reads_them_and_writes_only_its_own(eng
     keyed, key = Routes(engine, by_key(keys)), f"Bearer {keys.create(space='ann', also=['handbook'])}"
     note = {"space": "handbook", "notes": [{"id": "n", "text": "Refunds take five days"}]}
     call(keyed, "remember", note, header=f"Bearer {keys.create()}")
-    jwt = Routes(engine, by_jwt("default", ["handbook"]))
+    jwt = Routes(engine, by_jwt("default", ["handbook"], end_user=False))
     for routes, credential in ((keyed, {"header": key}), (jwt, {"authorizer": subject("ann")})):
         asked = {"space": "ann", "query": "How long do refunds take?", "also": ["handbook"]}
         assert "five days" in call(routes, "recall", asked, **credential)[1]["context"]

@@ -78,3 +78,15 @@ def test_a_stacks_own_table_does_not_fail_the_deploy_while_it_shows_no_vector_in
     )
     assert send("adopted")["Status"] == "FAILED"
     assert send("own")["Status"] == "SUCCESS" and settings.load(table).stack
+
+
+def test_a_change_of_a_key_is_logged_by_a_function_that_cannot_open_the_table(deploy, monkeypatch, log):
+    from memcroft_lambdas import environment, worker
+
+    monkeypatch.delenv("MEMCROFT_TABLE")
+    environment.table.cache_clear()
+    change = {"Keys": {"pk": {"S": "keys"}, "sk": {"S": "0123456789ab"}}, "ApproximateCreationDateTime": 7}
+    records = [{"eventName": name, "dynamodb": change} for name in ("INSERT", "MODIFY")]
+    worker.handler({"Records": records}, SimpleNamespace(get_remaining_time_in_millis=lambda: 60_000))
+    lines = list(map(json.loads, log.getvalue().splitlines()))
+    assert [(line["audit"], line["changed_at"]) for line in lines] == [("create-key", 7), ("revoke-key", 7)]

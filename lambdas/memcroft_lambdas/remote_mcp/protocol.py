@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import base64
 import json
+import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from memcroft_agents import mcp_tools
@@ -76,7 +79,8 @@ def _parsed(body: bytes) -> Json:
 def _is_stateless(method: str, params: Json, headers: Mapping[str, str]) -> bool:
     """Also checks the version, and that the headers say what the body does: a proxy may act on them."""
     meta, in_header = params.get("_meta"), headers.get("mcp-protocol-version")
-    in_body = meta.get(f"{_META}protocolVersion") if isinstance(meta, dict) else None
+    meta = meta if isinstance(meta, dict) else {}
+    in_body = meta.get(f"{_META}protocolVersion")
     stateless = in_body is not None or in_header == _STATELESS
     mirrored = {"mcp-method": method}
     if method == "tools/call" and "name" in params:
@@ -86,7 +90,7 @@ def _is_stateless(method: str, params: Json, headers: Mapping[str, str]) -> bool
             raise RpcError(INVALID_PARAMS, f"params._meta must hold {_META}protocolVersion.")
         mirrored["mcp-protocol-version"] = in_body
     for name, value in mirrored.items():
-        if (stateless or name in headers) and headers.get(name) != value:
+        if (stateless or name in headers) and _decoded(name, headers.get(name)) != value:
             raise RpcError(HEADER_MISMATCH, f"The {name} header is missing, or differs from the body.")
     known = (_STATELESS,) if stateless else (*_WITH_HANDSHAKE, None)
     if in_header not in known and (stateless or method != "initialize"):
@@ -94,7 +98,16 @@ def _is_stateless(method: str, params: Json, headers: Mapping[str, str]) -> bool
         raise RpcError(
             UNSUPPORTED_VERSION, "Unsupported protocol version", supported=supported, requested=in_header
         )
+    if stateless and not isinstance(meta.get(f"{_META}clientCapabilities"), dict):
+        raise RpcError(INVALID_PARAMS, f"params._meta must hold {_META}clientCapabilities, as an object.")
     return stateless
+
+
+def _decoded(header: str, value: str | None) -> str | None:
+    if header == "mcp-name" and (wrapped := re.fullmatch(r"=\?base64\?(.*)\?=", value or "")):
+        with suppress(ValueError):
+            return base64.b64decode(wrapped[1], validate=True).decode()
+    return value
 
 
 def _tool_and_arguments(params: Json) -> tuple[str, Json]:

@@ -64,7 +64,7 @@ def preview(context: EngineContext, store: SpaceStore, most: int) -> Iterator[Gr
 def _extractor_instructions(context: EngineContext) -> str | None:
     settings = context.reload()
     if not settings.extractor:
-        raise ConfigurationError(
+        raise ConfigurationError.of_call(
             "This store has no extractor. Set one with `memcroft init --extractor MODEL`, "
             "or deploy its stack with `-c extractor=bedrock`."
         )
