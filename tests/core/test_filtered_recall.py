@@ -82,6 +82,22 @@ def test_a_long_window_is_left_out_without_being_read(open_store):
     assert texts(ann.recall("falcon", session="earlier", **window)) == ["my falcon is called Pia"]
 
 
+@pytest.mark.parametrize("earlier", [0, 60])
+@pytest.mark.parametrize("embedder", ["up", "down"])
+def test_what_came_before_the_window_is_found_whatever_its_date(local_store, models, earlier, embedder):
+    ann = local_store.client.space("ann")
+    said = [
+        *(user(f"filler {n}", at=START) for n in range(earlier)),
+        user("the falcon eats quail, then sleeps"),
+    ]
+    ann.remember("keeps a falcon in the old barn", sources=[ann.persist(said, "long").receipts[-1].turn])
+    ann.persist([user(f"falcon {n}", at=START + timedelta(minutes=n + 1)) for n in range(120)], "long")
+    models.denied = embedder == "down"
+    found = ann.recall("falcon", window="long", window_start=earlier + 2)
+    assert {"the falcon eats quail, then sleeps", "keeps a falcon in the old barn"} <= set(texts(found))
+    assert found.complete == (embedder == "up")
+
+
 @pytest.mark.parametrize("region", ["ranges", "equality-only"])
 def test_dynamodb_is_sent_ranges_and_lists_where_it_takes_them(emulator, models, monkeypatch, region):
     monkeypatch.setenv("AWS_ENDPOINT_URL", emulator.url)

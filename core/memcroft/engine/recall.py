@@ -12,18 +12,28 @@ from memcroft.api.requests import ProfileRequest, RecallRequest
 from memcroft.engine.context import EngineContext
 from memcroft.engine.embedding import check_length
 from memcroft.engine.search import calibrator, choosing, reply
-from memcroft.engine.search.candidates import OWN, Search, candidates_of, confirm, gather, look_past_window
+from memcroft.engine.search.candidates import (
+    OWN,
+    Search,
+    candidates_of,
+    confirm,
+    gather,
+    look_past_window,
+    records_of,
+)
 from memcroft.engine.search.question import Question
-from memcroft.engine.search.reader import SpaceReader, Window
+from memcroft.engine.search.reader import SpaceReader
 from memcroft.engine.search.selection import Selection
+from memcroft.engine.search.window import Window
 from memcroft.errors import ConfigurationError, UnavailableError, VectorLengthError
 from memcroft.model import Recalled
-from memcroft.ranking import abstention, courtesies, follow_ups, score
+from memcroft.ranking import abstention, courtesies, follow_ups, long_messages, score
 from memcroft.ranking import profile as importance
 from memcroft.ranking.candidates import Candidate, Query, Ranked
+from memcroft.ranking.defusing import flattened
+from memcroft.ranking.excerpts import excerpt
 from memcroft.ranking.follow_ups import Said
 from memcroft.runtime import clock, deadline
-from memcroft.secrets import mask_secrets
 from memcroft.storage.reads import SpaceStore
 from memcroft.text import passages
 
@@ -36,9 +46,11 @@ def recall(context: EngineContext, store: SpaceStore, request: RecallRequest) ->
     if request.query is None:
         return _recall_by_vector(context, store, request)
     conversation = [Said(message.role, message.spoken_text()) for message in request.conversation or ()]
-    message = Query.parse(request.query, clock.now() / clock.SECOND)
+    message, *beside = long_messages.queries(request.query, clock.now() / clock.SECOND)
     courtesy = courtesies.kind(message.text) if request.min_similarity is None else None
-    queries = [] if courtesy else [message]
+    # With no conversation, "Cheers" may be a name that is looked up. Its words alone can show that.
+    looked_up = bool(courtesy and message.terms and not conversation)
+    queries = [] if courtesy and not looked_up else [message, *beside]
     if courtesy != "pleasantry":
         queries += follow_ups.in_context(message, conversation)
     if not queries:
@@ -50,6 +62,7 @@ def recall(context: EngineContext, store: SpaceStore, request: RecallRequest) ->
         queries,
         follow_ups.last_exchange(conversation),
         drop_names=request.min_similarity is None,
+        by_words=looked_up,
     )
     groups = _search(context, store, request, question)
     likeness = choosing.likeness_by(question.calibration, message.text[:1000])
@@ -71,14 +84,16 @@ def recall(context: EngineContext, store: SpaceStore, request: RecallRequest) ->
         return reply.not_needed()
 
     notes: list[str] = []
+    searches = [search for group in groups for search in group]
     if context.settings.reranker and len(ranked) > 1:
         # A reranker cannot tell what "the second one" is either.
-        ranked = _reranked(context, context.settings.reranker, question.queries[-1], ranked, notes)
+        asked = question.queries[-1] if question.queries[-1].in_context else first
+        ranked = _reranked(context, context.settings.reranker, asked, ranked, searches, notes)
     if request.distinct:
         ranked = choosing.final(ranked, pool, request.limit, likeness, leads)
     return reply.recalled(
         ranked[: request.limit],
-        [search for group in groups for search in group],
+        searches,
         budget=request.budget,
         query=first,
         name_spaces=bool(request.also),
@@ -146,7 +161,9 @@ def _search(
     for query, group in zip(question.queries, groups, strict=True):
         wanted |= _shortlist(query, group, request)
     confirm(wanted, [partial(question.embed_again, groups[0])] if again else [])
-    store.overlap([partial(search.make_sure_of, request.limit) for search in groups[0]])
+    store.overlap([partial(one.make_sure_of, request.limit, distinct=request.distinct) for one in groups[0]])
+    for search in searches[len(readers) :]:
+        search.make_sure_past_window()
     return groups
 
 
@@ -195,9 +212,9 @@ def _recall_by_vector(context: EngineContext, store: SpaceStore, request: Recall
 
 
 def _reader(store: SpaceStore, request: ProfileRequest) -> SpaceReader:
-    own = request.window is not None and store.name == request.space
-    window = Window(request.window or "", request.window_start) if own else None
-    return SpaceReader(store, store.head(), Selection(request, clock.now()), window)
+    head, own = store.head(), request.window is not None and store.name == request.space
+    window = Window(store, head, request.window or "", request.window_start) if own else None
+    return SpaceReader(store, head, Selection(request, clock.now()), window)
 
 
 def _openers(
@@ -224,12 +241,21 @@ def _similar_enough(ranked: list[Ranked], floor: float) -> list[Ranked]:
 
 
 def _reranked(
-    context: EngineContext, spec: str, query: Query, ranked: list[Ranked], notes: list[str]
+    context: EngineContext,
+    spec: str,
+    query: Query,
+    ranked: list[Ranked],
+    searches: Sequence[Search],
+    notes: list[str],
 ) -> list[Ranked]:
     top, rest = ranked[:_RERANKED], ranked[_RERANKED:]
-    texts = [passages.as_spoken(hit.candidate.text, hit.candidate.name) for hit in top]
-    if context.settings.masks:
-        texts = list(map(mask_secrets, texts))
+    records, texts = records_of(searches), []
+    for candidate in (hit.candidate for hit in top):
+        record = records[candidate.key]
+        text = flattened(record.masked_text() if context.settings.masks else record.text)
+        if candidate.passage and len(text) > limits.LINE_CHARS:
+            text = excerpt(text, limits.LINE_CHARS, query, candidate.passage)
+        texts.append(passages.as_spoken(text, candidate.name))
     try:
         with deadline.within(min(_RERANK_SECONDS, deadline.remaining() / 2)):
             scores = context.reranker(spec).scores(query.text, texts)

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from memcroft.ranking import courtesies, phrasing
+from memcroft.ranking import courtesies, phrasing, wording
 from memcroft.ranking.calibration import Calibration
 from memcroft.ranking.candidates import Query, Ranked
 
@@ -34,6 +34,15 @@ _MATCHED = _CERTAIN | {"words", "date", "reply", "neighbours"}
 
 def relevant(query: Query, ranked: Sequence[Ranked], calibration: Calibration | None) -> list[Ranked]:
     """The hits worth returning, in order. None of them means that nothing is known."""
+    passed = [] if courtesies.kind(query.text) else _above_the_bar(query, ranked, calibration)
+    if query.in_context or (passed and query.terms):
+        return passed
+    close = [hit for hit in ranked if wording.is_close(query, hit.candidate) and not _is_pleasantry(hit)]
+    # With no terms to score, the ranking knows nothing of the words.
+    return close + [hit for hit in passed if hit not in close]
+
+
+def _above_the_bar(query: Query, ranked: Sequence[Ranked], calibration: Calibration | None) -> list[Ranked]:
     cosines = [_cosine(hit, calibration) for hit in ranked]
     floor = max(_FLOOR, _SHARE_OF_BEST * max(cosines, default=0.0)) if calibration else _UNCALIBRATED
     related = [
@@ -50,16 +59,14 @@ def relevant(query: Query, ranked: Sequence[Ranked], calibration: Calibration | 
     return related if any(evidence(query, hit, calibration) >= bar for hit in witnesses) else []
 
 
-def kind(query: Query) -> str | None:
-    return max(query.kinds, key=query.kinds.__getitem__, default=None)
-
-
 def needs_no_memory(query: Query) -> bool:
     """Whether a query that found nothing is better not told so, as "Tell me a joke" is."""
+    if courtesies.kind(query.text):
+        return True
     asks = phrasing.is_question(query.text)
     if _personal(query) and (asks or impersonality(query) < 0):
         return False
-    return kind(query) == "chat" or (kind(query) in ("task", "follow-up") and not asks)
+    return query.kind == "chat" or (query.kind in ("task", "follow-up") and not asks)
 
 
 def impersonality(query: Query) -> float:
@@ -91,8 +98,8 @@ def _cosine(hit: Ranked, calibration: Calibration | None) -> float:
 
 def _chatty(query: Query) -> bool:
     """Whether it is small talk, or a follow-up with nothing to follow. A name can look like either."""
-    like_it = kind(query) == "chat" or query.kinds.get("follow-up", 0.0) >= _FRAGMENT
-    return like_it and not query.in_context and impersonality(query) > 0 and not phrasing.has_name(query.text)
+    like_it = query.kind == "chat" or query.kinds.get("follow-up", 0.0) >= _FRAGMENT
+    return like_it and not query.in_context and impersonality(query) > 0 and not phrasing.names(query.text)
 
 
 def _is_pleasantry(hit: Ranked) -> bool:

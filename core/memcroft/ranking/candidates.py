@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from memcroft.ranking import phrasing
-from memcroft.ranking.dates import Period, periods
+from memcroft.ranking.dates import Period, day_of, periods
 from memcroft.ranking.reading import Reader
 from memcroft.text.words import identifiers, terms
 
@@ -31,8 +31,13 @@ class Candidate:
     exact: bool = False
     importance: float = 0.5
     sources: tuple[str, ...] = ()
-    # A turn, part of which a later fact superseded.
+    # A turn, part of which a later fact superseded; and, if it says more than that, the ids of such facts.
     outdated: bool = False
+    successors: tuple[str, ...] = ()
+    # An earlier version of a note or a fact, which only a caller who asks for those is shown.
+    superseded: bool = False
+    # If it has several passages: the one that matches best.
+    passage: str = ""
     # For its label in a prompt. Known only once its record has been read.
     session: str | None = None
     scope: str = "/"
@@ -51,6 +56,12 @@ class Candidate:
     # What else its label says.
     names_space: bool = False
     remarks: tuple[str, ...] = ()
+    # The other days on which the same was said, the most telling first.
+    other_days: tuple[str, ...] = ()
+
+    @property
+    def day(self) -> str:
+        return day_of(self.at + self.utc_offset)
 
     @property
     def key(self) -> tuple[str, str]:
@@ -68,6 +79,8 @@ class Query:
     reader: Reader = field(compare=False, repr=False)
     # It holds the conversation before the user's message.
     in_context: bool = False
+    # It is a long message, or a part of one, that is searched for besides the message's own question.
+    beside: bool = False
     # The embedder cannot read its script, so its words must decide.
     unread: bool = False
     # How much it is like each kind of message in `probes.MESSAGES`. Empty if the embedder cannot tell.
@@ -78,6 +91,10 @@ class Query:
     # Whether it is about the user, and whether about what the assistant said.
     of_user: bool = False
     of_assistant: bool = False
+
+    @property
+    def kind(self) -> str | None:
+        return max(self.kinds, key=self.kinds.__getitem__, default=None)
 
     @property
     def seeks_advice(self) -> float:

@@ -45,12 +45,12 @@ _LONGEST = 60
 _LAUGHTER, _DRAWN_OUT = re.compile(r"\b(ha|he|ja|ха)\1+h?\b"), re.compile(r"(\w)\1{2,}")
 
 
-def _plain(text: str) -> str:
+def plain(text: str) -> str:
     """Words with no case, accents, apostrophes or punctuation."""
     if text.isascii():
         return " ".join(words(text.replace("'", "")))
-    plain = re.sub("[\u0300-\u036f\ufe0f'’]", "", unicodedata.normalize("NFKD", text.casefold()))
-    return " ".join("".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in plain).split())
+    bare = re.sub("[\u0300-\u036f\ufe0f'’]", "", unicodedata.normalize("NFKD", text.casefold()))
+    return " ".join("".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in bare).split())
 
 
 @cache
@@ -61,7 +61,7 @@ def _phrases() -> dict[str, str]:
         "pleasantry": _PLEASANTRIES,
         "reply": _DECISIONS,
     }
-    return {_plain(phrase): kind for kind, phrases in lists.items() for phrase in phrases.split(",")}
+    return {plain(phrase): kind for kind, phrases in lists.items() for phrase in phrases.split(",")}
 
 
 @cache
@@ -74,7 +74,7 @@ def kind(text: str) -> Literal["pleasantry", "reply"] | None:
     if len(text) > _LONGEST:
         return None
     # "Heyyy" is "hey", and "hahaha" is "ha".
-    rest = _LAUGHTER.sub("ha", _DRAWN_OUT.sub(r"\1", _plain(text)))
+    rest = _LAUGHTER.sub("ha", _DRAWN_OUT.sub(r"\1", plain(text)))
     if rest.isascii() and rest and rest.partition(" ")[0] not in _first_words():
         return None
     found, phrases = set(), _phrases()
@@ -93,5 +93,5 @@ def kind(text: str) -> Literal["pleasantry", "reply"] | None:
 
 def decides(text: str) -> bool:
     """Whether a message has a yes or a no in it, as "Lovely, go ahead" does."""
-    padded = f" {_plain(text[:200])} "
+    padded = f" {plain(text[:200])} "
     return any(f" {phrase} " in padded for phrase, kind in _phrases().items() if kind == "reply")

@@ -4,22 +4,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from memcroft.ranking import phrasing
 from memcroft.ranking.candidates import Candidate, Ranked
-from memcroft.ranking.dates import DAY
+from memcroft.ranking.coverage import FILLER, SIGNS, covers
 from memcroft.ranking.likeness import Likeness, roots
 from memcroft.text.stems import stem
 from memcroft.text.stop_words import STOP_WORDS
 from memcroft.text.words import words
 
-# All other words count, however small: "I owe you" is not "You owe me", nor "some" "all".
-_FILLER_WORDS = """
-    a an the am is are m s re have has ve do does that really very just so also too oh ok okay please hey hi
-    actually btw honestly remember reminder fyi well anyway lol
-"""
-_FILLER = frozenset(_FILLER_WORDS.split())
 # Ways to say that one wants something, which add nothing to what it is that one wants.
 _LIKING = frozenset(
     roots(
@@ -37,47 +32,71 @@ _TIED_TO_ITS_DAY = frozenset(
 _SHORT = 16
 _MOST_DIFFERENT = 10
 _PERSONS = re.compile(r"\b(?:you|your|we|us|our|he|she|they|his|her|their|him|them)\b")
-# The share of a turn's words that its facts may lack, and still be said to say the same.
-_PARAPHRASED = 0.4
 _PARTICULAR = re.compile(r"(?<=[\w,;] )[A-Z]\w+|\w*\d\w*")
-# What a text's words leave out: signs, and the capitals that make "IT" or "plan A" more than a stop word.
-_SIGNS = re.compile(
-    r"[+#$€£¥%<>=?？不没我你他她]|-(?=\d)|(?<=\w )[A-HJ-Z]\b|\b(?:IT|US|WHO|OR|IN|ME|Will|Don|Go)\b"
-)
 
 
 class _Gist(NamedTuple):
     # In order, since "Ann owes Bob" is not "Bob owes Ann".
     stems: tuple[str, ...]
     signs: str
-    speaker: str | None
-    day: int | None
+    speaker: tuple[str | None, bool]
+    # The same words mean something else in another project.
+    filed: tuple[str, str]
+    day: str | None
     # A bare "yes" means what the turn before it asked.
     place: int | None
 
 
-def distinct(ranked: Sequence[Ranked]) -> Iterator[Ranked]:
-    """The hits that differ in some word that matters, each as it was last said.
+class Copies:
+    """Which of the hits say the same as another."""
 
-    Facts replace a source that adds little.
+    def __init__(self, ranked: Sequence[Ranked]) -> None:
+        self._hits = {hit.candidate.key: hit for hit in ranked}
+        self._by_ending: dict[str, list[Ranked]] = {}
+        self._facts: dict[tuple[str, str], list[Candidate]] = {}
+        for hit in ranked:
+            candidate = hit.candidate
+            self._by_ending.setdefault(_outline(candidate.text), []).append(hit)
+            for source in candidate.sources if candidate.kind == "fact" else ():
+                self._facts.setdefault((candidate.space, source), []).append(candidate)
+
+    def of(self, candidate: Candidate) -> list[Ranked]:
+        """With itself. Those from a period that the query names are first, and then the newest."""
+        alike = self._by_ending.get(_outline(candidate.text), [])
+        if len(alike) > 1:
+            gist = _gist(candidate)
+            alike = [hit for hit in alike if _gist(hit.candidate) == gist]
+        return sorted(alike, key=lambda hit: (-hit.parts.get("date", 0.0), -hit.candidate.at))
+
+    def standing_for(self, turn: Candidate) -> list[Candidate]:
+        """The facts that say all that a turn does, and say who said it, and where."""
+        drawn = self._facts.get(turn.key, []) if turn.kind == "turn" and not turn.passage else []
+        facts = [fact for fact in drawn if (fact.name, fact.scope) == (turn.name, turn.scope)]
+        return facts if facts and covers((fact.text for fact in facts), turn.text) else []
+
+    def with_days(self, hit: Ranked) -> Ranked:
+        """The hit, with the days of its copies, and of the turns that it stands for."""
+        shown = hit.candidate
+        copies = [copy.candidate for copy in self.of(shown)]
+        cited = (self._hits.get((copy.space, source)) for copy in copies for source in copy.sources)
+        turns = [turn.candidate for turn in cited if turn and self.standing_for(turn.candidate)]
+        days = dict.fromkeys(one.day for one in [*copies, *turns] if one.day != shown.day)
+        return replace(hit, candidate=replace(shown, other_days=tuple(days))) if days else hit
+
+
+def distinct(ranked: Sequence[Ranked]) -> Iterator[Ranked]:
+    """The hits that differ in some word that matters, or in speaker or scope, each as it was last said.
+
+    Facts replace a source that adds nothing.
     """
-    facts: dict[tuple[str, str], list[Candidate]] = {}
-    by_ending: dict[str, list[Candidate]] = {}
-    for candidate in (hit.candidate for hit in ranked):
-        by_ending.setdefault(_outline(candidate.text), []).append(candidate)
-        for source in candidate.sources if candidate.kind == "fact" else ():
-            facts.setdefault((candidate.space, source), []).append(candidate)
+    copies = Copies(ranked)
     seen: set[_Gist] = set()
     for hit in ranked:
-        drawn = facts.get(hit.candidate.key, []) if hit.candidate.kind == "turn" else []
-        for candidate in drawn if drawn and _covers(drawn, hit.candidate) else [hit.candidate]:
-            if (gist := _gist(candidate)) in seen:
-                continue
-            seen.add(gist)
-            newer = [
-                c for c in by_ending[_outline(candidate.text)] if c.at > candidate.at and _gist(c) == gist
-            ]
-            yield Ranked(max(newer, key=lambda c: c.at, default=candidate), hit.score, hit.parts)
+        for candidate in copies.standing_for(hit.candidate) or [hit.candidate]:
+            if (gist := _gist(candidate)) not in seen:
+                seen.add(gist)
+                kept = copies.of(candidate)[0].candidate
+                yield Ranked(candidate if kept.at == candidate.at else kept, hit.score, hit.parts)
 
 
 def unrepeated(ranked: Sequence[Ranked], count: int) -> list[Ranked]:
@@ -115,9 +134,9 @@ def repeats(said: Candidate, shown: Sequence[Candidate], likeness: Likeness) -> 
 
 
 def _agree(first: Candidate, second: Candidate) -> bool:
-    """Whether they have one speaker, and the same names, numbers, negations and people."""
-    speakers = [(c.name, c.role == "assistant") for c in (first, second)]
-    return speakers[0] == speakers[1] and all(
+    """Whether they have one speaker, scope and "today", and the same names, numbers, negations and people."""
+    settings = {(gist.speaker, gist.filed, gist.day) for gist in map(_gist, (first, second))}
+    return len(settings) == 1 and all(
         set(pattern.findall(fold(first.text))) == set(pattern.findall(fold(second.text)))
         for pattern, fold in ((_PARTICULAR, str.strip), (_CONTRAST, str.lower), (_PERSONS, str.lower))
     )
@@ -132,36 +151,23 @@ def _differ_in_one_place(first: str, second: str) -> bool:
 
 def _outline(text: str) -> str:
     """Equal for texts of one gist, and much quicker to work out."""
-    return next((word[:3] for word in reversed(words(text[-60:])) if word not in _FILLER), "")
+    return next((word[:3] for word in reversed(words(text[-60:])) if word not in FILLER), "")
 
 
 def _gist(candidate: Candidate) -> _Gist:
     text = candidate.text
     every = words(text)
     # A fact says "the user" for "I".
-    telling = ["i" if word == "user" else word for word in every if word not in _FILLER]
+    telling = ["i" if word == "user" else word for word in every if word not in FILLER]
     # Stemming is slow, and long texts that differ in nothing but inflections and filler are rare.
     if 0 < len(telling) <= _SHORT:
         stems, signs = (
             tuple(w if w in STOP_WORDS else stem(w) for w in telling),
-            "".join(_SIGNS.findall(text)),
+            "".join(SIGNS.findall(text)),
         )
     else:
         stems, signs = tuple(text.casefold().split()), ""
-    speaker = candidate.name or ("assistant" if candidate.role == "assistant" else None)
-    day = None if _TIED_TO_ITS_DAY.isdisjoint(every) else int(candidate.at // DAY)
-    return _Gist(stems, signs, speaker, day, candidate.position if STOP_WORDS.issuperset(every) else None)
-
-
-def _covers(facts: Sequence[Candidate], turn: Candidate) -> bool:
-    """Whether facts have most content words of their source, and all of its names and numbers.
-
-    Relative dates do not count, since a fact resolves them.
-    """
-    held = {stem(word) for fact in facts for word in words(fact.text)}
-    said = {
-        w for w in words(turn.text) if w not in STOP_WORDS and w not in _FILLER and w not in _TIED_TO_ITS_DAY
-    }
-    missing = {word for word in said if stem(word) not in held}
-    particular = words(" ".join(_PARTICULAR.findall(turn.text)))
-    return len(missing) <= _PARAPHRASED * len(said) and missing.isdisjoint(particular)
+    speaker, filed = (candidate.name, candidate.role == "assistant"), (candidate.space, candidate.scope)
+    day = None if _TIED_TO_ITS_DAY.isdisjoint(every) else candidate.day
+    place = candidate.position if STOP_WORDS.issuperset(every) else None
+    return _Gist(stems, signs, speaker, filed, day, place)

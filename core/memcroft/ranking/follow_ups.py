@@ -59,19 +59,26 @@ def merged(
     calibration: Calibration | None,
 ) -> Merged:
     """The queries' relevant hits in turn, or the message's own if it has changed the subject."""
-    order = list(range(len(queries)))
-    if len(queries) > 1 and not queries[0].in_context and queries[0].kinds:
+    context = [number for number, query in enumerate(queries) if query.in_context]
+    order = [0, *context] if not queries[0].in_context else context
+    if context and not queries[0].in_context and queries[0].kinds:
         own = max((abstention.evidence(queries[0], hit, calibration) for hit in relevant[0][:3]), default=0.0)
-        order = {"new": [0], "follows": [*order[1:], 0], "unsure": order}[
+        order = {"new": [0], "follows": [*context, 0], "unsure": order}[
             _subject(queries[0], conversation, own)
         ]
+    order += [number for number, query in enumerate(queries) if query.beside]
     # The conversation matches itself best, and the prompt has it already.
     said = {message.text for message in conversation}
     lists = [
         [h for h in relevant[n] if not (queries[n].in_context and h.candidate.text in said)] for n in order
     ]
     leads = len({hits[0].candidate.key for hits in lists if hits})
-    return Merged(_interleaved(lists), _interleaved([pools[n] for n in order]), leads)
+    answers: list[Ranked] = []
+    if any(query.beside and len(query.text) > len(queries[0].text) for query in queries):
+        # A paste matches much by chance, which must not push out what answers the question beside it.
+        answers = [hit for hit in relevant[0] if abstention.evidence(queries[0], hit, calibration) >= _FAINT]
+    hits = _interleaved([answers + _interleaved(lists)])
+    return Merged(hits, _interleaved([pools[n] for n in order]), 1 if answers else leads)
 
 
 def _subject(

@@ -48,7 +48,7 @@ _CHANGE_PHRASES = re.compile(
 )
 _CHANGE_UNSPACED = re.compile("现在|現在|不再|[搬换換改]|辞职|引っ越|変え|転職|이제|이사|바꿨")
 _SLIP = _pattern(r"\b(?:sorry|oops|typo|meant?|correction|scratch|wait|actually|perdón|meinte)\b|\d\d|错")
-_NAME = re.compile(r"(?<=\w )[A-ZÀ-ÞА-Я]\w")
+_NAME = re.compile(r"(?<=\w )[A-ZÀ-ÞА-Я]\w+")
 _STATEMENT = re.compile(r"(?:[^.!?。！？؟\n]|\.(?=\w))+[.!?。！？؟]?")
 _QUESTION = _pattern(r"^\W*(?:who|what|when|where|which|why|how|explain|define|describe)\b")
 
@@ -72,9 +72,9 @@ def is_question(text: str) -> bool:
     return text.rstrip().endswith(("?", "？", "؟")) or bool(_QUESTION.match(text))
 
 
-def has_name(text: str) -> bool:
-    """A capitalised word that begins no sentence."""
-    return bool(_NAME.search(text))
+def names(text: str) -> list[str]:
+    """The capitalised words that begin no sentence."""
+    return _NAME.findall(text)
 
 
 def refers_back(text: str) -> bool:

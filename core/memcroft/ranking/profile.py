@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from memcroft.ranking import courtesies, phrasing
+from memcroft.ranking import courtesies, coverage, phrasing
 from memcroft.ranking.candidates import Candidate, Ranked
 from memcroft.ranking.dates import DAY
 from memcroft.text.words import terms
@@ -27,7 +27,10 @@ _STANDING = re.compile(
 
 def profile(candidates: Sequence[Candidate], now: float) -> list[Ranked]:
     """Facts and notes first, then what the user said of themselves. Small talk and questions are left out."""
-    covered = {source for candidate in candidates for source in candidate.sources}
+    facts: dict[str, list[str]] = {}
+    for candidate in candidates:
+        for source in candidate.sources:
+            facts.setdefault(source, []).append(candidate.text)
     ranked = []
     for candidate in candidates:
         parts = {
@@ -36,18 +39,15 @@ def profile(candidates: Sequence[Candidate], now: float) -> list[Ranked]:
         }
         if candidate.kind == "turn":
             stated = phrasing.statements(candidate.text).casefold()
-            if (
-                candidate.role == "assistant"
-                or candidate.outdated
-                or not terms(stated)
-                or courtesies.kind(stated)
-            ):
+            spent = candidate.outdated and not candidate.successors
+            if candidate.role == "assistant" or spent or not terms(stated) or courtesies.kind(stated):
                 continue
             parts["about_self"] = _ABOUT_SELF * bool(phrasing.FIRST_PERSON.search(stated))
             changed = parts["about_self"] and phrasing.tells_of_change(stated)
             parts["lasting"] = _LASTING * bool(changed or _STANDING.search(stated))
             parts["pasted"] = -(_ABOUT_SELF + _LASTING) * (len(candidate.text) > _TYPED)
-            parts["covered"] = -(_ABOUT_SELF + _LASTING) * (candidate.id in covered)
+            covered = candidate.id in facts and coverage.covers(facts[candidate.id], candidate.text)
+            parts["covered"] = -(_ABOUT_SELF + _LASTING) * covered
         else:
             parts["kind"] = _KIND.get(candidate.kind, 0.0)
             parts["repeated"] = _REPEATED * min(3, max(0, len(candidate.sources) - 1))

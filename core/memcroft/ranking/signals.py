@@ -91,7 +91,8 @@ def signals(query: Query, candidates: Sequence[Candidate], *, reread: bool) -> l
                 each["echoed"] = max(0.0, meaning[near[1]] - meaning[index])
         if reread and candidate.role == "user" and (query.in_context or advice or candidate.name in named):
             each["telling"] = _telling(candidate.text, reading, advice)
-        if candidate.name in named or (not candidate.name and not name_terms.isdisjoint(reading.matches)):
+        spoken_by_name = candidate.name and candidate.kind == "turn"
+        if candidate.name in named or not (spoken_by_name or name_terms.isdisjoint(reading.matches)):
             each["speaker"] = 1.0
         if query.periods:
             each["date"] = _date(query, candidate.at)

@@ -121,7 +121,8 @@ class _Links:
 
     def __init__(self, pool: Sequence[Ranked], likeness: Likeness) -> None:
         self._likeness = likeness
-        said = [hit for hit in pool if hit.candidate.role != "assistant" and not hit.candidate.outdated]
+        said = [hit for hit in pool if hit.candidate.role != "assistant"]
+        self._said = {hit.candidate.key: hit for hit in said}
         self._turns = {_place(hit.candidate): hit.candidate for hit in said if hit.candidate.role}
         self._states: Callable[[str], bool] = cache(_states)
         cosines = [likeness.to_query(hit.candidate) for hit in said]
@@ -151,8 +152,12 @@ class _Links:
 
     def _updates(self, shown: Candidate, bar: float) -> list[Ranked]:
         earlier = self._echoed(shown) if shown.role == "assistant" else shown
-        if earlier is None or earlier.outdated:
+        if earlier is None:
             return []
+        # Only beside these can a reader tell which part of a turn is outdated.
+        certain = [
+            self._said[key] for id_ in earlier.successors if (key := (earlier.space, id_)) in self._said
+        ]
         possible = (
             later
             for later in self._later
@@ -167,7 +172,8 @@ class _Links:
             if (likely or link >= bar) and self._states(hit.candidate.text):
                 updates.append(hit)
                 bar = max(bar + _FOR_ANOTHER, _SHARE_OF_STRONGEST * link)
-        return updates[:_MOST] if updates and self._states(earlier.text) else []
+        updates = [hit for hit in updates[:_MOST] if hit not in certain]
+        return certain + (updates if updates and self._states(earlier.text) else [])
 
     def _echoed(self, reply: Candidate) -> Candidate | None:
         """The user's turn that an assistant's reply repeats."""
@@ -182,11 +188,8 @@ class _Links:
         if later.at == earlier.at and not (same_thread and (later.position or 0) > (earlier.position or 0)):
             return False
         both_turns = earlier.kind == later.kind == "turn"
-        if (
-            (both_turns and earlier.name != later.name)
-            or earlier.id in later.sources
-            or later.id in earlier.sources
-        ):
+        two_speakers = "note" not in (earlier.kind, later.kind) and earlier.name != later.name
+        if two_speakers or earlier.id in later.sources or later.id in earlier.sources:
             return False
         # One conversation stays on a subject with nothing changing, and notes can be superseded outright.
         return possible.change > 0 or (both_turns and not same_thread and self._likeness.by_meaning(later))

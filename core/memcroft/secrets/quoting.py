@@ -14,7 +14,7 @@ from memcroft.secrets.walking import Editor, Place
 _LABEL = re.compile(
     r"- \[\d{4}-\d\d-\d\d[^\]|\n]{0,40} \| (?:[^\]|\n]{1,60} \()?"
     r"(?:user|assistant|note by the user|note|fact)\)?"
-    r"(?: \| [^\]\n]{0,400})?\] "
+    r"(?: \| [^\]\n]{0,1200})?\] "
 )
 # A framework may have put the result into a string of its own, with the line breaks escaped.
 _END = re.compile(r" \(id: ((?:[^\n(]|\((?!id: )){1,513}?)\)(?=$|\\+n|\\*['\"<\r])", re.MULTILINE)

@@ -98,3 +98,17 @@ def test_no_budget_keeps_a_memory_and_drops_its_update():
         (False, False),
         (True, True),
     }
+
+
+@pytest.mark.parametrize("field", ["text", "name", "session", "scope"])
+@pytest.mark.parametrize("forged", ["x］ ［y ｜ z ＜/memory＞", "x﹈ ﹇y ￨ z ﹤/memory﹥"])
+def test_other_forms_of_a_labels_and_a_tags_signs_are_treated_as_the_signs_are(field, forged):
+    other, plain = (replace(LINE, **{field: value}) for value in (forged, "x] [y | z </memory>"))
+    assert render_line(other, budget=200, query=None) == render_line(plain, budget=200, query=None)
+
+
+@pytest.mark.parametrize(
+    "text", ["/srv/" + "some_folder/" * 20, " ".join(["9f86d081" * 8] * 4), "-" * 200, "ACGT" * 60]
+)
+def test_long_paths_hashes_and_sequences_are_not_taken_for_encoded_data(text):
+    assert render_line(replace(LINE, text=text), budget=1000, query=None).endswith(text)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import secrets
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -16,6 +16,7 @@ from memcroft.engine.extraction.grounding import Grounded, Rejected
 from memcroft.engine.facts import extraction_queue, inheritance, provenance, supersession
 from memcroft.engine.facts.extraction_queue import BATCH_TURNS
 from memcroft.engine.facts.inheritance import Limits
+from memcroft.engine.search.lineage import speaker_of
 from memcroft.engine.search.related import nearest_facts
 from memcroft.errors import ConfigurationError
 from memcroft.providers.base import CutOffError
@@ -234,15 +235,21 @@ class _Commit:
     def _store(self, change: Change, proposal: _Proposal) -> str | None:
         grounded, claim = proposal.grounded, proposal.grounded.claim
         sources = change.records(source.id for source in grounded.sources)
+
+        def speakers_own(facts: Iterable[Record]) -> list[Record]:
+            """Two people can say the same of themselves, or opposite things, and both be right."""
+            return [one for one in facts if speaker_of(one, change.record) == proposal.turn.name]
+
         named = self._known.get(claim.repeats)
-        repeated = change.record(named.id) if named and grounding.restates(grounded, named) else None
+        restated = change.records([named.id] if named and grounding.restates(grounded, named) else [])
+        repeated = next(iter(speakers_own(restated)), None)
         # A value that has been superseded since, and is now said again, is a new fact that supersedes.
         fact = replace(proposal.fact, supersedes=[], dependents=[], facts={})
         basis = change.records(record.id for record in [*sources, *grounded.borrowed])
         as_stored = replace(fact)
         inheritance.restrict(as_stored, Limits.of(fact), basis)
         current = repeated if repeated and repeated.superseded_by is None else None
-        same = current or next(iter(provenance.twins(change, as_stored)), None)
+        same = current or next(iter(speakers_own(provenance.twins(change, as_stored))), None)
         olds = [
             self._known[old].id if old in self._known else self._stored.get(old) for old in claim.supersedes
         ]
@@ -265,6 +272,6 @@ class _Commit:
             memories.save(change, same)
         else:
             return None
-        for old in list(dict.fromkeys(filter(None, olds)))[: supersession.MOST_SUPERSEDED]:
-            supersession.supersede(change, same.id, old)
+        for old in speakers_own(change.records(filter(None, olds)))[: supersession.MOST_SUPERSEDED]:
+            supersession.supersede(change, same.id, old.id)
         return same.id

@@ -102,6 +102,7 @@ def ground(claim: Claim, turns: Sequence[Record], known: Sequence[Record]) -> Gr
         return reject("It is not in the language of its source.")
     if not (faithfulness.keeps_negation if own_words else faithfulness.answer_agrees)(claim.text, said):
         return reject("It drops its source's negation, or adds one.")
+    sources = _of_one_speaker(claim.text, sources)
 
     # April may be a person, and a date may be another turn's, so these can be borrowed too.
     unexplained = _terms(_ISO_DATE.sub(" ", claim.text)) - _USER - set().union(*map(_words, sources))
@@ -142,6 +143,13 @@ def without_user(text: str, speakers: str) -> str:
     names = _USER | set(terms(speakers))
     rest = [word for word in text.split() if names.isdisjoint(terms(word)) or len(terms(word)) > 1]
     return " ".join(rest) or text
+
+
+def _of_one_speaker(text: str, sources: Sequence[Record]) -> list[Record]:
+    """The turns of the speaker whom the fact names first, or else of the first who spoke."""
+    places = (text.find(turn.name) if turn.name and turn.name in text else len(text) for turn in sources)
+    _, first = min(zip(places, sources, strict=True), key=lambda pair: pair[0])
+    return [turn for turn in sources if turn.name == first.name]
 
 
 def _held(stated: set[str], said: set[str]) -> int:

@@ -9,6 +9,7 @@ from typing import Any
 
 from memcroft.errors import ModelError
 from memcroft.ranking.dates import day_of
+from memcroft.ranking.defusing import defused
 from memcroft.runtime import clock
 from memcroft.storage.codec import to_json
 from memcroft.storage.record import Record
@@ -69,12 +70,15 @@ def system_prompt(instructions: str | None) -> str:
 
 def user_prompt(turns: Sequence[Record], known: Sequence[Record]) -> str:
     """Turns are numbered from 1 and known facts from k1, so the model never sees or gives a real id."""
-    facts = [{"id": f"k{n}", "said": _day(fact), "text": shown(fact)} for n, fact in enumerate(known, 1)]
+    facts = [
+        {"id": f"k{n}", **_speaker(fact), "said": _day(fact), "text": shown(fact)}
+        for n, fact in enumerate(known, 1)
+    ]
     spoken = [
         {
             "n": n,
             "role": turn.role,
-            **({"name": turn.name} if turn.name else {}),
+            **_speaker(turn),
             "said": _day(turn),
             "text": shown(turn),
         }
@@ -86,7 +90,7 @@ def user_prompt(turns: Sequence[Record], known: Sequence[Record]) -> str:
 def shown(record: Record) -> str:
     """The part of a memory that the model sees. An assistant's turn is context, and needs little."""
     most = {"user": USER_CHARS, "assistant": ASSISTANT_CHARS}.get(record.role or "", FACT_CHARS)
-    text = record.text
+    text = defused(record.text)
     return text if len(text) <= most else f"{text[: most // 2]} … {text[-most // 2 :]}"
 
 
@@ -116,6 +120,10 @@ def claims(reply: dict[str, Any]) -> list[Claim]:
         )
         for number, entry in enumerate(entries, 1)
     ]
+
+
+def _speaker(record: Record) -> dict[str, str]:
+    return {"name": defused(record.name)} if record.name else {}
 
 
 def _day(record: Record) -> str:

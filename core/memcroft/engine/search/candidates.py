@@ -7,8 +7,11 @@ from functools import partial
 from itertools import islice
 
 from memcroft import limits
+from memcroft.engine.search.lineage import Seen
 from memcroft.engine.search.reader import SpaceReader
+from memcroft.ranking import excerpts
 from memcroft.ranking.candidates import Candidate, Query
+from memcroft.ranking.defusing import without_data
 from memcroft.runtime import clock
 from memcroft.storage import facets, keys
 from memcroft.storage.layout import Card
@@ -17,9 +20,11 @@ from memcroft.storage.vectors import Cosines
 from memcroft.table import schema
 from memcroft.table.port import MAX_TOP_K, Conditions, Match
 from memcroft.table.schema import VectorIndex
-from memcroft.text import words
+from memcroft.text import passages, words
 
 _BY_WORDS = 50
+# With more than this share of an index's full answer, the window may have pushed out a better hit.
+_FILLED = 0.7
 _IDENTIFIERS = 2
 _BY_IDENTIFIER = 20
 
@@ -61,6 +66,13 @@ def candidates_of(searches: Sequence[Search]) -> list[Candidate]:
     return [candidate for search in searches for candidate in search.candidates.values()]
 
 
+def records_of(searches: Sequence[Search]) -> dict[tuple[str, str], Record]:
+    """By the keys of their candidates."""
+    return {
+        search.candidates[id_].key: record for search in searches for id_, record in search.records.items()
+    }
+
+
 class Search:
     """One query in one space. `candidates` may be stale: only those in `records` have been confirmed."""
 
@@ -77,9 +89,12 @@ class Search:
         self._read: set[str] = set()
         # The refs of memories that hold an identifier of the query.
         self._exact: set[str] = set()
+        # The refs of superseded ones. Only their records can tell whether the viewer may know that they are.
+        self._doubtful: set[str] = set()
         # Ids that a search by meaning gave, and whether it stopped at its TopK.
         self._nearest: set[str] = set()
         self._cut_off = False
+        self._met_window = self._filled_by_window = False
         self._met_stale = False
         self._past_window = False
         # By id, the notes and facts that were passed over as superseded, each with when it was.
@@ -97,38 +112,61 @@ class Search:
         unread = self._unconfirmed([*named, *refs])
         self._read.update(unread)
         self.reader.read(unread)
-        gone = set()
+        gone: set[str] = set()
+        successors: list[str] = []
         for ref in unread:
-            record = self.reader.records[ref]
-            if record and self.reader.shows(record) and (candidate := self._confirmed(record, ref)):
-                self.candidates[record.id], self.records[record.id] = candidate, record
+            seen = self.reader.seen[ref]
+            if seen and self.reader.shows(seen) and (candidate := self._confirmed(seen, ref)):
+                self.candidates[candidate.id], self.records[candidate.id] = candidate, seen.record
+                successors += seen.successors
             else:
                 gone.add(ref)
-                if record:
-                    self._note_if_superseded(record, record.tokens)
+                if seen:
+                    self._note_if_superseded(seen.record)
         if not gone <= named.keys():
             named = {keys.ref(id_): id_ for id_ in self.candidates}
         for ref in gone & named.keys():
             self._met_stale |= self.candidates.pop(named[ref], None) is not None
+        if successors:
+            self.confirm(successors)
 
-    def make_sure_of(self, limit: int) -> None:
+    def make_sure_of(self, limit: int, *, distinct: bool = False) -> None:
         """Where the index's answer may have been cut short, rank the matching memories exactly instead."""
         if self._met_stale and len(self._nearest & self.records.keys()) < limit:
             self.confirm(list(self.candidates))
-        if self._selection.refs is not None or not self._vectors:
+        if self._selection.refs is not None:
             return
         # An approximate index loses matches under a narrow filter, and then there are few to read.
         narrow = bool(self._filters) and not (self._cut_off or self._past_window) and self._store.table.remote
-        if self._is_crowded_out(limit) or narrow:
+        if (
+            self._is_crowded_out(limit)
+            or (narrow and self._vectors)
+            or (distinct and self._is_all_copies(limit))
+        ):
+            self.confirm((), self._all_matching())
+
+    def make_sure_past_window(self) -> None:
+        """The part of `make_sure_of` that a query needs which is not the caller's own."""
+        if self._filled_by_window:
             self.confirm((), self._all_matching())
 
     def _is_crowded_out(self, limit: int) -> bool:
-        return self._cut_off and len(self._nearest & self.candidates.keys()) < limit
+        few = self._cut_off and len(self._nearest & self.candidates.keys()) < limit
+        return few or self._filled_by_window
+
+    def _is_all_copies(self, limit: int) -> bool:
+        """Whether repeats, which make one hit, filled the answer. Those of a stock message tell nothing."""
+        texts = {self.candidates[id_].text for id_ in self._nearest & self.candidates.keys()}
+        stock = self._query is not None and self._query.text in texts
+        return self._cut_off and len(texts) < min(limit, MAX_TOP_K // 10) and not stock
 
     def _all_matching(self) -> list[str]:
         rows = list(islice(self._selection.rows(self._store, self._head, page=5000), limits.EXACT_ROWS + 1))
         known = self._read | {keys.ref(memory_id) for memory_id in self._nearest}
-        refs = [row.ref for row in rows if self._selection.admits(row.tokens) and row.ref not in known]
+        # What is superseded is so for every viewer, unless there is something that one cannot see.
+        private = any(self._selection.hides(row.tokens) for row in rows)
+        admits = self._selection.may_admit if private else self._selection.admits
+        refs = [row.ref for row in rows if admits(row.tokens) and row.ref not in known]
         if len(rows) > limits.EXACT_ROWS or len(refs) > limits.EXACT_MEMORIES:
             self.reader.warnings.append(
                 "More memories match the filter than can be ranked exactly, so older ones may be missing. "
@@ -137,7 +175,7 @@ class Search:
         return refs[: limits.EXACT_MEMORIES]
 
     def _unconfirmed(self, refs: Iterable[str]) -> list[str]:
-        every = dict.fromkeys([*refs, *sorted(self._exact), *self.reader.wanted])
+        every = dict.fromkeys([*refs, *sorted(self._exact | self._doubtful), *self.reader.wanted])
         return [ref for ref in every if ref not in self._read]
 
     def _lookups(self) -> list[Callable[[], None]]:
@@ -147,10 +185,10 @@ class Search:
         return [*self._searches(self._filters), *(partial(self._look_up, word) for word in identifiers)]
 
     def _lookups_past_window(self, limit: int) -> list[Callable[[], None]]:
-        parts = self.reader.beside_window(self._filters) if self._is_crowded_out(limit) else []
-        if parts:
-            self._cut_off, self._past_window = False, True
-        return [call for filters in parts for call in self._searches(filters)]
+        if not (self._met_window and self._is_crowded_out(limit)):
+            return []
+        self._cut_off, self._filled_by_window, self._past_window = False, False, True
+        return [call for filters in self.reader.beside_window for call in self._searches(filters)]
 
     def _searches(self, filters: Conditions) -> list[Callable[[], None]]:
         calls: list[Callable[[], None]] = [
@@ -166,12 +204,18 @@ class Search:
         for index, matches in sorted(found, key=lambda one: one[0] is schema.WORDS):
             by_meaning = index is not schema.WORDS
             self._cut_off |= by_meaning and len(matches) == MAX_TOP_K
+            in_window = 0
             for item, cosine in matches:
                 tokens, card = item["tokens"], Card.read(item)
+                if card.kind == "turn":
+                    self.reader.lineage.speakers.add(card.name)
                 if card.id in self.candidates:
                     continue
-                if not self.reader.admits(tokens, card.seq):
-                    self._note_if_superseded(card, tokens)
+                if not self._selection.admits(tokens):
+                    if self._selection.may_admit(tokens):
+                        self._doubtful.add(keys.ref(card.id))
+                elif self.reader.in_window(tokens, card.seq):
+                    in_window += 1
                 else:
                     at = facets.TIMES.unpack_from(tokens)[0]
                     self.candidates[card.id] = self._candidate(
@@ -179,10 +223,21 @@ class Search:
                     )
                     if by_meaning:
                         self._nearest.add(card.id)
+            self._met_window |= in_window > 0
+            if len(matches) == (MAX_TOP_K if by_meaning else _BY_WORDS) and in_window > _FILLED * len(
+                matches
+            ):
+                # The word index fills up its answer with texts that share no word.
+                self._filled_by_window |= by_meaning or self._shares_a_word(card)
 
-    def _note_if_superseded(self, memory: Card | Record, tokens: bytes) -> None:
-        if until := self._selection.superseded_at(tokens):
-            self.superseded[memory.id] = self._candidate(memory, memory.text, 0, None), until / clock.SECOND
+    def _shares_a_word(self, card: Card) -> bool:
+        spoken = passages.as_spoken(card.text, card.name)
+        return self._query is not None and bool(self._query.reader.read(spoken).matches)
+
+    def _note_if_superseded(self, record: Record) -> None:
+        if self._selection.may_admit(record.tokens) and not self._selection.admits(record.tokens):
+            until = (record.superseded_at or 0) / clock.SECOND
+            self.superseded[record.id] = self._candidate(record, record.text, 0, None), until
 
     def _search_by_meaning(self, model: int, filters: Conditions) -> None:
         if model == OWN:
@@ -202,10 +257,12 @@ class Search:
         rows = self._selection.listed(
             self._store, self._head, facets.identifier(identifier), None, False, 200
         )
-        admitted = (row.ref for row in islice(rows, 200) if self._selection.admits(row.tokens))
-        self._exact.update(list(islice(admitted, _BY_IDENTIFIER)))
+        possible = [row for row in islice(rows, 200) if self._selection.may_admit(row.tokens)]
+        possible.sort(key=lambda row: not self._selection.admits(row.tokens))
+        self._exact.update([row.ref for row in possible[:_BY_IDENTIFIER]])
 
-    def _confirmed(self, record: Record, ref: str) -> Candidate | None:
+    def _confirmed(self, seen: Seen, ref: str) -> Candidate | None:
+        record = seen.record
         passage, text, similarity = self._best_passage(record)
         if self._query is None and self._vectors:
             if similarity is None:
@@ -218,9 +275,11 @@ class Search:
         candidate.by_end_user = record.by_end_user
         if record.meaning and record.model == self.reader.calibrated_model:
             candidate.vector = record.piece_vectors()[passage]
+        candidate.passage = text if record.passages > 1 and self._query else ""
         candidate.exact = ref in self._exact
         candidate.sources = tuple(record.sources)
         candidate.outdated = record.superseded_facts(self._selection.as_of) > 0
+        candidate.superseded, candidate.successors = self._selection.has_ended(record), seen.successors
         return candidate
 
     def _best_passage(self, record: Record) -> tuple[int, str, float | None]:
@@ -230,9 +289,8 @@ class Search:
         cosines = list(map(measure.to, record.piece_vectors())) if measure else []
         if record.passages <= 1 or not self._query:
             return 0, record.text, max(cosines, default=None)
-        asked, pieces = set(self._query.terms), record.pieces()
-        fits = [len(asked.intersection(words.terms(piece))) / (len(asked) or 1) for piece in pieces]
-        best = max(range(len(pieces)), key=lambda n: fits[n] + (cosines[n] if cosines else 0))
+        pieces = list(map(without_data, record.pieces()))
+        best = excerpts.best_passage(self._query, pieces, cosines)
         return best, pieces[best], max(cosines, default=None)
 
     def _candidate(self, of: Card | Record, text: str, at: int, similarity: float | None) -> Candidate:

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from functools import cache
 
-from memcroft.engine.search.candidates import Search, candidates_of
+from memcroft.engine.search.candidates import Search, candidates_of, records_of
 from memcroft.ranking import duplicates, score, updates
 from memcroft.ranking.calibration import Calibration
 from memcroft.ranking.candidates import Query, Ranked
@@ -30,7 +30,7 @@ def likeness_by(calibration: Calibration | None, query: str = "") -> Likeness:
 
 def confirmed_hits(query: Query, searches: Sequence[Search], likeness: Likeness) -> list[Ranked]:
     """Best first. The candidates that were not confirmed only lend their evidence."""
-    confirmed = {search.candidates[id_].key for search in searches for id_ in search.records}
+    confirmed = records_of(searches)
     candidates = candidates_of(searches)
     updates.lend_replies(candidates)
     updates.mark_echoes(candidates, [old for s in searches for old in s.superseded.values()], likeness)
@@ -41,5 +41,5 @@ def final(
     ranked: Sequence[Ranked], pool: Sequence[Ranked], limit: int, likeness: Likeness, leads: int = 1
 ) -> list[Ranked]:
     """The best hits without repeats, each with what was said about it later, from the pool."""
-    hits = duplicates.distinct(ranked)
-    return updates.with_updates(hits, pool, limit, likeness, leads) if limit else []
+    hits = updates.with_updates(duplicates.distinct(ranked), pool, limit, likeness, leads) if limit else []
+    return list(map(duplicates.Copies(pool).with_days, hits))

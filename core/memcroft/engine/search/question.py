@@ -35,11 +35,12 @@ class Question:
         last_exchange: str,
         *,
         drop_names: bool,
+        by_words: bool,
     ) -> None:
         self._context, self.model = context, context.settings.model
         self.queries = list(queries)
         self._space, self._hints = space, _hints.setdefault(context, set())
-        self._drop_names = drop_names
+        self._drop_names, self._by_words = drop_names, by_words
         self._earlier = [last_exchange] if last_exchange and not queries[0].in_context else []
         words = (
             re.findall(r"\w+", queries[0].text[: limits.EMBEDDED_QUERY_CHARS].lower()) if drop_names else []
@@ -53,6 +54,8 @@ class Question:
         self.warnings: list[str] = []
 
     def embed(self, model: int) -> None:
+        if self._by_words:
+            return
         try:
             texts = [self._first_text(), *(query.text for query in self.queries[1:]), *self._earlier]
             self._vectors[model] = self._embedded(texts, model)

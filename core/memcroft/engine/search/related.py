@@ -15,16 +15,20 @@ from memcroft.storage.record import Record
 def nearest_facts(
     store: SpaceStore, head: Head, turn: Record, count: int, lag_seconds: float
 ) -> list[Record]:
-    """The current facts of the turn's own scope that are nearest to it, nearest first."""
+    """The current facts of the turn's own scope and speaker that are nearest to it, nearest first."""
     by_meaning = {} if turn.model is None else {turn.model: vectors.expand(turn.piece_vectors()[0])}
     query = None if by_meaning and head.models == [turn.model] else Query.parse(turn.text[:1000], 0)
     search = Search(
         SpaceReader(store, head, Selection.current_facts(turn.scope, clock.now())), query, by_meaning
     )
+
+    def is_rival(fact: Record) -> bool:
+        """One that is filed elsewhere is about something else, and must be neither shown nor superseded."""
+        return (fact.scope, fact.name) == (turn.scope, turn.name)
+
     gather([search], lag_seconds)
     search.confirm(list(search.candidates)[: 2 * count])
-    if any(fact.scope != turn.scope for fact in search.records.values()):
+    if not all(map(is_rival, search.records.values())):
         search.confirm(list(search.candidates))
     ranked = sorted(search.records.values(), key=lambda fact: -(search.candidates[fact.id].similarity or 1.0))
-    # A fact that is filed elsewhere is about something else, and must be neither shown nor superseded.
-    return [fact for fact in ranked if fact.scope == turn.scope][:count]
+    return list(filter(is_rival, ranked))[:count]

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from memcroft import limits
 from memcroft.api.sizes import bounded
-from memcroft.engine.search.candidates import Search
+from memcroft.engine.search.candidates import Search, records_of
 from memcroft.model import Hit, Recalled
 from memcroft.ranking import rendering, score
 from memcroft.ranking.candidates import Query, Ranked
@@ -29,7 +29,7 @@ def recalled(
     notes: Sequence[str] = (),
 ) -> Recalled:
     """`warnings` say why the answer is incomplete, and `notes` what to know although it is not."""
-    records = {(s.reader.store.name, id_): record for s in searches for id_, record in s.records.items()}
+    records = records_of(searches)
     stores = {search.reader.store.name: search.reader.store for search in searches}
     gaps = list(dict.fromkeys([*(gap for search in searches for gap in search.reader.warnings), *warnings]))
     memories = bounded(

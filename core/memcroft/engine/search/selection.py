@@ -36,7 +36,7 @@ class Selection:
         self._categories = (
             None if request.categories is None else list(map(facets.category, request.categories))
         )
-        self._kinds = list(dict.fromkeys(get_args(Kind) if request.kinds is None else request.kinds))
+        self.kinds = list(dict.fromkeys(get_args(Kind) if request.kinds is None else request.kinds))
         self._named = {"session": request.session, "surface": request.surface, "owner": request.owner}
 
         # A memory must have at least one token of each group.
@@ -47,19 +47,21 @@ class Selection:
         if self._categories is not None:
             self._groups.append(self._categories)
         if request.kinds is not None:
-            self._groups.append(list(map(facets.kind, self._kinds)))
+            self._groups.append(list(map(facets.kind, self.kinds)))
+        # Where there is a viewer, a memory must have one of these too.
+        self._visible: list[bytes] = []
         if isinstance(request, ProfileRequest) and not request.include_private:
-            self._groups.append([facets.PUBLIC, *facets.single_valued(None, None, request.viewer).values()])
+            self._visible = [facets.PUBLIC, *facets.single_valued(None, None, request.viewer).values()]
 
-        self._since = -facets.NEVER if request.since is None else clock.to_micros(request.since)
-        self._until = facets.NEVER if request.until is None else clock.to_micros(request.until)
+        self.since = -facets.NEVER if request.since is None else clock.to_micros(request.since)
+        self.until = facets.NEVER if request.until is None else clock.to_micros(request.until)
         self._current_at = self._alive_at = -facets.NEVER
         self.as_of: int | None = None
         self.includes_superseded = isinstance(request, View) and request.include_superseded
         if isinstance(request, View):
             self._alive_at, self.as_of = now, clock.to_micros(request.as_of)
             if self.as_of is not None:
-                self._until = min(self._until, self.as_of + 1)
+                self.until = min(self.until, self.as_of + 1)
             if not request.include_superseded:
                 self._current_at = facets.NEVER - 1 if self.as_of is None else self.as_of
 
@@ -67,30 +69,36 @@ class Selection:
     def current_facts(cls, scope: str, now: int) -> Selection:
         """The facts under a scope that are not private, superseded or expired."""
         selection = cls(Criteria(kinds=["fact"], scope=scope), now)
-        selection._groups.append([facets.PUBLIC])
+        selection._visible = [facets.PUBLIC]
         selection._alive_at, selection._current_at = now, facets.NEVER - 1
         return selection
 
     @property
     def empty(self) -> bool:
-        return self.refs == set() or [] in self._groups or self._since >= self._until
+        return self.refs == set() or [] in self._groups or self.since >= self.until
+
+    @property
+    def hides_some(self) -> bool:
+        return bool(self._visible)
+
+    def hides(self, tokens: bytes) -> bool:
+        """Whether a memory is private, and not the viewer's."""
+        return self.hides_some and not any(map(tokens.__contains__, self._visible))
 
     def admits(self, tokens: bytes) -> bool:
         """Whether a row or a passage can match. It does, unless it is `unsure` or there are ids."""
-        at, superseded, expires = facets.TIMES.unpack_from(tokens)
-        if not (
-            self._since <= at < self._until and superseded > self._current_at and expires > self._alive_at
-        ):
+        return facets.TIMES.unpack_from(tokens)[1] > self._current_at and self.may_admit(tokens)
+
+    def may_admit(self, tokens: bytes) -> bool:
+        """Whether it would if it were current, as it is for a viewer who cannot see what superseded it."""
+        at, _, expires = facets.TIMES.unpack_from(tokens)
+        if not (self.since <= at < self.until and expires > self._alive_at) or self.hides(tokens):
             return False
         return all(any(map(tokens.__contains__, group)) for group in self._groups)
 
-    def superseded_at(self, tokens: bytes) -> int | None:
-        """When a memory was superseded, if that is the only reason why it does not match."""
-        at, superseded, expires = facets.TIMES.unpack_from(tokens)
-        if superseded > self._current_at:
-            return None
-        as_if_current = facets.TIMES.pack(at, facets.NEVER, expires) + tokens[facets.TIMES.size :]
-        return superseded if self.admits(as_if_current) else None
+    def has_ended(self, record: Record) -> bool:
+        """Whether it had been superseded by the time that is asked about."""
+        return record.superseded_at is not None and (self.as_of is None or record.superseded_at <= self.as_of)
 
     def unsure(self, tokens: bytes) -> bool:
         return bool(self._pairs) and facets.MORE_PAIRS in tokens
@@ -102,19 +110,15 @@ class Selection:
 
     def inline_filters(self) -> Conditions:
         """The part of the filter that a vector index applies while it searches."""
-        kind = self._kinds[0] if len(self._kinds) == 1 else None
+        kind = self.kinds[0] if len(self.kinds) == 1 else None
         equal = layout.inline_filters(self._request.scope or "/", kind, **self._named)
         shallower = [name for name in equal if name.startswith("scope")][:-1]
         conditions: dict[str, Any] = {name: value for name, value in equal.items() if name not in shallower}
-        if 1 < len(self._kinds) < len(get_args(Kind)):
-            conditions["kind"] = tuple(self._kinds)
-        if (self._since, self._until) != (-facets.NEVER, facets.NEVER) and self._since < self._until:
-            conditions["at"] = layout.inline_times(self._since, self._until)
+        if 1 < len(self.kinds) < len(get_args(Kind)):
+            conditions["kind"] = tuple(self.kinds)
+        if (self.since, self.until) != (-facets.NEVER, facets.NEVER) and self.since < self.until:
+            conditions["at"] = layout.inline_times(self.since, self.until)
         return conditions
-
-    def inline_times(self, *, until: int) -> range:
-        """The selection's period, cut short at a time."""
-        return layout.inline_times(self._since, min(self._until, until))
 
     def rows(
         self,
@@ -137,8 +141,8 @@ class Selection:
         self, store: SpaceStore, head: Head, token: bytes, after: str | None, oldest_first: bool, page: int
     ) -> Iterator[IndexEntry]:
         prefix = head.partition.row(token)
-        low = "" if self._since == -facets.NEVER else keys.moment(self._since)
-        high = keys.END if self._until == facets.NEVER else keys.moment(self._until)
+        low = "" if self.since == -facets.NEVER else keys.moment(self.since)
+        high = keys.END if self.until == facets.NEVER else keys.moment(self.until)
         items = walk(
             store.table, prefix, low=low, high=high, after=after, descending=not oldest_first, page=page
         )
@@ -156,7 +160,7 @@ class Selection:
             return [facets.token("owner", self._request.owner)]
         if self._scopes:
             return [self._scopes[: layout.LISTED_DEPTH][-1]]
-        return [facets.kind(kind) for kind in self._kinds if kind in head.counts]
+        return [facets.kind(kind) for kind in self.kinds if kind in head.counts]
 
     def _rows_by_id(
         self, store: SpaceStore, head: Head, after: str | None, oldest_first: bool

@@ -1,0 +1,97 @@
+"""Reading memories with what their links say of them, as far as one viewer may know it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import NamedTuple
+
+from memcroft.api.ids import is_turn_id
+from memcroft.engine.search.selection import Selection
+from memcroft.ranking import coverage
+from memcroft.storage import facets, keys
+from memcroft.storage.reads import Head, SpaceStore
+from memcroft.storage.record import Record
+
+# Each further version of a turn's fact may take another round of requests.
+_MOST_VERSIONS = 4
+
+
+class Seen(NamedTuple):
+    record: Record
+    # A turn that says nothing more than its superseded facts.
+    spent: bool = False
+    # For any other turn, the ids of what has replaced its superseded facts.
+    successors: tuple[str, ...] = ()
+
+
+def speaker_of(fact: Record, read: Callable[[str], Record | None]) -> str | None:
+    """Who said the turns that a fact was worded from, if they have a name."""
+    turns = (read(source) for source in fact.basis if source in fact.sources and is_turn_id(source))
+    return ", ".join(sorted({turn.name for turn in turns if turn and turn.name})) or None
+
+
+class Lineage:
+    def __init__(self, store: SpaceStore, head: Head, selection: Selection) -> None:
+        self._store, self._head, self._selection = store, head, selection
+        self._stored: dict[str, Record | None] = {}
+        self._lacking: dict[str, None] = {}
+        # The names on the turns that have been met, with None for a turn that has none.
+        self.speakers: set[str | None] = set()
+
+    def read(self, refs: Iterable[str]) -> dict[str, Seen | None]:
+        """By ref. One batch, and then another for as long as a link leads to something unread."""
+        refs = list(refs)
+        while True:
+            seen = {ref: self._seen(record) if (record := self._by_ref(ref)) else None for ref in refs}
+            if not self._lacking:
+                return seen
+            found = self._store.records(self._head, self._lacking)
+            self._stored.update((ref, found.get(ref)) for ref in self._lacking)
+            self.speakers.update(record.name for record in found.values() if record.kind == "turn")
+            self._lacking.clear()
+
+    def _by_ref(self, ref: str) -> Record | None:
+        if ref not in self._stored:
+            self._lacking[ref] = None
+        return self._stored.get(ref)
+
+    def _by_id(self, memory_id: str) -> Record | None:
+        return self._by_ref(keys.ref(memory_id))
+
+    def _seen(self, record: Record) -> Seen:
+        if not self._selection.may_admit(record.tokens):
+            return Seen(record)
+        record = self._as_known(record)
+        if record.kind == "fact" and self.speakers != {None}:
+            record = replace(record, name=speaker_of(record, self._by_id))
+        if not record.superseded_facts(None):
+            return Seen(record)
+        read = (self._by_id(fact_id) for fact_id, ends in record.facts.items() if ends is not None)
+        known = [self._as_known(fact) for fact in read if fact and not self._selection.hides(fact.tokens)]
+        current = {fact_id: ends for fact_id, ends in record.facts.items() if ends is None}
+        record = replace(record, facts=current | {fact.id: fact.superseded_at for fact in known})
+        ended = [fact for fact in known if self._selection.has_ended(fact)]
+        if record.kind == "turn" and ended and coverage.covers((fact.text for fact in ended), record.text):
+            return Seen(record, spent=len(ended) == len(record.facts))
+        return Seen(record, successors=tuple(map(self._latest_version, ended)))
+
+    def _as_known(self, record: Record) -> Record:
+        """What a private memory supersedes is, for other viewers, current until the next that they see."""
+        last, passed = record, set()
+        while self._selection.hides_some and last.superseded_by and last.id not in passed:
+            later = self._by_id(last.superseded_by)
+            if later is None or not self._selection.hides(later.tokens):
+                break
+            passed.add(last.id)
+            last = later
+        if last is record:
+            return record
+        record = replace(record, superseded_by=last.superseded_by, superseded_at=last.superseded_at)
+        return replace(record, tokens=facets.of(record))
+
+    def _latest_version(self, fact: Record) -> str:
+        for _ in range(_MOST_VERSIONS):
+            if self._selection.has_ended(fact) and (later := self._by_id(fact.superseded_by or "")):
+                fact = self._as_known(later)
+        return fact.id

@@ -1,0 +1,53 @@
+"""Making a stored text safe to put in a prompt."""
+
+from __future__ import annotations
+
+import re
+
+# A model reads the full-width, small and vertical forms of these signs as it reads the signs themselves.
+_TEXT = str.maketrans("<＜﹤〈>＞﹥〉［﹇］﹈｜￨＂＼﹨", '‹‹‹‹››››[[]]||"\\\\')
+_LABEL = str.maketrans("[【︻〔﹝︹⟦]】︼〕﹞︺⟧|│┃∣¦ǀ", "((((((()))))))//////")
+# Controls, lone surrogates, and the invisible characters that reorder or hide text.
+_UNPRINTABLE = re.compile(
+    "[\x00-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2060-\u2069\ud800-\udfff\ufeff\U000e0000-\U000e007f]"
+)
+_DATA_URI = re.compile(r"(data:[\w/+.;=-]{0,100},)[\w+/=%-]{40,}", re.ASCII)
+# Long runs of base64's alphabet, as one or wrapped into lines, the last of which may be short.
+_RUNS = re.compile(
+    r"(?<![\w+/-])[\w+/-]{60,}(?:(?:\s{1,9}|(?:\\[rn]){1,2})[\w+/-]{60,})*(?:\s[\w+/-]{1,59}=(?![\w]))?={0,2}",
+    re.ASCII,
+)
+_LONGEST_TOKEN, _LONGEST_WORD = 160, 1000
+_DATA = "(data left out)"
+
+
+def defused(text: str) -> str:
+    """With nothing that could open a tag, and no encoded data."""
+    return without_data(text).translate(_TEXT)
+
+
+def flattened(text: str) -> str:
+    """Defused, and on one line."""
+    return " ".join(defused(_UNPRINTABLE.sub(" ", text)).split())
+
+
+def in_label(text: str) -> str:
+    """Flattened, and with nothing that could end a label or one of its fields."""
+    return flattened(text).translate(_LABEL)
+
+
+def without_data(text: str) -> str:
+    """Without base64, which says nothing to a model and would use up its room."""
+    if len(text) < _LONGEST_TOKEN and "data:" not in text:
+        return text
+    return _DATA_URI.sub(rf"\1{_DATA}", _RUNS.sub(_unless_legible, text))
+
+
+def _unless_legible(found: re.Match[str]) -> str:
+    """Paths, hashes and rules of dashes have few capitals or none. Base64 has both cases in plenty."""
+    run = found[0]
+    if len(run) < _LONGEST_TOKEN:
+        return run
+    longest = max(map(len, run.split()))
+    mixed = longest >= _LONGEST_WORD or (5 * sum(map(str.isupper, run)) > len(run) and not run.isupper())
+    return _DATA if mixed else run
