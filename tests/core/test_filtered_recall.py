@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from memcroft import create_store
+from memcroft import create_store, limits
 from memcroft.engine.dispatch import Engine
 from memcroft.engine.opening import Address
 from memcroft.engine.upkeep.verify import verify
@@ -82,20 +82,28 @@ def test_a_long_window_is_left_out_without_being_read(open_store):
     assert texts(ann.recall("falcon", session="earlier", **window)) == ["my falcon is called Pia"]
 
 
-@pytest.mark.parametrize("earlier", [0, 60])
+@pytest.mark.parametrize(("earlier", "with_fact"), [(0, False), (0, True), (60, False)])
 @pytest.mark.parametrize("embedder", ["up", "down"])
-def test_what_came_before_the_window_is_found_whatever_its_date(local_store, models, earlier, embedder):
-    ann = local_store.client.space("ann")
-    said = [
-        *(user(f"filler {n}", at=START) for n in range(earlier)),
-        user("the falcon eats quail, then sleeps"),
-    ]
-    ann.remember("keeps a falcon in the old barn", sources=[ann.persist(said, "long").receipts[-1].turn])
+def test_what_came_before_the_window_is_found_whatever_its_date(
+    local_store, models, earlier, with_fact, embedder
+):
+    ann, wanted = local_store.client.space("ann"), {"the falcon eats quail, then sleeps"}
+    said = [*(user(f"filler {n}", at=START) for n in range(earlier)), user(*wanted)]
+    turn = ann.persist(said, "long").receipts[-1].turn
+    if with_fact:
+        wanted.add(ann.remember("keeps a falcon in the old barn", sources=[turn]).text)
     ann.persist([user(f"falcon {n}", at=START + timedelta(minutes=n + 1)) for n in range(120)], "long")
     models.denied = embedder == "down"
     found = ann.recall("falcon", window="long", window_start=earlier + 2)
-    assert {"the falcon eats quail, then sleeps", "keeps a falcon in the old barn"} <= set(texts(found))
-    assert found.complete == (embedder == "up")
+    assert wanted <= set(texts(found)) and found.complete == (embedder == "up")
+
+
+def test_a_window_that_is_too_long_to_look_past_makes_a_recall_incomplete(local_store, monkeypatch):
+    ann = local_store.client.space("ann")
+    ann.persist([user(f"filler {n}") for n in range(60)], "long")
+    ann.persist([user(f"falcon {n}", at=START) for n in range(120)], "long")
+    monkeypatch.setattr(limits, "EXACT_MEMORIES", 50)
+    assert not ann.recall("falcon", window="long", window_start=61).complete
 
 
 @pytest.mark.parametrize("region", ["ranges", "equality-only"])

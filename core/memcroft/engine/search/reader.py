@@ -59,8 +59,8 @@ class SpaceReader:
         searches, refs = self._window.around(self.selection) if self._window else ([], [])
         if refs is None:
             self.warnings.append(
-                "Too many of the session's earlier messages are dated after its window's start to search "
-                "them all. Persist messages with the times at which they were said."
+                "The window is too long to look past it fully, so something said before it may be missing. "
+                "Archive its older messages."
             )
         self.wanted += refs or []
         return searches

@@ -36,7 +36,7 @@ class Selection:
         self._categories = (
             None if request.categories is None else list(map(facets.category, request.categories))
         )
-        self.kinds = list(dict.fromkeys(get_args(Kind) if request.kinds is None else request.kinds))
+        self._kinds = list(dict.fromkeys(get_args(Kind) if request.kinds is None else request.kinds))
         self._named = {"session": request.session, "surface": request.surface, "owner": request.owner}
 
         # A memory must have at least one token of each group.
@@ -47,7 +47,7 @@ class Selection:
         if self._categories is not None:
             self._groups.append(self._categories)
         if request.kinds is not None:
-            self._groups.append(list(map(facets.kind, self.kinds)))
+            self._groups.append(list(map(facets.kind, self._kinds)))
         # Where there is a viewer, a memory must have one of these too.
         self._visible: list[bytes] = []
         if isinstance(request, ProfileRequest) and not request.include_private:
@@ -110,12 +110,12 @@ class Selection:
 
     def inline_filters(self) -> Conditions:
         """The part of the filter that a vector index applies while it searches."""
-        kind = self.kinds[0] if len(self.kinds) == 1 else None
+        kind = self._kinds[0] if len(self._kinds) == 1 else None
         equal = layout.inline_filters(self._request.scope or "/", kind, **self._named)
         shallower = [name for name in equal if name.startswith("scope")][:-1]
         conditions: dict[str, Any] = {name: value for name, value in equal.items() if name not in shallower}
-        if 1 < len(self.kinds) < len(get_args(Kind)):
-            conditions["kind"] = tuple(self.kinds)
+        if 1 < len(self._kinds) < len(get_args(Kind)):
+            conditions["kind"] = tuple(self._kinds)
         if (self.since, self.until) != (-facets.NEVER, facets.NEVER) and self.since < self.until:
             conditions["at"] = layout.inline_times(self.since, self.until)
         return conditions
@@ -160,7 +160,7 @@ class Selection:
             return [facets.token("owner", self._request.owner)]
         if self._scopes:
             return [self._scopes[: layout.LISTED_DEPTH][-1]]
-        return [facets.kind(kind) for kind in self.kinds if kind in head.counts]
+        return [facets.kind(kind) for kind in self._kinds if kind in head.counts]
 
     def _rows_by_id(
         self, store: SpaceStore, head: Head, after: str | None, oldest_first: bool

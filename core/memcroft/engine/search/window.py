@@ -38,11 +38,9 @@ class Window:
         )
         if (self._start or 0) <= 1 or filters.get("session", session) != session:
             return searches, []
-        if "fact" in self._head.counts and "fact" in selection.kinds:
-            searches.append({**filters, "session": session, "kind": "fact"})
         head = read_session(self._store, self._head, self._ref)
         position, began = self._first_turn() or (head.turns + 1, facets.NEVER)
-        if position <= _FEW:
+        if position <= _FEW and "fact" not in self._head.counts:
             return searches, [keys.ref(turn_id(head.thread, earlier)) for earlier in range(1, position)]
         # The index holds a message's time, to the millisecond, and not its number.
         began -= began % 1000
@@ -59,9 +57,8 @@ class Window:
         return next(((int(one.turn.rpartition("-")[2]), one.at) for one in messages if one.turn), None)
 
     def _dated_from(self, began: int, selection: Selection, own: set[str]) -> list[str] | None:
-        """The turns that came before the window, and yet are dated no earlier."""
+        """The session's facts, and its turns from before the window, that are dated no earlier than it."""
         listed = selection.listed(self._store, self._head, self._token, keys.moment(began), True, 1000)
         rows = list(islice(listed, limits.EXACT_ROWS))
-        turns = (row for row in rows if facets.kind("turn") in row.tokens and selection.admits(row.tokens))
-        refs = [row.ref for row in turns if row.ref not in own]
+        refs = [row.ref for row in rows if row.ref not in own and selection.may_admit(row.tokens)]
         return refs if len(rows) < limits.EXACT_ROWS and len(refs) <= limits.EXACT_MEMORIES else None
