@@ -10,7 +10,7 @@ import typer
 
 from memcroft import DeadlineError, Extraction, Space, UnavailableError
 from memcroft_cli import target, terminal
-from memcroft_cli.target import SpaceOption
+from memcroft_cli.target import SecretsOption, SpaceOption
 
 # Little is queued at a time, so that stopping the command also stops the model's bill.
 _STEP = 100
@@ -26,6 +26,7 @@ def extract(
         ),
     ] = False,
     limit: Annotated[int, typer.Option(min=1, help="The most turns that a dry run reads.")] = 100,
+    show_secrets: SecretsOption = False,
 ) -> None:
     """Extract facts from the turns that were stored before the extractor was set. Run it again to resume."""
     where = target.of(context)
@@ -34,7 +35,7 @@ def extract(
         turns, tokens = sum(page.turns for page in pages), sum(page.tokens for page in pages)
         terminal.tell(f"{turns:,} turns have not been read. That takes about {tokens:,} input tokens.")
         if dry_run:
-            _preview(where, space, limit)
+            _preview(where, space, limit, show_secrets=show_secrets)
             return
         before, done = memory.count(kinds=["fact"], include_superseded=True), 0
         memory.retry_jobs([job.id for job in memory.jobs() if job.kind == "extract"])
@@ -67,7 +68,7 @@ def _wait(space: Space) -> None:
             space.wait(1)
 
 
-def _preview(where: target.Target, space: str, limit: int) -> None:
+def _preview(where: target.Target, space: str, limit: int, *, show_secrets: bool) -> None:
     from memcroft.engine.extraction import backlog
     from memcroft.engine.extraction.grounding import Rejected
 
@@ -80,7 +81,9 @@ def _preview(where: target.Target, space: str, limit: int) -> None:
                 label, notes = "rejected", [verdict.reason]
             else:
                 kept += 1
-                label, notes = "kept", [*(f"From: {turn.text}" for turn in verdict.sources), *verdict.notes]
+                exact = show_secrets or not store.masks
+                cited = (turn.text if exact else turn.masked_text() for turn in verdict.sources)
+                label, notes = "kept", [*(f"From: {text}" for text in cited), *verdict.notes]
             terminal.say(f"{label:9}{terminal.plain(verdict.text, most=500)}")
             for note in notes:
                 terminal.say(f"{'':9}{terminal.plain(note, most=200)}")

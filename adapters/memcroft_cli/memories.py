@@ -11,7 +11,7 @@ import typer
 from memcroft import InvalidRequestError, Located, Message, NotFoundError
 from memcroft.api.readable import readable
 from memcroft_cli import target, terminal
-from memcroft_cli.target import AnySpace, JsonOption, SpaceOption
+from memcroft_cli.target import AnySpace, JsonOption, SecretsOption, SpaceOption
 from memcroft_cli.transfer import source
 
 ScopeFilter = Annotated[str | None, typer.Option("--scope", help="This scope and all under it.")]
@@ -37,6 +37,9 @@ def remember(
     meta: Pairs = None,
     id: Annotated[str | None, typer.Option(help="Its id. Saving an id again replaces the note.")] = None,
     expires_at: Annotated[str | None, typer.Option(help="When to forget it (ISO 8601).")] = None,
+    show_secrets: Annotated[
+        bool, typer.Option("--show-secrets", help="It is meant to be shown as it is: mask nothing in it.")
+    ] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Save a note, and print its id."""
@@ -47,8 +50,16 @@ def remember(
         raise InvalidRequestError("The text is blank. Give something to remember.")
     with target.of(context).space(space) as memory:
         note = memory.remember(
-            text, scope=scope, categories=category, metadata=_metadata(meta), id=id, expires_at=expires_at
+            text,
+            scope=scope,
+            categories=category,
+            metadata=_metadata(meta),
+            id=id,
+            expires_at=expires_at,
+            show_secrets=show_secrets or None,
         )
+    if note.redacted:
+        terminal.tell(f"It was saved without: {', '.join(note.redacted)}.", "yellow")
     terminal.say_json(note) if as_json else terminal.say(note.id)
 
 
@@ -67,19 +78,20 @@ def recall(
     until: Until = None,
     as_of: AsOf = None,
     as_context: Annotated[bool, typer.Option("--context", help="Print what a model would be given.")] = False,
+    show_secrets: SecretsOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Find the memories that bear on a query."""
     with target.of(context).space(space) as memory:
         found = memory.recall(query, limit=limit, as_of=as_of, **filters(context))
     if as_json:
-        terminal.say_json(found)
+        terminal.say_json(found, show_secrets=show_secrets)
     elif as_context or not found.hits:
         terminal.say(found.context)
     else:
         for hit in found.hits:
             one = hit.memory
-            terminal.say(terminal.plain(one.text, most=500))
+            terminal.say(terminal.plain(one.text if show_secrets else one.shown_text, most=500))
             details = (terminal.when(one.at), terminal.origin(one), f"score {hit.score:.2f}", one.id)
             terminal.say("    " + terminal.plain(" | ".join(details), most=700))
 
@@ -97,6 +109,7 @@ def list_memories(
     since: Since = None,
     until: Until = None,
     as_of: AsOf = None,
+    show_secrets: SecretsOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """List memories, newest first."""
@@ -104,9 +117,10 @@ def list_memories(
         matching = memory.memories(as_of=as_of, **filters(context))
         found, more = list(islice(matching, limit or None)), next(matching, None)
     if as_json:
-        terminal.say_json(found)
+        terminal.say_json(found, show_secrets=show_secrets)
     elif found:
-        rows = ((one.id, terminal.when(one.at), terminal.origin(one), one.text) for one in found)
+        shown = found if show_secrets else terminal.masked(found)
+        rows = ((one.id, terminal.when(one.at), terminal.origin(one), one.text) for one in shown)
         terminal.table(("Id", "Said (UTC)", "From", "Text"), rows, wraps="Text")
     else:
         terminal.tell("No memories match.")
@@ -118,6 +132,7 @@ def show(
     context: typer.Context,
     id: Annotated[str, typer.Argument(help="A memory's id, as a log or a citation gives it.")],
     space: AnySpace = None,
+    show_secrets: SecretsOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Show one memory, from its id alone."""
@@ -131,13 +146,14 @@ def show(
     if len(found) > 1:
         spaces = ", ".join(repr(one.space) for one in found)
         raise InvalidRequestError(f"That id is in several spaces ({spaces}). Name one with --space.")
-    fields = {"space": found[0].space, **found[0].memory.model_dump(mode="json")}
+    memory = found[0].memory if show_secrets else terminal.masked(found[0].memory)
+    fields = {"space": found[0].space, **memory.model_dump(mode="json")}
     if as_json:
         terminal.say_json(fields)
         return
     text, source = fields.pop("text"), fields.pop("source")
     for name, value in {**fields, **source}.items():
-        if value not in (None, [], {}) and value is not False:
+        if value not in (None, [], {}) and value is not False and not name.startswith("masked_"):
             terminal.say(f"{name:<14}{terminal.plain(value, most=1000)}")
     terminal.say(f"\n{text}")
 
@@ -146,11 +162,15 @@ def history(
     context: typer.Context,
     space: SpaceOption,
     session: Annotated[str | None, typer.Argument(help="The session. Without it, list the sessions.")] = None,
+    show_secrets: SecretsOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Print a session's transcript, or list the sessions."""
-    with target.of(context).space(space) as memory:
-        sessions, messages = ([], memory.history(session)) if session else (memory.sessions(), [])
+    with target.of(context).client() as client:
+        memory, masked = client.space(space), not show_secrets and client.info().secrets == "hide"
+        sessions, messages = (
+            ([], memory.history(session, masked=masked)) if session else (memory.sessions(), [])
+        )
     if as_json:
         terminal.say_json(sessions or messages)
     elif sessions:

@@ -26,6 +26,9 @@ SpaceOption = Annotated[
     ),
 ]
 AnySpace = Annotated[str | None, typer.Option("--space", "-s", help="Only this space.")]
+SecretsOption = Annotated[
+    bool, typer.Option("--show-secrets", help="Print the exact text, with the secrets that the store hides.")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 YesOption = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 

@@ -10,6 +10,7 @@ from datetime import datetime
 from typing import Any
 
 import typer
+from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 from rich import box
 from rich.console import Console
@@ -41,8 +42,23 @@ def tell(text: object, style: str = "") -> None:
     Console(stderr=True, soft_wrap=True).print(Text(plain(text), style))
 
 
-def say_json(value: Any) -> None:
-    print(json.dumps(to_jsonable_python(value), indent=2), flush=True)
+def say_json(value: Any, *, show_secrets: bool = False) -> None:
+    print(json.dumps(to_jsonable_python(value if show_secrets else masked(value)), indent=2), flush=True)
+
+
+def masked(value: Any) -> Any:
+    """A reply in which each memory has only its masked form. A payload may hold the same secret."""
+    if isinstance(value, list):
+        return list(map(masked, value))
+    if isinstance(value, dict):
+        return {name: masked(member) for name, member in value.items()}
+    if not isinstance(value, Memory):
+        return value.model_copy(update=masked(dict(value))) if isinstance(value, BaseModel) else value
+    if value.masked_text is None and value.masked_metadata is None:
+        return value
+    return value.model_copy(
+        update={"text": value.shown_text, "metadata": value.shown_metadata, "payload": None}
+    )
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, wraps: str) -> None:

@@ -74,8 +74,7 @@ class _Memory:
                 for record in self._list("list_memory_records", "memoryRecordSummaries", namespacePath=root):
                     if seen.count(record["memoryRecordId"]) == 1:
                         own = templates.get(record.get("memoryStrategyId", "")) or every
-                        known = None if plan.namespaces else actors
-                        yield {**record, "actorId": namespaces.actor(record["namespaces"], own, known)}
+                        yield {**record, "actorId": namespaces.actor(record["namespaces"], own, actors)}
 
     def _templates(self) -> dict[str, list[str]]:
         strategies = self._call(self._control, "get_memory")["memory"].get("strategies", [])

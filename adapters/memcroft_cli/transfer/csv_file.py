@@ -10,7 +10,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
-from memcroft import InvalidRequestError
+from memcroft import InvalidRequestError, limits
 from memcroft_cli.transfer.plan import Plan
 from memcroft_cli.transfer.rows import NAMES, Row, plain_name
 from memcroft_cli.transfer.source import LONGEST_LINE, BadLineError, InputFile
@@ -40,14 +40,27 @@ def read(source: InputFile, plan: Plan, survey: Survey) -> Iterator[Row]:
     if above:
         survey.left_out[f"lines above the header in line {start}"] += len(above)
     names = [plain_name(cell) for cell in header]
-    if twice := next((name for name in names if name and names.count(name) > 1), None):
+    if twice := next((name for name, times in Counter(names).items() if name and times > 1), None):
         raise BadLineError(start, f"Two columns are named {twice!r}. Rename one.")
     labels = [cell.strip() or f"column {number}" for number, cell in enumerate(header, 1)]
     text_column = next(names.index(name) for name in _text_names(plan) if name in names)
-    lines = (text for line, text in source.lines() if line > start)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=len(header) > 1, strict=True)
+    held: Counter[str] = Counter()
+
+    def lines() -> Iterator[str]:
+        """A row may go on over many lines, and is read whole."""
+        for number, text in source.lines():
+            held.update(characters=len(text), separators=text.count(separator))
+            if held["characters"] > LONGEST_LINE or held["separators"] > limits.MESSAGE_BYTES:
+                raise BadLineError(
+                    number, "Its row is too long for a message. Split it, or close its quotes."
+                )
+            if number > start:
+                yield text
+
+    reader = csv.reader(lines(), delimiter=separator, skipinitialspace=len(header) > 1, strict=True)
     while True:
         line = start + reader.line_num + 1
+        held.clear()
         try:
             cells = next(reader, None)
         except csv.Error as error:

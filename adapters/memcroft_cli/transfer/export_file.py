@@ -41,6 +41,8 @@ def is_header(row: Row) -> bool:
 
 
 def load(client: Memcroft, rows: Iterator[Row], plan: Plan, *, dry_run: bool) -> ImportCounts:
+    if plan.mix_users:
+        raise InvalidRequestError("To join an export's spaces, import it, and then run `memcroft merge`.")
     tally = ImportCounts()
     for owner, group in groupby(_owned(rows), key=lambda pair: pair[0]):
         if (name := plan.destination(owner)) is None:

@@ -8,10 +8,11 @@ from contextlib import closing
 from datetime import time, timezone
 from typing import Any, NamedTuple
 
-from memcroft import InvalidRequestError, Memcroft, NewMessage, NewNote, limits
+from memcroft import ConflictError, InvalidRequestError, Memcroft, NewMessage, NewNote, Space, limits
 from memcroft.api import requests
 from memcroft.api.ids import hashed
 from memcroft.api.operations import validated
+from memcroft.transport.connection import batches
 from memcroft.transport.ledger import Ledger
 from memcroft_cli.transfer import formats
 from memcroft_cli.transfer.earlier import Earlier
@@ -25,6 +26,8 @@ from memcroft_cli.transfer.source import BadLineError
 from memcroft_cli.transfer.survey import Survey
 
 _BUFFERED = 1000
+_OUTCOMES = {"stored": "stored", "replayed": "present", "forgotten": "forgotten"}
+_SAID = ("content", "tool_calls", "metadata", "name")
 
 
 class Place(NamedTuple):
@@ -35,26 +38,30 @@ class Place(NamedTuple):
     unnamed: bool = False
 
 
-def check(placed: Iterable[tuple[Place, Any]], earlier: Earlier) -> ImportCounts:
+def check(placed: Iterable[tuple[Place, Item]], earlier: Earlier) -> ImportCounts:
     tally = ImportCounts()
     with closing(Ledger()) as ledger:
-        for place, content in placed:
+        for place, item in placed:
             tally.spaces.add(place.space)
             tally.outcomes["stored"] += 1
             if place.unnamed and place.session:
-                earlier.meet((place.space, place.session), _key(ledger, place, content, _canonical(content)))
+                earlier.meet(
+                    (place.space, place.session), _key(ledger, place, item.content, _canonical(item))
+                )
     earlier.ask()
     return tally
 
 
-def load(client: Memcroft, placed: Iterable[tuple[Place, Any]], plan: Plan, earlier: Earlier) -> ImportCounts:
+def load(
+    client: Memcroft, placed: Iterable[tuple[Place, Item]], plan: Plan, earlier: Earlier
+) -> ImportCounts:
     tally = ImportCounts()
     buffers: dict[Place, list[Any]] = {}
     held = size = 0
     with closing(Ledger()) as ledger:
-        for place, content in placed:
+        for place, item in placed:
             tally.spaces.add(place.space)
-            spelled = _canonical(content)
+            content, spelled = item.content, _canonical(item)
             content.key = _key(ledger, place, content, spelled)
             if place.unnamed and (known := earlier.outcome((place.space, str(place.session)), content.key)):
                 tally.outcomes[known] += 1
@@ -84,12 +91,11 @@ def _items(rows: Iterable[Row], form: Format, plan: Plan, survey: Survey) -> Ite
 
 def placed(
     rows: Iterable[Row], form: Format, plan: Plan, survey: Survey, stem: str
-) -> Iterator[tuple[Place, Any]]:
+) -> Iterator[tuple[Place, Item]]:
     checked: Place | None = None
     items = _items(rows, form, plan, survey)
     for row, item in in_time_order(items) if form.sort else items:
-        may_mix = form.may_mix and isinstance(item.content, NewMessage)
-        if (space := plan.destination(item.user, may_mix=may_mix)) is not None:
+        if (space := plan.destination(item.user)) is not None:
             unnamed = (plan.session or stem) + (f"-{row.conversation}" if row.conversation > 1 else "")
             is_note = isinstance(item.content, NewNote)
             place = Place(space, None) if is_note else Place(space, item.session or unnamed, not item.session)
@@ -102,12 +108,13 @@ def placed(
             survey.add((space, place.session), item.content, named=bool(item.session or plan.session))
             if item.remark:
                 survey.remarks[item.remark] += 1
-            yield place, item.content
+            yield place, item
 
 
-def _canonical(content: NewMessage | NewNote) -> str:
+def _canonical(item: Item) -> str:
     """Its one spelling. Its members are sorted in place too: the store compares a rerun by bytes."""
-    fields = content.model_dump(exclude_defaults=True)
+    content = item.content
+    fields = content.model_dump(exclude_defaults=True) | item.first_read
     if content.at:
         # A moment is the same at any offset.
         fields["at"] = content.at.astimezone(timezone.utc)
@@ -137,18 +144,54 @@ def _send(
 ) -> None:
     for (name, session, unnamed), contents in buffers.items():
         space = client.space(name, surface="cli")
-        if session is None:
-            statuses = [
-                "replaced" if one.status == "stored" and one.memory and one.memory.version > 1 else one.status
-                for one in space.remember_many(contents, lasting_keys=True, made_at=plan.began)
-            ]
-        else:
-            into = earlier.session((name, session)) if unnamed else session
-            receipts = space.persist(
-                contents, into, extract=bool(plan.extract), lasting_keys=True, made_at=plan.began
-            ).receipts
-            statuses = [receipt.status for receipt in receipts]
-            if unnamed:
-                seqs = {one.key: receipt.seq or 0 for one, receipt in zip(contents, receipts, strict=True)}
-                earlier.mark((name, session), seqs)
-        tally.outcomes.update("present" if status == "replayed" else status for status in statuses)
+        into = earlier.session((name, session)) if session and unnamed else session
+        seqs: dict[str, int] = {}
+        for group in batches(contents):
+            seqs |= _store(space, into, group, plan, tally)
+        if session and unnamed:
+            earlier.mark((name, session), seqs)
+
+
+def _store(
+    space: Space, session: str | None, group: list[Any], plan: Plan, tally: ImportCounts
+) -> dict[str, int]:
+    """Gives each message's number by its key, or 0 if it was forgotten."""
+    try:
+        if session:
+            return _persist(space, session, group, plan, tally)
+        _remember(space, group, plan, tally)
+    except ConflictError:
+        # The store has one of these keys for other content: an earlier release read that record otherwise.
+        if len(group) > 1:
+            parts = [_store(space, session, [content], plan, tally) for content in group]
+            return {key: seq for part in parts for key, seq in part.items()}
+        tally.outcomes["present"] += 1
+    return {}
+
+
+def _remember(space: Space, notes: list[NewNote], plan: Plan, tally: ImportCounts) -> None:
+    for saved in space.remember_many(notes, lasting_keys=True, made_at=plan.began):
+        if saved.status != "stored" or saved.memory is None:
+            tally.outcomes[_OUTCOMES[saved.status]] += 1
+            continue
+        tally.outcomes["replaced" if saved.memory.version > 1 else "stored"] += 1
+        tally.outcomes["redacted"] += bool(saved.memory.redacted)
+        tally.redacted.update(saved.memory.redacted)
+
+
+def _persist(
+    space: Space, session: str, messages: list[NewMessage], plan: Plan, tally: ImportCounts
+) -> dict[str, int]:
+    done = space.persist(messages, session, extract=bool(plan.extract), lasting_keys=True, made_at=plan.began)
+    tally.outcomes.update(_OUTCOMES[receipt.status] for receipt in done.receipts)
+    pairs = list(zip(messages, done.receipts, strict=True))
+    new = {receipt.seq: message for message, receipt in pairs if receipt.seq and receipt.status == "stored"}
+    if new and done.redacted:
+        # The reply names the kinds, but not the messages that held them.
+        kept = (one for one in space.history(session, after=min(new) - 1) if one.seq in new)
+        changed = sum(
+            any(getattr(one, name) != getattr(new[one.seq], name) for name in _SAID) for one in kept
+        )
+        tally.outcomes["redacted"] += changed
+        tally.redacted.update(done.redacted if changed else ())
+    return {str(message.key): receipt.seq or 0 for message, receipt in pairs}

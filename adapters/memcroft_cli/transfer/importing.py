@@ -31,6 +31,7 @@ _OUTCOMES = {
     "forgotten": "left out because they were forgotten here, or their space was erased during the import",
     "expired": "left out because they have expired",
     "blank": "left out because they have no text",
+    "redacted": "were stored without a secret that they held",
 }
 
 
@@ -41,6 +42,9 @@ def import_file(
         str | None, typer.Option("--space", "-s", help="Where to put it. By default, where the file says.")
     ] = None,
     only: Annotated[str | None, typer.Option(help="Take one space of an export, or one user.")] = None,
+    mix_users: Annotated[
+        bool, typer.Option("--mix-users", help="Let several users share the --space, as in a group chat.")
+    ] = False,
     session: Annotated[
         str | None, typer.Option(help="For messages that name none. By default, the file's name.")
     ] = None,
@@ -82,7 +86,16 @@ def import_file(
     as_json: JsonOption = False,
 ) -> None:
     """Restore an export, or bring in chats and memories from other programs, a table or Markdown."""
-    plan = Plan(space, only, session, date_order, extract, format, namespaces=tuple(namespace or ()))
+    plan = Plan(
+        space,
+        only,
+        session,
+        date_order,
+        extract,
+        format,
+        namespaces=tuple(namespace or ()),
+        mix_users=mix_users,
+    )
     plan.map_fields(fields or ())
     plan.map_roles(roles or ())
     if any(namespaces.ACTOR not in template for template in plan.namespaces):
@@ -110,8 +123,7 @@ def import_file(
             tally, survey = _load(client, files, form, plan, earlier, write=False)
             plan.check_found()
             survey.check_mapped(plan)
-        if warning := plan.warning():
-            survey.warn(warning)
+            survey.check_people(plan)
         survey.show()
         try:
             tally = tally if dry_run else _load(client, files, form, plan, earlier, write=True)[0]
@@ -164,9 +176,12 @@ def _report(tally: ImportCounts, survey: Survey, *, dry_run: bool, as_json: bool
     spaces, counts = sorted(tally.spaces), tally.outcomes
     if as_json:
         outcomes = {name: counts[name] for name in ("stored", *_OUTCOMES)}
-        terminal.say_json({"dry_run": dry_run, "spaces": spaces, **outcomes, **survey.as_json()})
+        kinds = {"redacted_kinds": sorted(tally.redacted)}
+        terminal.say_json({"dry_run": dry_run, "spaces": spaces, **outcomes, **kinds, **survey.as_json()})
         return
     what = f"{counts['stored']:,} {'record' if counts['stored'] == 1 else 'records'}"
     where = repr(spaces[0]) if len(spaces) == 1 else f"{len(spaces):,} spaces"
     rest = "".join(f"; {counts[name]:,} {words}" for name, words in _OUTCOMES.items() if counts[name])
+    if tally.redacted:
+        rest += f" ({', '.join(sorted(tally.redacted))})"
     terminal.say(f"{'Would import up to' if dry_run else 'Imported'} {what} into {where}{rest}.")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from memcroft import NewMessage, NewNote
@@ -27,6 +27,8 @@ class Item:
     position: tuple[int, int] = (0, 0)
     # What had to be changed to store it, in words that follow a number.
     remark: str | None = None
+    # The fields that earlier releases read otherwise. Its key is made with these, so that it is still known.
+    first_read: dict[str, Any] = field(default_factory=dict)
 
 
 def message(session: str | None, user: str | None = None, **fields: Any) -> Item:

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
 from itertools import count, islice
 from typing import Any
 
 import ijson
 
+from memcroft import limits
 from memcroft_cli.transfer.rows import Row, is_record, plain_name
-from memcroft_cli.transfer.source import BadLineError, InputFile
+from memcroft_cli.transfer.source import BLOCK, LONGEST_LINE, BadLineError, InputFile
 
 Event = tuple[int, str, Any]
 
@@ -25,6 +26,11 @@ _OTHER_LISTS = (
 # LangGraph keeps a thread's messages one level down.
 _STATES = ("values", "channel_values")
 _DEEPEST = 100
+_MOST_VALUES = 1_000_000
+_MOST_CHARACTERS = 64 * limits.MB
+_NO_VALUE = ("map_key", "end_map", "end_array")
+_TOO_DEEP = "It is nested too deeply. Flatten it."
+_LONG_NUMBER = "It has a number that is too long to read. Put that in quotes."
 _FENCE = re.compile(r"```\w*\s*")
 _SURROGATES = re.compile(r"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f][\da-f]{2}", re.IGNORECASE)
 # LlamaIndex once wrote its chat store as a JSON string that holds the JSON.
@@ -46,14 +52,16 @@ def read(source: InputFile, lists: Iterable[str] = ()) -> Iterator[Row]:
     ):
         for line, text in _unfenced(source.lines()):
             if text.strip():
-                value = _parsed(line, text)
+                value = parsed(line, text)
                 yield from walker.value(
-                    Row(line, _parsed(line, value) if isinstance(value, str) else value, (), 0)
+                    Row(line, parsed(line, value) if isinstance(value, str) else value, (), 0)
                 )
         return
     # A conversation may name its session after its messages, which are too many to hold.
-    outlines = iter(list(_outlines(_events(source))) if first[:1] == "{" else ())
-    events = _events(source)
+    outlines = iter(
+        list(_outlines(_events(source.pieces()), walker.record_depth)) if first[:1] == "{" else ()
+    )
+    events = _events(source.pieces())
     for event in events:
         yield from walker.stream(event, events, next(outlines, None))
 
@@ -83,31 +91,71 @@ def _unfenced(pieces: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str]]:
         before = line
 
 
-def _parsed(line: int, text: str) -> Any:
+class _Budget:
+    """What one record may hold. It is read whole, and takes many times its size in memory."""
+
+    def __init__(self) -> None:
+        self._values, self._characters = _MOST_VALUES, _MOST_CHARACTERS
+
+    def spend(self, event: Event) -> None:
+        line, kind, value = event
+        self._values -= kind not in _NO_VALUE
+        if isinstance(value, str):
+            self._characters -= len(value)
+        if self._values < 0 or self._characters < 0:
+            raise BadLineError(
+                line,
+                f"A record or a conversation may hold {_MOST_VALUES:,} values and {_MOST_CHARACTERS:,} "
+                "characters at most. Split it, or name the list of records with --map list=FIELD.",
+            )
+
+
+def parsed(line: int, text: str) -> Any:
+    if sum(map(text.count, ",[{")) > _MOST_VALUES:
+        budget = _Budget()
+        for event in _events((line, text[at : at + BLOCK]) for at in range(0, len(text), BLOCK)):
+            budget.spend(event)
     try:
         return json.loads(text)
-    except (ValueError, RecursionError) as error:
-        cause = (
-            f"{error.msg}, column {error.pos + 1}" if isinstance(error, json.JSONDecodeError) else "too large"
-        )
-        raise BadLineError(line, f"It is not JSON ({cause}). It may be damaged or cut short.") from None
+    except json.JSONDecodeError as error:
+        raise _not_json(line, f"{error.msg}, column {error.pos + 1}") from None
+    except RecursionError:
+        raise BadLineError(line, _TOO_DEEP) from None
+    except ValueError:
+        raise BadLineError(line, _LONG_NUMBER) from None
 
 
-def _events(source: InputFile) -> Iterator[Event]:
+def _not_json(line: int, cause: str) -> BadLineError:
+    return BadLineError(line, f"It is not JSON ({cause}). It may be damaged or cut short.")
+
+
+def _events(pieces: Iterator[tuple[int, str]]) -> Iterator[Event]:
     """The parser knows no line numbers, so it is fed a line at a time."""
     found = ijson.sendable_list()
     parser, line = ijson.basic_parse_coro(found, multiple_values=True), 1
+    unsent, unfinished = "", 0
     try:
-        for line, piece in _without_half_pairs(_unfenced(source.pieces())):
-            if piece:
-                parser.send(piece.encode())
-            yield from ((line, kind, value) for kind, value in found)
-            found.clear()
+        for line, piece in _without_half_pairs(_unfenced(pieces)):
+            unsent, unfinished = unsent + piece, unfinished + len(piece)
+            if unfinished > LONGEST_LINE:
+                raise BadLineError(line, f"A value is longer than the limit of {LONGEST_LINE:,} characters.")
+            # The parser reads an unfinished value from its start each time, so that is sent in larger parts.
+            if unsent and (piece.endswith("\n") or len(unsent) >= min(unfinished // 2, limits.MB)):
+                parser.send(unsent.encode())
+                unsent, unfinished = "", 0 if found else unfinished
+                yield from ((line, kind, value) for kind, value in found)
+                found.clear()
+        if unsent:
+            parser.send(unsent.encode())
         parser.close()
         yield from ((line, kind, value) for kind, value in found)
     except (ijson.JSONError, UnicodeError) as error:
         cause = re.sub(r"^b?['\"]?(\w+ error: )?|\.?(\\n|\n).*", "", str(error), flags=re.DOTALL)
-        raise BadLineError(line, f"It is not JSON ({cause}). It may be damaged or cut short.") from None
+        raise _not_json(line, cause) from None
+    except BadLineError:
+        raise
+    except (ValueError, ArithmeticError, SystemError):
+        raise BadLineError(line, _LONG_NUMBER) from None
 
 
 def _without_half_pairs(pieces: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str]]:
@@ -115,22 +163,30 @@ def _without_half_pairs(pieces: Iterator[tuple[int, str]]) -> Iterator[tuple[int
     line, held = 1, ""
     for line, piece in pieces:
         # No escape goes on past one of these.
-        cut = max(map(piece.rfind, '" \n')) + 1
-        whole, held = (held + piece[:cut], piece[cut:]) if cut else ("", held + piece)
+        cut = max(map(piece.rfind, '" \n,')) + 1
+        if not cut and len(held) <= LONGEST_LINE:
+            held += piece
+            continue
+        whole, held = held + piece[:cut], piece[cut:]
         if "\\ud" in whole or "\\uD" in whole:
             whole = _SURROGATES.sub(lambda found: found[1] or "?", whole)
         yield line, whole
     yield line, held
 
 
-def _built(event: Event, events: Iterator[Event], depth: int = 0) -> Any:
+def _built(event: Event, events: Iterator[Event], budget: _Budget | None = None, depth: int = 0) -> Any:
     line, kind, value = event
+    budget = budget or _Budget()
+    budget.spend(event)
     if depth > _DEEPEST:
-        raise BadLineError(line, "It is nested too deeply. Flatten it.")
+        raise BadLineError(line, _TOO_DEEP)
     if kind == "start_array":
-        return [_built(item, events, depth + 1) for item in _members(events)]
+        return [_built(item, events, budget, depth + 1) for item in _members(events)]
     if kind == "start_map":
-        return {key: _built(next(events), events, depth + 1) for _, _, key in _members(events)}
+        return {
+            _built(key, events, budget): _built(next(events), events, budget, depth + 1)
+            for key in _members(events)
+        }
     return float(value) if isinstance(value, Decimal) else value
 
 
@@ -198,6 +254,12 @@ class _Walker:
         else:
             yield row._replace(conversation=row.conversation or 1)
 
+    def record_depth(self, key: str) -> int:
+        """How deep the records lie under a member of the file's top object. 0 if it cannot hold any."""
+        if key == "store":
+            return 3
+        return 2 if plain_name(key) in (*self._chosen, *_LISTS, *_OTHER_LISTS) else 0
+
     def _inside(self, holder: Row, items: list[Any]) -> Iterator[Row]:
         holder = holder._replace(conversation=next(self._conversations))
         for item in items:
@@ -224,13 +286,18 @@ def _unusual(key: str) -> str | None:
     return None if plain_name(key) in _LISTS else key
 
 
-def _outlines(events: Iterator[Event]) -> Iterator[dict[str, Any]]:
+def _outlines(events: Iterator[Event], record_depth: Callable[[str], int]) -> Iterator[dict[str, Any]]:
     """The members of each value at the top of the file, with its lists and objects cut to a placeholder."""
     depth, key = 0, ""
     fields: dict[str, Any] = {}
-    for _, kind, value in events:
+    own, inner, records_at = _Budget(), _Budget(), 0
+    for event in events:
+        _, kind, value = event
+        if depth <= records_at:
+            inner = _Budget()
+        (inner if records_at and depth > 1 else own).spend(event)
         if depth == 1 and kind == "map_key":
-            key = value
+            key, records_at = value, record_depth(value)
         elif depth == 1 and kind.startswith("start_"):
             fields[key] = [] if kind == "start_array" else {}
         elif depth == 1 and value is not None:
@@ -240,4 +307,4 @@ def _outlines(events: Iterator[Event]) -> Iterator[dict[str, Any]]:
         depth += kind.startswith("start_") - kind.startswith("end_")
         if depth == 0:
             yield fields
-            fields, key = {}, ""
+            fields, key, own, records_at = {}, "", _Budget(), 0

@@ -9,10 +9,10 @@ from functools import lru_cache
 ACTOR = "{actorId}"
 
 
-def actor(paths: Iterable[str], templates: Iterable[str], known: Container[str] | None = None) -> str | None:
-    """The one actor that fits, or None. An actor's id may hold slashes, so several may."""
+def actor(paths: Iterable[str], templates: Iterable[str], known: Container[str] = ()) -> str | None:
+    """The one actor that fits, or None. An actor's id may hold slashes, so several may: `known` decides."""
     fitting = {name for template in templates for path in paths for name in _fitting(path, template)}
-    names = [name for name in fitting if known is None or name in known]
+    names = [name for name in fitting if len(fitting) == 1 or name in known]
     return names[0] if len(names) == 1 else None
 
 

@@ -27,6 +27,7 @@ class Plan:
     fields: dict[str, tuple[str, ...]] = field(default_factory=dict)
     roles: dict[str, str] = field(default_factory=dict)
     namespaces: tuple[str, ...] = ()
+    mix_users: bool = False
     # An erase after this moment stops the rest of the import from being stored.
     began: datetime = field(default_factory=lambda: datetime.now(timezone.utc))
     # The spaces of an export, or the users of another file, that have been met.
@@ -56,17 +57,13 @@ class Plan:
             self._owners[owner] = None
         return self.only is None or owner == self.only
 
-    def destination(self, owner: str | None, *, may_mix: bool = False) -> str | None:
-        """The space for what the file says is `owner`'s, or None if it is to be left out.
-
-        Messages `may_mix`, since the users that they name may be the speakers of one group.
-        """
+    def destination(self, owner: str | None) -> str | None:
+        """The space for what the file says is `owner`'s, or None if it is to be left out."""
         if not self.wants(owner):
             return None
-        if self._mixes and not may_mix:
-            raise InvalidRequestError(
-                f"The file holds several spaces or users ({self._listed()}), and --space would mix them. "
-                "Leave --space out to give each its own name, or pick one with --only NAME."
+        if self.only is None and len(self._owners) > 1:
+            self.refuse_mixing(
+                f"holds several spaces or users ({self._listed()})", "or pick one with --only NAME"
             )
         if self.space is None and owner is None:
             raise InvalidRequestError(
@@ -75,17 +72,13 @@ class Plan:
             )
         return owner if self.space is None else self.space
 
-    @property
-    def _mixes(self) -> bool:
-        return self.space is not None and self.only is None and len(self._owners) > 1
-
-    def warning(self) -> str | None:
-        if not self._mixes:
-            return None
-        return (
-            f"The file names several users ({self._listed()}), and all their messages go to {self.space!r}. "
-            "To keep them apart, leave --space out, or pick one with --only NAME."
-        )
+    def refuse_mixing(self, sign: str, remedy: str) -> None:
+        if self.space is not None and not self.mix_users:
+            raise InvalidRequestError(
+                f"The file {sign}, and this would mix them in {self.space!r}. To keep them apart, leave out "
+                f"--space and MEMCROFT_SPACE, {remedy}. If they are meant to share it, as the speakers of a "
+                "group chat are, add --mix-users."
+            )
 
     def check_found(self) -> None:
         if self.only is not None and self.only not in self._owners:
@@ -101,3 +94,5 @@ class Plan:
 class ImportCounts:
     spaces: set[str] = field(default_factory=set)
     outcomes: Counter[str] = field(default_factory=Counter)
+    # The kinds of secret that the store took out.
+    redacted: set[str] = field(default_factory=set)

@@ -23,7 +23,7 @@ from memcroft_cli import terminal
 # A line of JSON has to hold the largest message, with every character escaped.
 LONGEST_LINE = 24 * 1024 * 1024
 
-_BLOCK = 1 << 16
+BLOCK = 1 << 16
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _CONVERSATIONS = re.compile(r"conversations([-_]\d+)?\.jsonl?")
 _SAMPLE_BLOCK = 256
@@ -48,7 +48,7 @@ class InputFile:
     def position(self) -> int:
         return self._file.tell()
 
-    def pieces(self, most: int = _BLOCK) -> Iterator[tuple[int, str]]:
+    def pieces(self, most: int = BLOCK) -> Iterator[tuple[int, str]]:
         """The text from its start, in lines with their numbers. A line longer than `most` comes in pieces."""
         self._file.seek(0)
         text = io.TextIOWrapper(self._file, self.encoding, errors="surrogateescape")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import shlex
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from memcroft import InvalidRequestError, NewMessage, NewNote, limits, mask_secrets
@@ -59,15 +59,11 @@ class Survey:
         for name, value in fields.items():
             if name not in self._seen and value not in (None, "", [], {}) and len(self._seen) < _MOST_NAMES:
                 self._seen[name] = None
-                if _PERSON.fullmatch(plain_name(name)):
-                    self._people[name] = set()
-            if (
-                name in self._people
-                and len(self._people[name]) < 2
-                and value
-                and isinstance(value, str | int)
-            ):
-                self._people[name].add(hash(value))
+            for path, person in _people_in(name, value):
+                if path in self._people or len(self._people) < _MOST_NAMES:
+                    people = self._people.setdefault(path, set())
+                    if len(people) < 2:
+                        people.add(hash(person))
 
     def used(self, name: str, purpose: str | None = None, path: Iterable[str] = ()) -> None:
         self._used.add(name)
@@ -125,6 +121,16 @@ class Survey:
                     f"The fields are: {listed(self._seen) or 'none'}."
                 )
 
+    def check_people(self, plan: Plan) -> None:
+        """A field that was not read as the user may still tell several people apart."""
+        read = {name for names in self.purposes.values() for name in names} | self._used
+        for name, people in self._people.items():
+            if len(people) > 1 and name not in read and "user" not in self.purposes:
+                option = shlex.quote(f"user={name[:60]}")
+                plan.refuse_mixing(
+                    f"seems to hold several users, by its {listed([name])}", f"and add --map {option}"
+                )
+
     def warnings(self) -> list[str]:
         found = list(self._warnings)
         found += [f"{count:,} {remark}." for remark, count in self.remarks.items()]
@@ -151,12 +157,6 @@ class Survey:
             found.append(
                 "No role was found, so every speaker counts as the user. "
                 "To tell them apart, add --role NAME=assistant."
-            )
-        people = [name for name in self.unused if len(self._people.get(name, ())) > 1]
-        if people and "user" not in self.purposes:
-            found.append(
-                f"The records differ in {listed(people)}, but all go to one space. If they are different "
-                f"people's, leave --space out and add --map {shlex.quote(f'user={people[0][:60]}')}"
             )
         if self._steps[False] > self._steps[True]:
             found.append("The messages seem to be newest first, and are stored in the file's order.")
@@ -186,6 +186,17 @@ class Survey:
             "left_out": dict(self.left_out),
             "warnings": self.warnings(),
         }
+
+
+def _people_in(name: str, value: object) -> Iterator[tuple[str, str | int]]:
+    """The values that may say whose a record is, each with its name for `--map`."""
+    is_person = _PERSON.fullmatch(plain_name(name))
+    if isinstance(value, dict) and (is_person or name == "metadata"):
+        for key in ("id", "uuid") if is_person else ("user_id", "userId"):
+            if value.get(key) and isinstance(value[key], str | int):
+                yield f"{name}.{key}", value[key]
+    elif is_person and value and isinstance(value, str | int):
+        yield name, value
 
 
 def listed(names: Iterable[str]) -> str:

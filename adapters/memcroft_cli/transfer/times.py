@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from datetime import datetime, timedelta, timezone
+from datetime import date, datetime, time, timedelta, timezone
 from enum import Enum
 
 from dateutil import parser
@@ -43,6 +43,13 @@ def read_time(value: object, order: DateOrder | None) -> datetime | None:
         raise InvalidRequestError(
             f"{text[:60]!r} is not a whole date in a known form. Write it like 2024-03-15T09:30:00+01:00."
         ) from None
+
+
+def is_day(value: object, moment: datetime) -> bool:
+    """Whether a value that was read as this moment names a whole day, and one that has a next."""
+    return (
+        moment.time() == time.min and moment.date() < date.max and not re.search(r":|T\d|\d{9}", str(value))
+    )
 
 
 def _counted(number: float) -> datetime:

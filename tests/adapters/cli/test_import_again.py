@@ -89,7 +89,7 @@ def test_after_a_merge_nothing_returns_or_doubles(local_store, load, tmp_path, n
 
 def test_an_import_whose_space_is_erased_meanwhile_stores_no_more(local_store, load, models):
     ann, rows = local_store.client.space("ann"), [f"Remark {number}" for number in range(110)]
-    models.fail = lambda text: len(models.requests) == 1 and ann.erase() and None
-    models.requests.clear()
+    models.fail = lambda text: text == rows[0] and ann.erase() and None
     assert load("chat.csv", rows) == (0, 0, 110) and ann.count() == 0
+    models.fail = None
     assert load("chat.csv", rows) == (110, 0, 0)

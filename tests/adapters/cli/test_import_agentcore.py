@@ -67,7 +67,7 @@ def test_a_record_goes_to_its_one_actor_or_is_reported(local_store, memory, copy
         memory.record(f"Of {actor}", f"/s/{FACTS}/u/{actor}/", FACTS)
     memory.record("Summary", "/sum/ann/x", SUMMARIES)
     memory.record(json.dumps({"preference": "Likes tea", "context": "Asked"}), "tastes/ann2", TASTES)
-    memory.record("Of nobody known", f"/s/{FACTS}/u/ann3/", FACTS)
+    memory.record("Of one with no events", f"/s/{FACTS}/u/ann3/", FACTS)
     # With no strategy to go by, this is ann's summary of session x, or ann/x's note.
     memory.strategies["other-0000000001"] = "/sum/{actorId}"
     memory.record("Of either", "/sum/ann/x", "gone-0000000001")
@@ -76,13 +76,14 @@ def test_a_record_goes_to_its_one_actor_or_is_reported(local_store, memory, copy
         "ann": ["Of ann", "Summary"],
         "ann2": ["Likes tea", "Of ann2"],
         "ann/x": ["Of ann/x"],
+        "ann3": ["Of one with no events"],
     }
-    assert result["left_out"]["records with no single actor"] == 2
+    assert result["left_out"]["records with no single actor"] == 1
     assert memory.records[-1]["memoryRecordId"] in result["told"] and "does not remove them" in result["told"]
     memory.records[0]["content"]["text"] = "Changed"
     result = copy()
-    assert (result["stored"], result["replaced"], result["present"]) == (0, 1, 4)
-    assert copy("--namespace", "/s/{memoryStrategyId}/u/{actorId}", "--only", "ann3")["stored"] == 1
+    assert (result["stored"], result["replaced"], result["present"]) == (0, 1, 5)
+    assert copy("--namespace", "/s/{memoryStrategyId}/u/{actorId}", "--only", "ann3")["present"] == 1
 
 
 def test_a_strands_session_reads_as_plain_words(local_store, memory, copy):
@@ -104,6 +105,33 @@ def test_a_strands_session_reads_as_plain_words(local_store, memory, copy):
     ann = local_store.client.space("ann")
     assert [text for _, text in said(ann, "s")] == ["Weather?", [use], [result], "It rains.", "Blocked"]
     assert recallable(ann) == ["Blocked", "It rains.", "Weather?"]
+
+
+def test_openais_messages_are_unwrapped_and_json_payloads_become_notes(local_store, memory, copy):
+    thought = [{"reasoningContent": {"reasoningText": {"text": "Hmm"}}}]
+    call = {"id": "t", "type": "function", "function": {"name": "weather", "arguments": "{}"}}
+    asking = {
+        "role": "assistant",
+        "content": None,
+        "tool_calls": [call],
+        "_strands_reasoning_content": thought,
+    }
+    result = {"role": "tool", "tool_call_id": "t", "content": "Rain", "status": "success"}
+    pasted = json.dumps({"role": "editor", "content": "A draft"})
+    memory.event("ann", "s", turn(json.dumps({"role": "user", "content": "Weather?"})))
+    memory.event("ann", "s", turn(json.dumps(asking), "ASSISTANT"), turn(json.dumps(result), "TOOL"))
+    long = json.dumps({"role": "assistant", "content": "It rains."})
+    memory.event("ann", "s", {"blob": json.dumps([long, "assistant"])}, turn(pasted))
+    memory.event("ann", "s", {"json": {"content": {"viewed": "Ørsta"}}})
+    assert (copy()["stored"], copy()["present"]) == (6, 6)
+    ann = local_store.client.space("ann")
+    assert recallable(ann) == sorted(["Weather?", "It rains.", pasted, '{"viewed": "Ørsta"}'])
+    assert ann.history("s")[1].tool_calls == [call] and ann.history("s")[2].tool_call_id == "t"
+
+    # Release 1.1 stored such a message as its JSON, under the same key.
+    memory.events[0]["payload"] = [turn("Read otherwise")]
+    memory.event("ann", "s", turn("New"))
+    assert [copy()[name] for name in ("stored", "present")] == [1, 7]
 
 
 @pytest.mark.parametrize(("options", "extracts"), [((), False), (("--extract",), True)])
@@ -139,7 +167,8 @@ def test_saved_replies_import_as_the_live_memory_does(local_store, memory, copy,
     (records := tmp_path / "records.json").write_text(json.dumps({"memoryRecordSummaries": memory.records}))
     imported(local_store.url, events)
     assert said(local_store.client.space("ann"), "s") == [("user", "One"), ("user", "Two")]
-    assert "several namespaces" in imported(local_store.url, records, "-s", "all", "--dry-run")["told"]
+    with pytest.raises(InvalidRequestError, match=r"several namespaces.* --namespace"):
+        imported(local_store.url, records, "-s", "all")
     assert imported(local_store.url, records, "--namespace", "/u/{actorId}")["spaces"] == ["ann", "bo"]
     result = copy()
-    assert (result["stored"], result["present"]) == (0, 3)
+    assert (result["stored"], result["present"]) == (0, 4)

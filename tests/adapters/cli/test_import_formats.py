@@ -369,13 +369,14 @@ def test_a_time_keeps_its_offset(ann, load):
 
 
 @pytest.mark.parametrize("field", ["user", "Customer ID", "email"])
-def test_several_peoples_messages_do_not_go_to_one_space_without_a_warning(load, field):
+def test_several_peoples_messages_do_not_go_to_one_space_unless_that_is_meant(load, field):
     def table(*people):
         rows = (f"{name},user,1,2025-05-04 10:0{n},Hello\n" for n, name in enumerate(people))
         return f"{field},role,session,time,text\n{''.join(rows)}"
 
-    (warning,) = load(table("ann", "bo"), "--dry-run")["warnings"]
-    assert "one space" in warning and f"user={field}" in warning
+    with pytest.raises(InvalidRequestError, match=f"user={field}.*--mix-users"):
+        load(table("ann", "bo"))
+    assert load(table("ann", "bo"), "--mix-users")["stored"] == 2
     assert load(table("ann", "ann"), "--dry-run")["warnings"] == []
     assert load(table("ann", "bo"), "--dry-run", "--map", f"user={field}", space=None)["warnings"] == []
 

@@ -295,13 +295,19 @@ def test_a_conversations_name_user_and_time_apply_wherever_they_stand(ann, load,
     assert (turn.text, turn.source.session, turn.at.timestamp()) == ("Bees", "farm", 1700000000.5)
 
 
-def test_messages_of_several_users_are_kept_apart_or_mixed_with_a_warning(local_store, load, tmp_path):
+def test_messages_of_several_users_are_kept_apart_unless_they_are_meant_to_mix(
+    local_store, load, monkeypatch
+):
     table = "User ID,text\nann,Bees\nbo,Hens\n"
     assert load(table, space=None)["spaces"] == ["ann", "bo"]
     load(table, "--only", "bo", space="cy")
     assert contents(local_store.client.space("bo")) == contents(local_store.client.space("cy")) == ["Hens"]
-    mixed = CliRunner().invoke(app, ["--url", local_store.url, "import", str(tmp_path / "chat.txt"), "-sdi"])
-    assert "several users ('ann', 'bo')" in mixed.stderr and "Imported 2" in mixed.stdout
+    monkeypatch.setenv("MEMCROFT_SPACE", "di")
+    for space in ("di", None):
+        with pytest.raises(InvalidRequestError, match=r"several .* \('ann', 'bo'\).* --mix-users"):
+            load(table, space=space)
+    assert not local_store.client.space("di").count()
+    assert load(table, "--mix-users", space=None)["spaces"] == ["di"]
 
 
 def test_exporting_a_misspelt_space_leaves_the_last_backup(local_store, ann, tmp_path):

@@ -59,6 +59,11 @@ def detect(file: InputFile, plan: Plan) -> Format:
             return EXPORT
         first = first or row
         if isinstance(row.fields, dict):
+            if "data_files" in row.fields and not is_record(row.fields):
+                raise InvalidRequestError(
+                    "The file is the manifest of Claude's export, which only links to the data. Download "
+                    "conversations-000.zip and any further conversations files from it, and import those."
+                )
             # What has the usual fields in a usual place is read as such, whoever wrote it.
             usual = row.under is None and is_record(row.fields)
             for one in _PLAIN if usual else (*_OTHERS, *_PLAIN):

@@ -7,13 +7,17 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from memcroft import InvalidRequestError
 from memcroft.api.ids import hashed
-from memcroft_cli.transfer import namespaces
+from memcroft_cli.transfer import json_file, namespaces
 from memcroft_cli.transfer.fields import BLANK, Fields, LeftOutError
 from memcroft_cli.transfer.formats.base import Format, members, objects
 from memcroft_cli.transfer.items import Item, message, note
 
 _STATE = "payloads that hold state or checkpoints"
+# What the SDK's converter to OpenAI's form writes.
+_OPENAI_MEMBERS = {"role", "content", "tool_calls", "tool_call_id", "status", "_strands_reasoning_content"}
+_OPENAI_ROLES = ("user", "assistant", "system", "tool")
 
 
 def _read(record: Fields) -> Iterator[Item]:
@@ -33,13 +37,18 @@ def _event(event: Fields) -> Iterator[Item]:
     turn = event.survey.count("events")
     metadata = _metadata(event)
     for position, payload in enumerate(objects(event.take("payload"), "payload")):
+        key = f"agentcore-{hashed(ascii(event_id), str(position))}" if event_id else None
+        inner, shared = event.inner(payload), {"at": at, "key": key, "metadata": metadata}
         try:
-            said = _said(event.inner(payload))
+            if (data := inner.take("json.content", purpose="text")) is not None:
+                item = note(
+                    data if isinstance(data, str) else json.dumps(data, ensure_ascii=False), actor, **shared
+                )
+            else:
+                item = message(session, actor, **shared, **_said(inner))
         except LeftOutError as what:
             event.survey.left_out[str(what)] += 1
             continue
-        key = f"agentcore-{hashed(ascii(event_id), str(position))}" if event_id else None
-        item = message(session, actor, at=at, key=key, metadata=metadata, **said)
         item.position = int(number[1]) if number else 0, -turn
         yield item
 
@@ -51,20 +60,23 @@ def _said(payload: Fields) -> dict[str, Any]:
     else:
         # Strands keeps a long message in a blob, as a list of its JSON and its role.
         match _parsed(payload.take("blob", "json")):
-            case [str(text), str(role)] if _strands(text):
+            case [str(text), str(role)] if _wrapped(text):
                 payload.take("blob", purpose="text")
             case _:
                 raise LeftOutError(_STATE)
-    if inner := _strands(text):
-        text, role = inner["content"], inner.get("role", role)
-    if not text:
+    said = _wrapped(text) or {"content": text}
+    if not (said.get("content") or said.get("tool_calls")):
         raise LeftOutError(BLANK)
-    return {"role": payload.role(role, other="system"), "content": text}
+    kept = {name: said.get(name) or None for name in ("content", "tool_calls", "tool_call_id")}
+    return {"role": payload.role(said.get("role", role), other="system"), **kept}
 
 
-def _strands(text: object) -> dict[str, Any] | None:
+def _wrapped(text: object) -> dict[str, Any] | None:
     """The message in the JSON that Strands stores. If a guardrail replaced it, the replacement."""
     stored = members(_parsed(text))
+    if "role" in stored and "content" in stored and stored.keys() <= _OPENAI_MEMBERS:
+        is_message = stored["role"] in _OPENAI_ROLES and isinstance(stored["content"], str | None)
+        return stored if is_message else None
     said = members(stored.get("redact_message") or stored.get("message"))
     return said if "message_id" in stored and isinstance(said.get("content"), list) else None
 
@@ -81,9 +93,9 @@ def _record(record: Fields) -> Item:
             survey.warn(f"The record {theirs} in {', '.join(paths)} has no single actor, and is left out.")
             raise LeftOutError("records with no single actor")
     elif actor is None and survey.count("namespaces", ascii(paths)) > 1:
-        survey.warn(
-            "The records are in several namespaces, which may be different people's, and all go to one "
-            "space. To keep them apart, leave --space out and pass --namespace '/users/{actorId}/facts'."
+        plan.refuse_mixing(
+            "has records in several namespaces, which may be different users'",
+            "and pass --namespace '/users/{actorId}/facts'",
         )
     survey.warn("Records cite no events, so they become notes: forgetting a message does not remove them.")
     metadata = {"namespaces": paths, **_metadata(record)}
@@ -102,8 +114,8 @@ def _metadata(record: Fields) -> dict[str, Any]:
 
 def _parsed(value: object) -> Any:
     try:
-        return json.loads(value) if isinstance(value, str) else value
-    except (ValueError, RecursionError):
+        return json_file.parsed(0, value) if isinstance(value, str) else value
+    except InvalidRequestError:
         return None
 
 

@@ -15,8 +15,10 @@ from memcroft_cli.transfer.rows import Row
 from memcroft_cli.transfer.source import InputFile
 from memcroft_cli.transfer.survey import Survey
 
+REPLACED = "messages that were edited or regenerated"
 
-def _json_rows(file: InputFile, plan: Plan, survey: Survey) -> Iterator[Row]:
+
+def json_rows(file: InputFile, plan: Plan, survey: Survey) -> Iterator[Row]:
     return json_file.read(file, plan.fields.get("list", ()))
 
 
@@ -29,13 +31,11 @@ class Format:
     read: Callable[[Fields], Iterable[Item]]
     # Whether a JSON object is a record of this format.
     claims: Callable[[dict[str, Any]], bool] = lambda fields: False
-    rows: Callable[[InputFile, Plan, Survey], Iterator[Row]] = _json_rows
+    rows: Callable[[InputFile, Plan, Survey], Iterator[Row]] = json_rows
     # Whether its files may be out of time order.
     sort: bool = False
     # Whether the fact extractor reads its messages by default.
     extract: bool = True
-    # Whether the users that it names may be the speakers of one group, and so share a space.
-    may_mix: bool = False
 
 
 def objects(value: object, name: str) -> list[dict[str, Any]]:

@@ -42,4 +42,4 @@ def _read(record: Fields) -> Iterator[Item]:
     yield Item(validated(NewMessage, message), record.session("agent_id"), record.user("user_id"))
 
 
-FORMAT = Format("camel", "a CAMEL JsonStorage file", _read, _claims, may_mix=True)
+FORMAT = Format("camel", "a CAMEL JsonStorage file", _read, _claims)

@@ -8,7 +8,7 @@ from typing import Any
 
 from memcroft import InvalidRequestError
 from memcroft_cli.transfer.fields import BLANK, Fields, LeftOutError
-from memcroft_cli.transfer.formats.base import Format, members, path_to
+from memcroft_cli.transfer.formats.base import REPLACED, Format, members, path_to
 from memcroft_cli.transfer.items import Item, message
 
 # Citations and widgets stand in the text between private-use characters. An entity's holds its name.
@@ -19,6 +19,8 @@ _WIDGET = re.compile(" ?\ue200[^\ue200\ue201]*\ue201|[\ue203-\ue206]|【\\d[\\d:
 def _read(talk: Fields) -> Iterator[Item]:
     if not isinstance(tree := talk.take("mapping"), dict):
         raise InvalidRequestError("A conversation of ChatGPT has its messages in a 'mapping'.")
+    if talk.take("is_do_not_remember") or talk.take("is_temporary_chat"):
+        raise LeftOutError("chats that ChatGPT was told not to remember")
     said = {key: members(node).get("message") for key, node in tree.items()}
     parents = {key: members(node).get("parent") for key, node in tree.items()}
     if not isinstance(last := talk.take("current_node"), str) or last not in tree:
@@ -29,7 +31,7 @@ def _read(talk: Fields) -> Iterator[Item]:
         )
     path = [said[key] for key in path_to(last, parents) if said[key]]
     if discarded := sum(map(bool, said.values())) - len(path):
-        talk.survey.left_out["messages that were edited or regenerated"] += discarded
+        talk.survey.left_out[REPLACED] += discarded
     session, at = talk.session("conversation_id", "id"), talk.time("create_time")
     for record in map(talk.inner, path):
         at = record.time("create_time") or at

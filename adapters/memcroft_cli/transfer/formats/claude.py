@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from memcroft_cli.transfer.fields import BLANK, Fields, LeftOutError
-from memcroft_cli.transfer.formats.base import Format, objects, path_to
+from memcroft_cli.transfer.formats.base import REPLACED, Format, objects, path_to
 from memcroft_cli.transfer.items import Item, message
 
 # A block also has times, citations and hints for display, which differ from one export to the next.
@@ -18,12 +18,13 @@ def _read(talk: Fields) -> Iterator[Item]:
     by_id = {str(one.get("uuid")): one for one in said}
     parents = {key: one.get("parent_message_uuid") for key, one in by_id.items()}
     # Where messages name their parents, the list also holds the tries that were replaced.
-    if len(by_id) == len(said) > 1 and all(parents.values()):
+    inner = set(map(str, parents.values()))
+    if len(by_id) == len(said) > 1 and all(parent or key in inner for key, parent in parents.items()):
         last = talk.take("current_leaf_message_uuid")
         newest = max(reversed(by_id), key=lambda key: str(by_id[key].get("created_at")))
         said = [by_id[key] for key in path_to(last, parents) or path_to(newest, parents)]
         if discarded := len(by_id) - len(said):
-            talk.survey.left_out["messages that were edited or regenerated"] += discarded
+            talk.survey.left_out[REPLACED] += discarded
     session = talk.session("uuid")
     for record in map(talk.inner, said):
         try:

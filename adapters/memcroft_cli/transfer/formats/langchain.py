@@ -6,9 +6,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from memcroft_cli.transfer.fields import Fields, LeftOutError
-from memcroft_cli.transfer.formats.base import Format, members, objects
+from memcroft_cli.transfer.formats.base import Format, json_rows, members, objects, path_to
 from memcroft_cli.transfer.items import Item, message, tool_call
-from memcroft_cli.transfer.rows import NAMES
+from memcroft_cli.transfer.plan import Plan
+from memcroft_cli.transfer.rows import NAMES, Row
+from memcroft_cli.transfer.source import InputFile
+from memcroft_cli.transfer.survey import Survey
 
 _TYPES = ("human", "ai", "system", "tool", "function", "chat", "remove")
 
@@ -26,6 +29,35 @@ def _kind(name: object) -> str:
 def _claims(fields: dict[str, Any]) -> bool:
     kind = _kind(fields.get("id" if "lc" in fields else "type"))
     return kind in _TYPES and ("content" in fields or _body(fields) is not None)
+
+
+def _rows(file: InputFile, plan: Plan, survey: Survey) -> Iterator[Row]:
+    """A thread's history also holds the states of the forks that were left for a newer one."""
+    threads: dict[str, dict[str, Any]] = {}
+    for row in json_rows(file, plan, survey):
+        thread, checkpoint, parent = _checkpoint(row)
+        if checkpoint and parent:
+            threads.setdefault(thread, {}).setdefault(parent, None)
+            threads[thread][checkpoint] = parent
+    abandoned = set()
+    for parents in threads.values():
+        current = path_to(max(parents), parents)
+        abandoned |= {one for one in parents.keys() - set(current) if path_to(one, parents)[0] == current[0]}
+    for row in json_rows(file, plan, survey):
+        if _checkpoint(row)[1] in abandoned:
+            survey.left_out["messages in the states of an abandoned fork"] += 1
+        else:
+            yield row
+
+
+def _checkpoint(row: Row) -> tuple[str, str, str]:
+    """The thread of the state that holds the row, the state's id, and its parent's."""
+    state = next((fields for fields in row.around if "parent_config" in fields), {})
+    own, parent = (
+        members(members(state.get(key)).get("configurable")) for key in ("config", "parent_config")
+    )
+    thread = ascii((own.get("thread_id"), own.get("checkpoint_ns")))
+    return thread, str(own.get("checkpoint_id") or ""), str(parent.get("checkpoint_id") or "")
 
 
 def _read(outer: Fields) -> Iterator[Item]:
@@ -55,4 +87,4 @@ def _read(outer: Fields) -> Iterator[Item]:
     )
 
 
-FORMAT = Format("langchain", "LangChain's messages or LangGraph's state", _read, _claims)
+FORMAT = Format("langchain", "LangChain's messages or LangGraph's state", _read, _claims, _rows)

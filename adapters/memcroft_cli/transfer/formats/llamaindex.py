@@ -46,4 +46,4 @@ def _read(record: Fields) -> Iterator[Item]:
     yield Item(validated(NewMessage, message), record.session(), None if user is None else str(user))
 
 
-FORMAT = Format("llamaindex", "a LlamaIndex chat store", _read, _claims, may_mix=True)
+FORMAT = Format("llamaindex", "a LlamaIndex chat store", _read, _claims)

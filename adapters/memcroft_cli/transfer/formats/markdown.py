@@ -21,6 +21,8 @@ from memcroft_cli.transfer.source import InputFile
 from memcroft_cli.transfer.survey import Survey
 
 _LARGEST = 5 * limits.MB
+# Each of these may cost the parser a few kilobytes.
+_MARKS, _MOST_MARKS = "\n|>*+-_[`<&\\", 150_000
 _BULLET = re.compile(r"\s*([-*+•]|\d{1,9}[.)])(\s+|$)")
 # Word processors and web pages write a list's marks in ways that Markdown does not know.
 _PASTED_MARK = re.compile(r"^[ \xa0]*([-*+•]|#{1,6}|\d{1,9}[.)])[ \t\xa0]+", re.MULTILINE)
@@ -52,6 +54,10 @@ def _rows(file: InputFile, plan: Plan, survey: Survey) -> Iterator[Row]:
         raise InvalidRequestError(f"A Markdown file may have {_LARGEST:,} bytes at most. Split it.")
     text = "".join(piece for _, piece in file.pieces())
     text = _PASTED_MARK.sub(lambda found: found[0].replace("\xa0", " ").replace("•", "-"), text)
+    if sum(map(text.count, _MARKS)) > _MOST_MARKS:
+        raise InvalidRequestError(
+            f"A Markdown file may have {_MOST_MARKS:,} lines and marks at most. Split it."
+        )
     if front := _FRONT_MATTER.match(text):
         survey.left_out["front matter"] += 1
         text = "\n" * front[0].count("\n") + text[front.end() :]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from datetime import timedelta, timezone
 from typing import Any
 
 from memcroft import InvalidRequestError
@@ -10,7 +11,7 @@ from memcroft_cli.transfer.fields import Fields
 from memcroft_cli.transfer.formats.base import Format
 from memcroft_cli.transfer.items import Item, note, unique_id
 from memcroft_cli.transfer.rows import given
-from memcroft_cli.transfer.times import read_time
+from memcroft_cli.transfer.times import is_day, read_time
 
 
 def _read(record: Fields) -> Iterator[Item]:
@@ -25,17 +26,20 @@ def _read(record: Fields) -> Iterator[Item]:
         raise InvalidRequestError("'metadata' must be an object or null.")
     user = record.get("user", *exactly("user_id"), keep=True)
     about = given({key: take(key) for key in ("user_id", "agent_id", "run_id", "app_id", "actor_id")})
-    yield note(
+    given_end = take("expiration_date")
+    end = read_time(given_end, record.plan.date_order)
+    item = note(
         record.get("text", "memory"),
         None if user in (None, "") else str(user),
         id=unique_id(take("id")),
         categories=take("categories") or [],
         metadata={**about, **metadata},
         at=record.time(*exactly("created_at")) or record.time(*exactly("updated_at")),
-        expires_at=read_time(take("expiration_date"), record.plan.date_order),
+        # Mem0 keeps a memory through the day on which it expires.
+        expires_at=end + timedelta(days=1) if end and is_day(given_end, end) else end,
     )
+    item.first_read = {"expires_at": end.astimezone(timezone.utc)} if end else {}
+    yield item
 
 
-FORMAT = Format(
-    "mem0", "Mem0's memories", _read, lambda one: "memory" in one and "content" not in one, may_mix=True
-)
+FORMAT = Format("mem0", "Mem0's memories", _read, lambda one: "memory" in one and "content" not in one)

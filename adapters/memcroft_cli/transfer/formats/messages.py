@@ -103,6 +103,5 @@ FORMAT = Format(
     "chat messages in JSON, as of OpenAI, Anthropic, Bedrock or Gemini",
     _read_json,
     is_record,
-    may_mix=True,
 )
-TABLE = Format("csv", "a table with a header row", _read_table, rows=csv_file.read, may_mix=True)
+TABLE = Format("csv", "a table with a header row", _read_table, rows=csv_file.read)

@@ -16,10 +16,10 @@ _USERS = ("user_id", "user_uuid")
 
 def _claims(fields: dict[str, Any]) -> bool:
     if "uuid" not in fields and "uuid_" not in fields:
-        return False
-    is_node = "summary" in fields and "name" in fields and "created_at" in fields
+        return "summary" in fields and "last_summarized_at" in fields
+    is_summary = "summary" in fields and "created_at" in fields
     said = "content" in fields and fields.keys() & {"role", "role_type", "thread_uuid", "processed", "source"}
-    return "fact" in fields or is_node or bool(said)
+    return "fact" in fields or is_summary or bool(said)
 
 
 def _read(record: Fields) -> Iterator[Item]:
@@ -33,8 +33,12 @@ def _read(record: Fields) -> Iterator[Item]:
     elif record.has("summary"):
         if not (summary := record.get("text", "summary")):
             raise LeftOutError("nodes with no summary")
-        text = f"{record.take('name', purpose='text')}: {summary}"
-        yield note(text, record.user(*_USERS), id=theirs, at=record.time("created_at"))
+        # A node has a name, and a thread's summary has none.
+        name = record.take("name", purpose="text")
+        text = f"{name}: {summary}"
+        item = note(text if name else summary, record.user(*_USERS), id=theirs, at=record.time("created_at"))
+        item.first_read = {} if name else {"text": text}
+        yield item
     elif not (content := record.get("text", "content")):
         raise LeftOutError(BLANK)
     else:
