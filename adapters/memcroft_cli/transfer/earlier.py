@@ -9,7 +9,7 @@ from __future__ import annotations
 from datetime import datetime
 from typing import Any
 
-from memcroft import Memcroft, limits
+from memcroft import AccessDeniedError, Memcroft, limits
 from memcroft.api import operations as ops
 from memcroft.backup.format import Marked
 from memcroft.transport import steps
@@ -71,5 +71,9 @@ class Earlier:
         for start in range(0, len(marks), limits.BATCH):
             batch = marks[start : start + limits.BATCH]
             fields = {"space": space, "entries": [], "marks": batch, "made_at": self._began}
-            found += steps.blocking(self._client._connection.call)(ops.RESTORE, fields).marks
+            try:
+                found += steps.blocking(self._client._connection.call)(ops.RESTORE, fields).marks
+            except AccessDeniedError:
+                # An end user may store messages, but no marks.
+                return [None] * len(marks)
         return found

@@ -33,6 +33,9 @@ class Item:
 
 def message(session: str | None, user: str | None = None, **fields: Any) -> Item:
     """Parts that are all text become one text. A message that is too large keeps only its words."""
+    if fields.get("index"):
+        # Its role decides, as for any message.
+        del fields["index"]
     parts = fields.get("content")
     if isinstance(parts, list) and all(map(_is_text, parts)):
         fields["content"] = "\n".join(part if isinstance(part, str) else part["text"] for part in parts)
