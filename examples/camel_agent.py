@@ -31,7 +31,7 @@ def main():
         ("monday", "I always want an aisle seat when I fly."),
         ("friday", "Which seat do I want when I fly?"),
     ]:
-        memory = MemcroftMemory(user_id=user, session_id=session, recall_in="user")
+        memory = MemcroftMemory(user_id=user, session_id=session)
         agent = ChatAgent("You book travel.", model=QuotingModel(), memory=memory)
         print(f"{session}> {message}")
         print(agent.step(message).msg.content)

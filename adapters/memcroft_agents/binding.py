@@ -132,6 +132,9 @@ class Binding:
         """The scope as a filter."""
         return None if self.scope == "/" else self.scope
 
+    def covers(self, scope: str) -> bool:
+        return f"{scope}/".startswith(f"{self.within or ''}/")
+
     @property
     def edits(self) -> int:
         """Changes whenever this process edits the user's memories, which outdates what it has cached."""

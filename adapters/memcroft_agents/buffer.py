@@ -17,11 +17,12 @@ from typing import TypeVar
 from weakref import WeakValueDictionary
 
 from memcroft import ConflictError, InvalidRequestError, MemcroftError, UnavailableError
+from memcroft_agents import projects
 from memcroft_agents.binding import Binding
 from memcroft_agents.blocking import blocking
 from memcroft_agents.entries import Entry
 from memcroft_agents.reporting import Reporter, log
-from memcroft_agents.sharing import warn_if_shared
+from memcroft_agents.sharing import RESUMING, warn_if_shared
 from memcroft_agents.state import lock
 from memcroft_agents.writes import Append, Rewrite, Write
 
@@ -55,6 +56,8 @@ class Pending:
 class Buffer:
     def __init__(self, binding: Binding, session: str) -> None:
         self.binding, self.session = binding, session
+        # The session's name in the store, as last looked up.
+        self.name = session
         # The window as it was last read, with the writes that were acknowledged since.
         self.stored: list[Entry] = []
         self.version: int | None = None
@@ -62,6 +65,11 @@ class Buffer:
         # The requests under way. A read collects the writes that finish before it does.
         self._reads: dict[object, list[Write]] = {}
         self._sends: dict[object, tuple[Binding, Write]] = {}
+
+    async def look_up_name(self, binding: Binding) -> str:
+        if binding.surface in RESUMING:
+            self.name = await projects.stored_name(binding, self.session)
+        return self.name
 
     def window(self, stored: list[Entry] | None = None) -> list[Entry]:
         """The stored messages as the unsent writes will leave them."""
@@ -96,9 +104,10 @@ class Buffer:
         """Refresh the window, or only its messages with a number above `after`."""
         missed: list[Write] = []
         with _under_way(self._reads, missed):
-            transcript = await binding.space().transcript(self.session, active=not archived, after=after)
+            name = await self.look_up_name(binding)
+            transcript = await binding.space().transcript(name, active=not archived, after=after)
             warn_if_shared(binding, transcript.session)
-            entries = [Entry.stored(message) for message in transcript.messages]
+            entries = list(map(Entry.stored, await projects.own_messages(binding, transcript.messages)))
             with lock:
                 unread = [entry for entry in self.stored if entry.seq and entry.seq <= after]
                 self.stored = unread + [entry for entry in entries if not entry.archived]
@@ -131,6 +140,8 @@ class Buffer:
     async def clear(self) -> None:
         """Drop all, so that nothing sent later brings back what is about to be forgotten."""
         with lock:
+            for entry in self.window([]):
+                entry.forgotten = True
             self.keep([])
             self.acknowledge(Append([], new_window=True))
             self.version, under_way = None, list(self._sends.values())
@@ -138,14 +149,13 @@ class Buffer:
         for binding, write in under_way:
             if isinstance(write, Append):
                 with suppress(InvalidRequestError, ConflictError):
-                    await write.send(binding, self.session)
+                    await write.send(binding, self.name)
 
     def _batch(self, most: int | None) -> list[Pending]:
         """The oldest write. Appends that follow each other go as one request."""
 
         def joins(pending: Pending) -> bool:
-            ours, first = pending.writer.binding, waiting[0].writer.binding
-            alike = (ours.scope, ours.before_save) == (first.scope, first.before_save)
+            alike = pending.writer.binding.before_save == waiting[0].writer.binding.before_save
             return alike and isinstance(pending.write, Append) and not pending.write.new_window
 
         waiting = self.pending[:most]
@@ -154,16 +164,21 @@ class Buffer:
     async def _send(self, batch: list[Pending]) -> None:
         binding, write = batch[0].writer.binding, batch[0].write
         if isinstance(write, Rewrite):
-            self._replace(batch[0], write.plan(await self.read(binding, archived=True), write.entries))
+            self._replace(batch[0], write.steps(await self.read(binding, archived=True)))
             return
         if len(batch) > 1:
             write = Append([entry for pending in batch for entry in pending.write.applied([])])
+        name = await self.look_up_name(binding)
         with _under_way(self._sends, (binding, write)):
             # Another thread may have cleared the buffer since the batch was chosen.
             if batch[0] not in self.pending:
                 return
-            await write.send(binding, self.session)
+            await write.send(binding, name)
         with lock:
+            if isinstance(write, Append) and any(entry.forgotten for entry in write.entries):
+                # What was read or recalled before the store refused it has been forgotten too.
+                self.stored, self.version = [], None
+                binding.edited()
             for pending in batch:
                 if self._replace(pending, []):
                     self.acknowledge(pending.write)
@@ -188,7 +203,7 @@ class Buffers:
 
     def of(self, binding: Binding, session: str) -> Buffer:
         with lock:
-            key = (binding.handle, binding.surface, binding.user_id, session)
+            key = (binding.handle, binding.surface, binding.user_id, binding.scope, session)
             return self._open.setdefault(key, Buffer(binding, session))
 
     def matching(self, matches: Callable[[Buffer], bool]) -> list[Buffer]:

@@ -4,17 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from typing import Any
 
-from memcroft import ConflictError, DeadlineError, MemcroftError
+from memcroft import ConflictError, DeadlineError, Limits, MemcroftError
+from memcroft_agents import projects
 from memcroft_agents.binding import Binding, checked_name
 from memcroft_agents.buffer import Buffer, Writer, buffers
 from memcroft_agents.entries import Entry
 from memcroft_agents.reporting import Reporter, Stage
-from memcroft_agents.writes import Archive, Rewrite, Write
+from memcroft_agents.state import Lru
+from memcroft_agents.writes import Append, Archive, Rewrite, Write
 
-_PAST_THE_END = 10**12 - 1
 _ARCHIVE_TRIES = 5
+
+# For each session, the moment of the question that is waiting for its answer.
+_asked: Lru[tuple[str, ...], datetime | None] = Lru(10_000)
 
 
 class Conversation:
@@ -29,13 +34,40 @@ class Conversation:
         self._failed: dict[Stage, MemcroftError] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Conversation, (self.binding, self.session, self.report)
+        return Conversation, (self.binding, self.session, self.report), {"asked_at": self.asked_at}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.resume(state["asked_at"])
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        return self.binding.handle, self.binding.user_id, self.binding.scope, self.session
+
+    @property
+    def name(self) -> str:
+        """The session's name in the store, once it has been read or written."""
+        return self._buffer.name
+
+    @property
+    def asked_at(self) -> datetime | None:
+        return _asked.entries.get(self.key)
+
+    def resume(self, asked_at: datetime | None) -> None:
+        """Go on with a turn that another process began."""
+        if self.key not in _asked.entries:
+            _asked.put(self.key, asked_at)
+
+    def has_failed(self, stage: Stage) -> bool:
+        return stage in self._failed
 
     def begin_turn(self) -> None:
         self._read_at, self._failed = None, {}
 
     async def window(self, *, refresh: bool = True, after: int = 0) -> list[Entry]:
         """The active messages with a number above `after`, then those that are still to be written."""
+        if self._read_at is None and self._buffer.pending and self.report and not self._failed:
+            # Only the store can tell whether what an earlier turn left held has been erased since.
+            await self.write()
         edits = self.binding.edits
         needs_more = after < self._read_after and "history" not in self._failed
         if (refresh or not self.was_read) and (self._read_at != edits or needs_more):
@@ -60,11 +92,12 @@ class Conversation:
         return await self._buffer.read(self.binding, archived=True)
 
     async def tail(self, count: int) -> list[Entry]:
-        """About the last `count` messages, archived or not, without reading a long session whole."""
-        space, messages = self.binding.space(), []
+        """The last `count` messages, archived or not, then those that are still to be written."""
+        messages = []
         with self._reporting("history"):
-            if last := (await space.transcript(self.session, after=_PAST_THE_END)).session.last_seq:
-                messages = await space.history(self.session, after=max(0, last - count))
+            name, last = await self._buffer.look_up_name(self.binding), count if count <= Limits.IDS else None
+            read = await self.binding.space().history(name, last=last)
+            messages = await projects.own_messages(self.binding, read)
         return self._buffer.window([Entry.stored(message) for message in messages])
 
     async def write(self, *writes: Write, last: bool = False) -> None:
@@ -87,6 +120,9 @@ class Conversation:
 
     def hold(self, *writes: Write) -> Writer:
         """Show the writes in the window now, and send them with the next."""
+        for write in writes:
+            if isinstance(write, Append | Rewrite):
+                self._date(write.entries)
         self._buffer.add(writer := Writer(self.binding, self.report), writes)
         return writer
 
@@ -101,7 +137,7 @@ class Conversation:
                     break
                 through = max(entry.seq or 0 for entry in going)
                 try:
-                    await self.binding.space().archive(self.session, through=through, if_version=version)
+                    await self.binding.space().archive(self.name, through=through, if_version=version)
                 except ConflictError:
                     continue
                 self._buffer.acknowledge(Archive(through))
@@ -114,20 +150,41 @@ class Conversation:
             raise refusals[0]
 
     async def forget_session(self) -> int:
-        return await self._forget(lambda buffer: buffer.session == self.session, session=self.session)
+        """Of a session that several projects wrote to, only this one's part."""
+        await self._drop_held(lambda buffer: buffer.session == self.session)
+        name, scope = await self._buffer.look_up_name(self.binding), self.binding.within
+        messages = await self.binding.space_for_deleting().history(name) if scope else []
+        if len(await projects.own_messages(self.binding, messages)) == len(messages):
+            return await self._forget(session=name)
+        return await self._forget(session=name, scope=scope)
 
     async def forget_surface(self) -> int:
-        surface = self.binding.surface
-        return await self._forget(lambda buffer: buffer.binding.surface == surface, surface=surface)
+        surface, scope = self.binding.surface, self.binding.within
+        await self._drop_held(lambda buffer: buffer.binding.surface == surface)
+        return await self._forget(surface=surface, **({"scope": scope} if scope else {}))
 
-    async def _forget(self, matches: Callable[[Buffer], bool], **filters: Any) -> int:
+    async def _drop_held(self, matches: Callable[[Buffer], bool]) -> None:
+        for buffer in buffers.matching(matches):
+            if buffer.binding.is_same_space(self.binding) and self.binding.covers(buffer.binding.scope):
+                await buffer.clear()
+
+    async def _forget(self, **filters: Any) -> int:
         try:
-            for buffer in buffers.matching(matches):
-                if buffer.binding.is_same_space(self.binding):
-                    await buffer.clear()
             return await self.binding.space_for_deleting().forget(**filters)
         finally:
             self.binding.edited()
+
+    def _date(self, entries: list[Entry]) -> None:
+        """A reply and its tool traffic take their question's moment, so an erase refuses them too."""
+        asked_at = self.asked_at
+        for entry in entries:
+            if entry.role == "user" and not entry.carries_on:
+                asked_at = entry.made_at
+            elif asked_at and entry.role != "system":
+                entry.made_at = min(entry.made_at, asked_at)
+            if entry.role == "assistant" and entry.said:
+                asked_at = None
+        _asked.put(self.key, asked_at)
 
     @contextmanager
     def _reporting(self, stage: Stage) -> Iterator[None]:

@@ -8,12 +8,16 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timezone
 from typing import Any
 
-from memcroft import Message, TooLargeError, mask_secrets
+from memcroft import Limits, Message, TooLargeError
 
 # A message may have 3 MB. The rest is room for its readable text.
 PAYLOAD_BYTES = 2_800_000
 _READABLE_BYTES = 100_000
 _THINKING = re.compile(r"\A\s*<(think|thinking)>.*?(</\1>|\Z)", re.DOTALL)
+
+
+def now() -> datetime:
+    return datetime.now(timezone.utc)
 
 
 @dataclass(eq=False)
@@ -25,7 +29,7 @@ class Entry:
     # The part that recall may find.
     said: str = ""
     metadata: dict[str, Any] = field(default_factory=dict)
-    at: datetime = field(default_factory=lambda: datetime.now(timezone.utc))
+    at: datetime = field(default_factory=now)
     # Names the event, so every try to write it is the same write.
     key: str = field(default_factory=lambda: secrets.token_hex(16))
     seq: int | None = None
@@ -35,15 +39,26 @@ class Entry:
     uuid: str | None = None
     # A key covers the time too, so a message that may come again under a framework's id sends none.
     sends_time: bool = True
+    # Who spoke.
+    name: str | None = None
+    # An erase that came after this moment refuses the message.
+    made_at: datetime = field(default_factory=now)
+    forgotten: bool = False
+    # A program wrote it as the user, within a turn that it does not begin.
+    carries_on: bool = False
+    # Its words were changed in the store, by an update of its turn.
+    edited: bool = False
 
     @classmethod
-    def new(cls, role: str, text: str, payload: bytes | None, said: str = "") -> Entry:
+    def new(cls, role: str, text: str, payload: bytes | None, said: str = "", name: object = None) -> Entry:
         if payload and len(payload) > PAYLOAD_BYTES:
             raise TooLargeError(
                 f"A message takes {len(payload):,} bytes, and the limit is {PAYLOAD_BYTES:,}. Nothing of its "
                 "batch was stored. Keep the attachment elsewhere and send a link."
             )
-        return cls(role, readable(text), payload, readable(said), indexed=bool(said.strip()))
+        return cls(
+            role, readable(text), payload, readable(said), indexed=bool(said.strip()), name=_name(name)
+        )
 
     @classmethod
     def stored(cls, message: Message) -> Entry:
@@ -52,6 +67,7 @@ class Entry:
             content = "\n".join(part["text"] for part in content if isinstance(part.get("text"), str))
         entry = cls(message.role, content, message.payload, "", message.metadata, message.at, key="")
         entry.seq, entry.archived, entry.indexed = message.seq, message.archived, message.turn is not None
+        entry.name, entry.edited = message.name, getattr(message, "edited", False)
         return entry
 
     @property
@@ -67,30 +83,15 @@ class Entry:
         return {
             "role": self.role,
             "content": self.text,
+            "name": self.name,
             "payload": self.payload,
             "index": self.indexed,
             "index_text": self.said if self.indexed and self.said != self.text else None,
             "metadata": self.metadata,
             "at": self.at if self.sends_time else None,
             "key": self.key,
+            "made_at": self.made_at,
         }
-
-
-def as_given(stored: list[Entry], given: list[Entry]) -> list[Entry]:
-    """For comparing: a message whose secrets the store replaced gets the text of the application's copy."""
-    if not any("[redacted " in entry.text for entry in stored):
-        return stored
-    originals: dict[str, list[str]] = {}
-    for entry in given:
-        originals.setdefault(mask_secrets(entry.text), []).append(entry.text)
-    # Several may look alike once they are masked, and are paired from the end.
-    paired = [
-        replace(entry, text=texts.pop())
-        if "[redacted " in entry.text and (texts := originals.get(entry.text))
-        else entry
-        for entry in reversed(stored)
-    ]
-    return paired[::-1]
 
 
 def readable(text: str) -> str:
@@ -99,6 +100,13 @@ def readable(text: str) -> str:
     if len(data) <= _READABLE_BYTES:
         return data.decode()
     return f"{data[:half].decode(errors='ignore')} … {data[-half:].decode(errors='ignore')}"
+
+
+def _name(name: object) -> str | None:
+    """A framework takes any name, and a message should not be refused for one."""
+    if not isinstance(name, str):
+        return None
+    return name.encode(errors="replace")[: Limits.NAME_BYTES].decode(errors="ignore").strip() or None
 
 
 def one_line(text: str, most: int) -> str:

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import math
+import re
 import time
 from collections.abc import Collection, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from typing import Any, Literal
 
 from memcroft import DeadlineError, Hit, InvalidRequestError, Limits, MemcroftError, Recalled
+from memcroft_agents import projects
 from memcroft_agents.binding import Binding, checked_count
 from memcroft_agents.clients import clients
-from memcroft_agents.entries import one_line, readable
+from memcroft_agents.entries import now, one_line, readable
 from memcroft_agents.reporting import Reporter
 from memcroft_agents.state import Lru, lock
+from memcroft_agents.thinking import Outline, Replay
 
 Mode = Literal["query", "profile", "full"]
 
@@ -23,6 +28,7 @@ UNAVAILABLE = "Long-term memory is unavailable right now. Things that the user s
 _LINE_START = "- ["
 # In the label of a memory that the next line may correct.
 _MAY_BE_REPLACED = "may replace"
+_OTHER_DAYS = re.compile(r" \| also said on [^|]*?(?= \||$)")
 _SESSIONS_CACHED = 256
 # Bounds how long a turn that never ends can go on showing what another process has deleted.
 _CACHE_SECONDS = 120
@@ -39,6 +45,12 @@ class Ask:
     window_texts: Collection[str] = ()
     # The role and the words of each message before the question.
     earlier: Sequence[tuple[str, str]] = ()
+    # Tells apart the turns that run in one session at once.
+    lane: Hashable = None
+    # The request's messages, the one that gets the text, and whether this turn has signed thinking to lose.
+    outline: Outline = ()
+    place: int = 0
+    has_thought: bool = False
 
 
 @dataclass(frozen=True)
@@ -46,6 +58,8 @@ class Found:
     # For the prompt: the memories, a sentence that says why there are none, or nothing for small talk.
     text: str
     has_memories: bool = False
+    # How many of the request's first messages must go without their signed thinking.
+    stale: int = 0
 
 
 FAILED = Found(UNAVAILABLE)
@@ -73,8 +87,10 @@ class Search:
             "limit": min(Limits.HITS, self.limit + spare),
             "scope": self.binding.within,
         }
-        if ask.window_start is not None:
-            options.update(window=ask.session, window_start=ask.window_start)
+        if ask.session and ask.window_start is not None:
+            options.update(
+                window=projects.known_name(self.binding, ask.session), window_start=ask.window_start
+            )
         await clients.warm_up(self.binding.client)
         ends = time.monotonic() + self.timeout
         replies: list[Recalled] = []
@@ -87,7 +103,9 @@ class Search:
             replies.append(
                 await self.binding.space(_time_left(ends), retries=0).profile(budget=room, **options)
             )
-            shown = [hit for reply in replies[:-1] for hit in reply.hits if _lines_of(hit, lines)]
+            # The two replies may label one memory differently, or show different copies of a repeated one.
+            said = {_words(hit) for reply in replies[:-1] for hit in reply.hits if _lines_of(hit, lines)}
+            shown = [hit for hit in replies[-1].hits if _words(hit) in said]
             lines += [line for line in self._new_lines(replies[-1], ask, shown) if line not in lines]
         if _memories(lines):
             return Found("\n".join(lines), has_memories=True)
@@ -115,7 +133,11 @@ class Search:
         """The reply's context, less what the model sees anyway, and less the spare hits asked for that."""
         lines = reply.context.split("\n")
         for hit in reply.hits:
-            if hit.memory.kind == "turn" and hit.memory.text in ask.window_texts:
+            if (
+                hit.memory.kind == "turn"
+                and hit.memory.text in ask.window_texts
+                and not _tells_of_other_days(hit, ask)
+            ):
                 shown = [*shown, hit]
         for hit in shown:
             repeats = _lines_of(hit, lines)
@@ -137,11 +159,26 @@ def _memories(lines: list[str]) -> list[int]:
     return [number for number, line in enumerate(lines) if line.startswith(_LINE_START)]
 
 
+def _tells_of_other_days(hit: Hit, ask: Ask) -> bool:
+    """The same words on another day are another event, which the window does not show."""
+    is_earlier = hit.memory.source.session != ask.session and now() - hit.memory.at > timedelta(hours=12)
+    return is_earlier or _OTHER_DAYS.search(hit.line.partition("] ")[0]) is not None
+
+
+def _label(line: str) -> str:
+    """Less its other days, which are cut to fit."""
+    return _OTHER_DAYS.sub("", line.partition("] ")[0])
+
+
+def _words(hit: Hit) -> tuple[str | None, str]:
+    return hit.memory.source.name, hit.memory.text
+
+
 def _lines_of(hit: Hit, lines: list[str]) -> set[str]:
     """The context may quote another stretch of a long text than the hit's own line does."""
-    label, text = hit.line.partition("] ")[0] + "] ", " ".join(one_line(hit.memory.shown_text, 10**6).split())
-    quoted = (line for line in lines if line.startswith(label))
-    return {line for line in quoted if line == hit.line or line.removeprefix(label).strip("…") in text}
+    text = " ".join(one_line(hit.memory.shown_text, 10**6).split())
+    quoted = (line for line in lines if line.startswith(_LINE_START) and _label(line) == _label(hit.line))
+    return {line for line in quoted if line == hit.line or line.partition("] ")[2].strip("…") in text}
 
 
 @dataclass
@@ -153,6 +190,7 @@ class _Cached:
     binding: Binding
     edits: int
     until: float
+    replay: Replay = field(default_factory=Replay)
 
 
 class Recaller:
@@ -160,44 +198,53 @@ class Recaller:
 
     def __init__(self, report: Reporter) -> None:
         self.report = report
-        self._cache: Lru[tuple[str, str | None], _Cached] = Lru(_SESSIONS_CACHED)
+        self._cache: Lru[tuple[str, str | None, Hashable], _Cached] = Lru(_SESSIONS_CACHED)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Recaller, (self.report,)
 
     async def recall(self, search: Search, ask: Ask, turn: Hashable, *, answered: bool = False) -> Found:
         """Once the question is `answered`, what was recalled for it is shown, and no later turn gets it."""
-        key, turn = (search.binding.user_id, ask.session), object() if answered else turn
+        key, turn = (search.binding.user_id, ask.session, ask.lane), object() if answered else turn
         edits, cached = search.binding.edits, self._cache.entries.get(key)
-        if cached and cached.question == ask.question and (answered or cached.turn == turn):
-            cached.turn = turn
-            if (cached.found is FAILED or cached.edits == edits) and time.monotonic() < cached.until:
-                return cached.found
-        failure = None
-        try:
-            found = await search.run(ask)
-        except MemcroftError as error:
-            found, failure = FAILED, error
-        until = time.monotonic() + _CACHE_SECONDS
-        self._cache.put(key, _Cached(turn, ask.question, found, search.binding, edits, until))
+        if not (cached and cached.question == ask.question and (answered or cached.turn == turn)):
+            cached = _Cached(turn, ask.question, Found(""), search.binding, edits, until=-math.inf)
+        cached.turn, failure = turn, None
+        if time.monotonic() >= cached.until or (cached.edits != edits and cached.found is not FAILED):
+            try:
+                found = await search.run(ask)
+            except MemcroftError as error:
+                found, failure = FAILED, error
+            # Another text costs the turn its thinking, which only a memory that has gone is worth.
+            if not (ask.has_thought and cached.until > -math.inf and _shows_all(found, cached.found)):
+                cached.found = found
+            cached.edits, cached.until = edits, time.monotonic() + _CACHE_SECONDS
+            self._cache.put(key, cached)
         if failure:
             self.report("recall", failure)
-        return found
+        stale = cached.replay.stale((cached.found.text, ask.place), ask.outline)
+        return replace(cached.found, stale=stale) if stale else cached.found
 
-    def last_asked(self, user_id: str, session: str) -> tuple[str, Hashable] | None:
-        cached = self._cache.entries.get((user_id, session))
-        return (cached.question, cached.turn) if cached else None
+    def question_of(self, user_id: str, session: str, lane: Hashable) -> str | None:
+        cached = self._cache.entries.get((user_id, session, lane))
+        return cached.question if cached else None
 
-    def end_turn(self, user_id: str, session: str) -> None:
+    def end_turn(self, user_id: str, session: str, lane: Hashable = None) -> None:
         with lock:
-            self._cache.entries.pop((user_id, session), None)
+            self._cache.entries.pop((user_id, session, lane), None)
 
     def session_that_asked(self, question: str) -> str | None:
         with lock:
             newest_first = reversed(self._cache.entries.items())
             return next(
-                (session for (_, session), cached in newest_first if cached.question == question), None
+                (session for (_, session, _), cached in newest_first if cached.question == question), None
             )
+
+
+def _shows_all(new: Found, old: Found) -> bool:
+    return {line for line in old.text.split("\n") if line.startswith(_LINE_START)} <= set(
+        new.text.split("\n")
+    )
 
 
 def _time_left(ends: float) -> float:

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import hashlib
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
 from typing import Any
 
 from typing_extensions import Unpack
@@ -13,13 +12,9 @@ from memcroft import InvalidRequestError
 from memcroft_agents.binding import Binding, Connect, Connection, checked_name
 from memcroft_agents.blocking import blocking
 from memcroft_agents.conversation import Conversation
-from memcroft_agents.entries import Entry, readable, without_thinking
-from memcroft_agents.recall import Ask, Mode, Recaller, Search
+from memcroft_agents.entries import readable, without_thinking
+from memcroft_agents.recall import Ask, Found, Mode, Recaller, Search
 from memcroft_agents.reporting import OnError, Reporter
-from memcroft_agents.writes import Append
-
-# A role, the words, and the framework's id for the message if it has one.
-Said = tuple[str, str, str | None]
 
 
 class RunOptions(Connection, total=False):
@@ -68,25 +63,19 @@ class Run:
     search: Search
     recaller: Recaller
 
-    async def recall(self, question: str, earlier: Sequence[tuple[str, str]], turn: Hashable) -> str:
-        """The text to put beside the question, if any. All model calls of one `turn` share one recall.
+    async def recall(self, ask: Ask) -> Found:
+        """The text to put beside the question, if any. All model calls in one `ask.lane` share one recall."""
+        said = [*ask.earlier, ("user", ask.question)]
+        seen = {readable(without_thinking(text) if role == "assistant" else text) for role, text in said}
+        ask = replace(ask, session=self.conversation.session, window_texts={*seen, *ask.window_texts})
+        return await self.recaller.recall(self.search, ask, ask.lane)
 
-        `earlier` has the role and the words of each message that the model sees before the question.
-        """
-        seen = {readable(_words(role, text)) for role, text in [*earlier, ("user", question)]}
-        ask = Ask(question, self.conversation.session, window_texts=seen, earlier=earlier)
-        return (await self.recaller.recall(self.search, ask, turn)).text
+    def question_of(self, lane: Hashable) -> str | None:
+        """What this process recalled for, until the turn ends."""
+        return self.recaller.question_of(self.search.binding.user_id, self.conversation.session, lane)
 
-    def turn_under_way(self) -> tuple[str, Hashable] | None:
-        """The question and the `turn` of this process's last recall, until the turn ends."""
-        return self.recaller.last_asked(self.search.binding.user_id, self.conversation.session)
-
-    def end_turn(self) -> None:
-        self.recaller.end_turn(self.search.binding.user_id, self.conversation.session)
-
-    async def save(self, *messages: Said) -> None:
-        """The same id with the same words is stored once, and an outage holds the write."""
-        await save(self.conversation, messages)
+    def end_turn(self, lane: Hashable) -> None:
+        self.recaller.end_turn(self.search.binding.user_id, self.conversation.session, lane)
 
 
 class RunAdapter:
@@ -141,22 +130,6 @@ class RunAdapter:
         return self._memory.run(user_id, self._session_id or str(session_id or self._default_session))
 
 
-async def save(conversation: Conversation, messages: Iterable[Said]) -> None:
-    """Messages with no words are left out."""
-    entries = []
-    for role, text, id in messages:
-        if (words := _words(role, text)).strip():
-            entries.append(entry := Entry.new(role, words, None, words))
-            if id is not None:
-                # A message that was edited keeps its id, and is a new event.
-                entry.key, entry.sends_time = hashlib.sha256(ascii((id, words)).encode()).hexdigest(), False
-    await conversation.write(*([Append(entries)] if entries else []), last=True)
-
-
 def framed(recalled: str) -> str:
     """Recalled text, to go in front of the user's words."""
     return f"<memory>\n{recalled}\n</memory>\n\n"
-
-
-def _words(role: str, text: str) -> str:
-    return without_thinking(text) if role == "assistant" else text

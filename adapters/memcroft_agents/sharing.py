@@ -8,8 +8,8 @@ from memcroft_agents.reporting import log
 from memcroft_agents.state import Lru
 
 # These show a session's messages to the model as their own history.
-_RESUMING = {"camel", "llamaindex"}
-_FRAMEWORKS = {*_RESUMING, "langchain", "strands"}
+RESUMING = {"camel", "llamaindex"}
+_FRAMEWORKS = {*RESUMING, "langchain", "strands"}
 _warned: Lru[tuple[str, ...], None] = Lru(1000)
 
 
@@ -17,7 +17,7 @@ def warn_if_shared(binding: Binding, session: Session) -> None:
     """Once in a process for each session."""
     frameworks = _FRAMEWORKS & {binding.surface, *session.surfaces}
     key = (binding.client.url, binding.user_id, session.name)
-    if len(frameworks) > 1 and frameworks & _RESUMING and key not in _warned.entries:
+    if len(frameworks) > 1 and frameworks & RESUMING and key not in _warned.entries:
         _warned.put(key, None)
         log.warning(
             "%s use the same session of one user, so one's messages show in the other's history. To keep "

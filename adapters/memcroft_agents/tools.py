@@ -37,6 +37,7 @@ def _optional(description: str, **bounds: Any) -> Any:
 # Offered only on request, under the same name in every dialect.
 _OPTIONAL = {"preview_forget": "preview_forget about"}
 _MOST_PREVIEWED = 40
+_MASK = "[redacted "
 _ID = "A memory's id, from a search or a list."
 _LIMIT = "The most memories to return."
 _PARAMETERS: dict[str, tuple[Any, Any]] = {
@@ -157,14 +158,27 @@ class _Actions:
         return self.dialect.saved.format(id=note.id)
 
     async def update(self, id: str, **changes: Any) -> str:
-        """Correct a memory."""
+        """Correct a saved note or fact. What someone said cannot be changed: save a correction instead."""
         if not changes:
             raise InvalidRequestError("There is nothing to change. Give the corrected text.")
         if "new_text" in changes:
             changes["text"] = _valid(changes.pop("new_text"))
-        version = (await self._visible(id)).version
+        memory = await self._visible(id)
+        # Recall labels both with their speaker, who did not say the new words.
+        if "text" in changes and (
+            memory.kind == "turn" or (memory.kind, memory.source.role) == ("note", "user")
+        ):
+            raise InvalidRequestError(
+                "That memory is a record of someone's own words, which cannot be rewritten. Save a "
+                f"correction as a new memory{self._adding_tool()}."
+            )
+        if memory.masked_text is not None and _MASK in changes.get("text", ""):
+            raise InvalidRequestError(
+                "That memory holds a secret that is hidden from you, which this text would overwrite. Save "
+                f"the correction as a new memory{self._adding_tool()}."
+            )
         try:
-            await self.binding.space_for_deleting().update(id, if_version=version, **changes)
+            await self.binding.space_for_deleting().update(id, if_version=memory.version, **changes)
         finally:
             self.binding.edited()
         return "Updated."
@@ -192,10 +206,14 @@ class _Actions:
         }
         lines, complete = [], found.complete
         for heading, part in parts.items():
-            if shown := [self._listed(memory) for memory in part if self._is_within(memory)]:
+            if shown := [self._listed(memory) for memory in part if self.binding.covers(memory.scope)]:
                 lines += [heading, *shown[:_MOST_PREVIEWED]]
             complete = complete and len(shown) <= _MOST_PREVIEWED
         return "\n".join(lines if complete else [*lines, INCOMPLETE]) or "No memory is about that."
+
+    def _adding_tool(self) -> str:
+        signature = self.dialect.signatures.get("remember")
+        return f", with {signature.split()[0]}" if signature else ""
 
     def _listed(self, memory: Memory) -> str:
         return self.dialect.listed(memory.model_copy(update={"text": memory.shown_text}))
@@ -204,12 +222,9 @@ class _Actions:
         """The model's scope lies within the application's."""
         return f"{self.binding.within or ''}/{scope.strip('/')}".rstrip("/") or None
 
-    def _is_within(self, memory: Memory) -> bool:
-        return f"{memory.scope}/".startswith(f"{self.binding.within or ''}/")
-
     async def _visible(self, id: str) -> Memory:
         memory = await self.binding.space().get(id)
-        if memory is None or memory.private or not self._is_within(memory):
+        if memory is None or memory.private or not self.binding.covers(memory.scope):
             raise NotFoundError("There is no memory with that id. Search or list to find it.")
         return memory
 

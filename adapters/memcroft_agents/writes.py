@@ -1,14 +1,19 @@
-"""The changes to a session that can be held. Sending one again changes nothing."""
+"""The changes to a session that can be held. Sending one again changes nothing.
+
+Each keeps the moment at which it was made, so that the store refuses it after a later erase.
+"""
 
 from __future__ import annotations
 
 import secrets
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 
 from memcroft import Limits
+from memcroft_agents import projects
 from memcroft_agents.binding import Binding
-from memcroft_agents.entries import Entry
+from memcroft_agents.entries import Entry, now
 from memcroft_agents.sharing import warn_if_shared
 
 
@@ -17,17 +22,19 @@ class Append:
     entries: list[Entry]
     new_window: bool = False
     key: str = field(default_factory=lambda: secrets.token_hex(16))
+    made_at: datetime = field(default_factory=now)
 
     def applied(self, window: list[Entry]) -> list[Entry]:
+        entries = [entry for entry in self.entries if not entry.forgotten]
         if self.new_window:
-            return list(self.entries)
+            return entries
         # A write whose reply was lost may be in a window that was read since.
         there = {(entry.at, entry.payload) for entry in window if not entry.key}
-        return window + [entry for entry in self.entries if (entry.at, entry.payload) not in there]
+        return window + [entry for entry in entries if (entry.at, entry.payload) not in there]
 
     def parts(self) -> list[Append]:
         singles = [Append([entry]) for entry in self.entries]
-        return [Append([], new_window=True), *singles] if self.new_window else singles
+        return [Append([], new_window=True, made_at=self.made_at), *singles] if self.new_window else singles
 
     async def send(self, binding: Binding, session: str) -> None:
         receipts = await binding.space().persist(
@@ -36,9 +43,11 @@ class Append:
             scope=binding.scope,
             mode="new_window" if self.new_window else "append",
             key=self.key if self.new_window else None,
+            made_at=self.made_at,
         )
         for entry, receipt in zip(self.entries, receipts.receipts, strict=True):
-            entry.seq = receipt.seq
+            entry.seq, entry.forgotten = receipt.seq, receipt.status == "forgotten"
+            projects.note_turn(binding, receipt.turn, entry.at)
         warn_if_shared(binding, receipts.session)
 
 
@@ -47,6 +56,7 @@ class Remove:
     """Takes messages out of the transcript together, and forgets what they said."""
 
     entries: list[Entry]
+    made_at: datetime = field(default_factory=now)
 
     def applied(self, window: list[Entry]) -> list[Entry]:
         pending, seqs = set(self.entries), set(self._seqs())
@@ -55,7 +65,9 @@ class Remove:
     async def send(self, binding: Binding, session: str) -> None:
         seqs = self._seqs()
         for start in range(0, len(seqs), Limits.IDS):
-            await binding.space_for_deleting().remove_messages(session, seqs[start : start + Limits.IDS])
+            await binding.space_for_deleting().remove_messages(
+                session, seqs[start : start + Limits.IDS], made_at=self.made_at
+            )
         if any(entry.indexed for entry in self.entries):
             binding.edited()
 
@@ -66,12 +78,13 @@ class Remove:
 @dataclass
 class Archive:
     through: int
+    made_at: datetime = field(default_factory=now)
 
     def applied(self, window: list[Entry]) -> list[Entry]:
         return [entry for entry in window if entry.seq is None or entry.seq > self.through]
 
     async def send(self, binding: Binding, session: str) -> None:
-        await binding.space().archive(session, through=self.through)
+        await binding.space().archive(session, through=self.through, made_at=self.made_at)
 
 
 @dataclass
@@ -80,9 +93,16 @@ class Rewrite:
 
     entries: list[Entry]
     plan: Callable[[list[Entry], list[Entry]], Sequence[Append | Remove | Archive]]
+    made_at: datetime = field(default_factory=now)
 
     def applied(self, window: list[Entry]) -> list[Entry]:
         return list(self.entries)
+
+    def steps(self, transcript: list[Entry]) -> list[Append | Remove | Archive]:
+        steps = [replace(step, made_at=self.made_at) for step in self.plan(transcript, self.entries)]
+        for entry in (entry for step in steps if isinstance(step, Append) for entry in step.entries):
+            entry.made_at = min(entry.made_at, self.made_at)
+        return steps
 
 
 Write = Append | Remove | Archive | Rewrite

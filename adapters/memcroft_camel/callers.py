@@ -7,11 +7,14 @@ tell these apart. Only the call stack does. An unknown caller gets the plain mea
 from __future__ import annotations
 
 import inspect
+import threading
 from types import FrameType
 
 from camel.agents import ChatAgent
+from camel.toolkits import function_tool
 
 _DEPTH = 12
+_PROGRAMS = ("camel.societies.", "camel.toolkits.")
 
 
 def building_agent() -> ChatAgent | None:
@@ -51,6 +54,20 @@ def will_ask_the_model_again() -> bool:
     agent = frame.f_locals.get("self") if frame else None
     early_exits = ("max_iteration", "stop_event", "response_terminators", "_external_tool_schemas")
     return agent is not None and all(getattr(agent, name, True) in (None, [], {}) for name in early_exits)
+
+
+def is_program() -> bool:
+    """Whether a tool or a society of agents is running this step, and so wrote its question."""
+    frame = inspect.currentframe()
+    while frame := frame and frame.f_back:
+        module = frame.f_globals.get("__name__", "")
+        if module.startswith(_PROGRAMS) or (
+            module.startswith("camel.") and "execute_tool" in frame.f_code.co_name
+        ):
+            return True
+    # An async step runs a sync tool in this pool, where the stack shows nothing of CAMEL.
+    pool = getattr(function_tool, "_SYNC_TOOL_EXECUTOR", None)
+    return threading.current_thread() in getattr(pool, "_threads", ())
 
 
 def _camel_frame(*functions: str) -> FrameType | None:

@@ -12,6 +12,7 @@ from camel.utils import BaseTokenCounter
 
 _BYTES_PER_TOKEN = 4
 _IMAGE_TOKENS = 1000
+_OPENING = "(The conversation so far follows.)"
 _RESULT_ROLES = (OpenAIBackendRole.FUNCTION, OpenAIBackendRole.TOOL)
 
 
@@ -64,13 +65,32 @@ def call_ids(record: MemoryRecord) -> list[Any]:
     return [call.get("id") for call in (message.meta_dict or {}).get("tool_calls") or ()]
 
 
-def window_start(talk: list[MemoryRecord], size: int | None) -> int:
-    """Where the last `size` records begin, moved off any tool result whose call would be cut away."""
+def window(talk: list[MemoryRecord], size: int | None) -> list[int]:
+    """The places of the last `size` records, from the user's first among them.
+
+    If tool rounds have pushed the question out, it is put before them.
+    """
     start = 0 if size is None else max(0, len(talk) - size)
-    later = next((n for n in range(start, len(talk)) if not is_result(talk[n])), None)
-    if later is not None or start == len(talk):
-        return start if later is None else later
-    return next((n for n in range(start, -1, -1) if not is_result(talk[n])), len(talk))
+    users = [place for place, record in enumerate(talk) if record.role_at_backend == OpenAIBackendRole.USER]
+    if start and users and users[-1] >= start:
+        start = next(place for place in users if place >= start)
+    places = range(start, len(talk))
+    # A model refuses a tool result whose call has been cut away.
+    calls = (place for place in (*places, *reversed(range(start))) if not is_result(talk[place]))
+    start = next(calls, len(talk)) if places else start
+    return [*(place for place in users[-1:] if place < start < len(talk)), *range(start, len(talk))]
+
+
+def opened_by_user(talk: list[MemoryRecord]) -> list[MemoryRecord]:
+    """Bedrock refuses a conversation that opens with the assistant, as one does after a summary."""
+    if not talk or talk[0].role_at_backend == OpenAIBackendRole.USER:
+        return talk
+    return [_from_user(_OPENING, talk[0].timestamp), *talk]
+
+
+def _from_user(text: str, timestamp: float) -> MemoryRecord:
+    message = BaseMessage.make_user_message("user", text)
+    return MemoryRecord(message=message, role_at_backend=OpenAIBackendRole.USER, timestamp=timestamp)
 
 
 def paired(talk: list[MemoryRecord]) -> list[MemoryRecord]:
@@ -98,11 +118,7 @@ def beside_question(talk: list[MemoryRecord], place: int | None, recalled: str) 
         return talk
     block = f"<memory>\n{recalled}\n</memory>"
     if place is None:
-        message, timestamp = BaseMessage.make_user_message("user", block), talk[0].timestamp if talk else 0.0
-        return [
-            MemoryRecord(message=message, role_at_backend=OpenAIBackendRole.USER, timestamp=timestamp),
-            *talk,
-        ]
+        return [_from_user(block, talk[0].timestamp if talk else 0.0), *talk]
     talk[place].message = replace(talk[place].message, content=f"{block}\n{talk[place].message.content}")
     return talk
 

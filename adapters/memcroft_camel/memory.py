@@ -43,9 +43,9 @@ class MemcroftMemory(AgentMemory):
         session_id: The conversation, which building an agent resumes.
         top_k: The most memories to recall.
         recall_timeout: The most seconds for a recall. After that, the turn goes on without.
-        min_query_chars: A shorter message gets no recall.
+        min_query_chars: A shorter message gets no recall. By default every message does.
         budget_chars: The most characters to recall.
-        recall_in: "user" puts the memories beside the user's message, so the system prompt can be cached.
+        recall_in: "user" puts the memories beside the user's message, and "system" in the system prompt.
         window_size: How many recent records the model sees. By default, all.
         context_creator: By default one that estimates tokens, and downloads nothing.
         extraction: False keeps the history, and makes nothing recallable.
@@ -62,7 +62,7 @@ class MemcroftMemory(AgentMemory):
     """
 
     # Also what a pickle from release 1.0 gets.
-    _recall_in = "system"
+    _recall_in = "user"
 
     def __init__(
         self,
@@ -70,9 +70,9 @@ class MemcroftMemory(AgentMemory):
         session_id: str = "default",
         top_k: int = 5,
         recall_timeout: float = 1.2,
-        min_query_chars: int = 8,
+        min_query_chars: int = 0,
         budget_chars: int = 4000,
-        recall_in: Literal["system", "user"] = "system",
+        recall_in: Literal["system", "user"] = "user",
         window_size: int | None = None,
         context_creator: BaseContextCreator | None = None,
         extraction: bool = True,
@@ -141,7 +141,7 @@ class MemcroftMemory(AgentMemory):
             )
             messages, recalled = context.beside_question(messages, place, recalled), ""
         prompt = context.one_prompt([record for _, record in prompts], recalled)
-        return self._context_creator.create_context(_ranked(prompt + messages))
+        return self._context_creator.create_context(_ranked(prompt + context.opened_by_user(messages)))
 
     def clear(self) -> None:
         agent = callers.building_agent()
@@ -181,7 +181,7 @@ class MemcroftMemory(AgentMemory):
         return self._session.forget(whole_user=False)
 
     def forget_user(self) -> int:
-        """Delete all that CAMEL stored for this user. Returns how many memories were deleted."""
+        """Delete all that CAMEL stored for this user and project. Returns how many memories went."""
         return self._session.forget(whole_user=True)
 
     def _fork(self, history: list[MemoryRecord]) -> MemcroftMemory:
@@ -231,8 +231,8 @@ class MemcroftMemory(AgentMemory):
     def _windowed(self) -> tuple[list[Pair], list[Pair]]:
         pairs = self._recent_pairs()
         talk = [pair for pair in pairs if not context.is_prompt(pair[1])]
-        start = context.window_start([record for _, record in talk], self.window_size)
-        return [pair for pair in pairs if context.is_prompt(pair[1])], talk[start:]
+        shown = context.window([record for _, record in talk], self.window_size)
+        return [pair for pair in pairs if context.is_prompt(pair[1])], [talk[place] for place in shown]
 
     def _remove(self, pairs: list[Pair], indices: Sequence[int]) -> list[MemoryRecord]:
         first = 1 if pairs and context.is_prompt(pairs[0][1]) else 0

@@ -26,7 +26,7 @@ class Session:
         # Each start brings its own, so it is never stored.
         self.prompt: Entry | None = None
         self._in_turn = False
-        self._serving_workforce = False
+        self._serving_program = False
         # The window before the last `clear()`, in case it is written back.
         self._cleared: list[Entry] = []
 
@@ -56,8 +56,9 @@ class Session:
             # A copy of a turn would outlive the forgetting of its original, so the original goes.
             if uuid and (original := cleared.get(uuid)):
                 originals.append(original)
-                entry = replace(entry, at=original.at)
-            new.append(self._as_indexed(entry))
+                new.append(replace(entry, at=original.at, indexed=original.indexed))
+            else:
+                new.append(self._as_indexed(entry))
         if not new:
             return
         writes: list[Write] = [Append(new), *([Remove(originals)] if originals else [])]
@@ -92,10 +93,12 @@ class Session:
             if (uuid := self._uuid(entry)) == prompt and prompt:
                 continue
             place = next((n for n, old in enumerate(left) if self._uuid(old) == uuid), None)
-            if place is None or new:
+            if place is None:
+                new.append(self._as_indexed(entry))
+            elif new:
                 # At the very same time, a moved message would pass for its original.
-                at = entry.at if place is None else left[place].at + timedelta(microseconds=1)
-                new.append(self._as_indexed(replace(entry, at=at)))
+                at = left[place].at + timedelta(microseconds=1)
+                new.append(replace(entry, at=at, indexed=left[place].indexed))
             else:
                 going += left[:place]
                 del left[: place + 1]
@@ -108,10 +111,10 @@ class Session:
         )
 
     def _as_indexed(self, entry: Entry) -> Entry:
-        """A reply to a Workforce's prompt is its protocol, not something said to the user."""
-        if entry.role == "user":
-            self._serving_workforce = speech.is_workforce_prompt(entry.text)
-        return replace(entry, indexed=entry.indexed and self.index and not self._serving_workforce)
+        """What a Workforce, a role play or another agent's tool asks is not the user's, nor is its reply."""
+        if entry.role == "user" and not entry.carries_on:
+            self._serving_program = speech.is_workforce_prompt(entry.text) or callers.is_program()
+        return replace(entry, indexed=entry.indexed and self.index and not self._serving_program)
 
     def _is_in(self, entry: Entry, entries: Sequence[Entry]) -> bool:
         return self._uuid(entry) in map(self._uuid, entries)

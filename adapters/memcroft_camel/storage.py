@@ -91,7 +91,7 @@ class MemcroftStorage(BaseKeyValueStorage):
         return self._session.forget(whole_user=False)
 
     def forget_user(self) -> int:
-        """Delete all that CAMEL stored for this user. Returns how many memories were deleted."""
+        """Delete all that CAMEL stored for this user and project. Returns how many memories went."""
         self._loaded = []
         return self._session.forget(whole_user=True)
 

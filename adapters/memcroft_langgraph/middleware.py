@@ -2,26 +2,57 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from itertools import takewhile
-from typing import Any
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import replace
+from datetime import datetime
+from typing import Annotated, Any
 
 from langchain.agents.middleware import AgentMiddleware, AgentState
-from langchain.agents.middleware.types import ModelRequest, ModelResponse
-from langchain_core.messages import AIMessage, AnyMessage, HumanMessage
+from langchain.agents.middleware.types import (
+    ExtendedModelResponse,
+    ModelRequest,
+    ModelResponse,
+    PrivateStateAttr,
+)
+from langchain_core.messages import AnyMessage, HumanMessage
+from langgraph.channels.untracked_value import UntrackedValue
+from langgraph.config import get_config
 from langgraph.runtime import Runtime
-from typing_extensions import Unpack
+from langgraph.types import Command
+from typing_extensions import NotRequired, TypedDict, Unpack
 
 from memcroft_agents.blocking import blocking
+from memcroft_agents.branches import Branch, Place
+from memcroft_agents.entries import now
+from memcroft_agents.recall import Ask
 from memcroft_agents.runs import Run, RunAdapter, RunOptions, framed
+from memcroft_langgraph import messages as forms
 
 _SURFACE = "langchain"
 
 
-class MemcroftMiddleware(RunAdapter, AgentMiddleware[AgentState[Any], Any]):
+class _Turn(TypedDict):
+    """What a resumed run needs, in another process too. It holds no text."""
+
+    # By id, the `Place` of each message that this turn saves. The last is the question.
+    places: dict[str, tuple[str, int, int]]
+    # Whether the store refused the question as forgotten.
+    forgotten: bool
+    # Whether the model itself ended the turn, and not a limit or a failure.
+    answered: bool
+
+
+class _State(AgentState[Any]):
+    memcroft_turn: NotRequired[Annotated[_Turn, PrivateStateAttr]]
+    # Whether the question has been sent. A resumed run lacks it, since no checkpoint keeps it.
+    memcroft_sent: NotRequired[Annotated[bool, UntrackedValue, PrivateStateAttr]]
+
+
+class MemcroftMiddleware(RunAdapter, AgentMiddleware[_State, Any]):
     """Recalls once in a turn, and saves the user's words and the final answer. An outage ends no turn.
 
     What is recalled goes beside the question in each model request, and never into the graph's state.
+    An agent that a tool runs recalls, and saves nothing.
 
     Args:
         user_id: Whose memory: a name, or a function of the `Runtime`. By default `runtime.context.user_id`.
@@ -36,6 +67,8 @@ class MemcroftMiddleware(RunAdapter, AgentMiddleware[AgentState[Any], Any]):
         >>> agent.invoke({"messages": "Which seat do I want?"}, context={"user_id": "ann"})
     """
 
+    state_schema = _State
+
     def __init__(
         self,
         *,
@@ -45,48 +78,83 @@ class MemcroftMiddleware(RunAdapter, AgentMiddleware[AgentState[Any], Any]):
     ) -> None:
         RunAdapter.__init__(self, _SURFACE, user_id, session_id, options)
 
+    def before_agent(self, state: _State, runtime: Runtime[Any]) -> dict[str, Any]:
+        """Called by the agent when a run begins."""
+        return blocking(self.abefore_agent(state, runtime))
+
+    async def abefore_agent(self, state: _State, runtime: Runtime[Any]) -> dict[str, Any]:
+        """Called by an async agent when a run begins."""
+        # Other middleware has not yet trimmed the history, or added messages of its own.
+        turn = await _begin(_branch(self._run_of(runtime), runtime), state, resumed=False)
+        return {"memcroft_turn": turn, "memcroft_sent": False}
+
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
-    ) -> ModelResponse[Any]:
+    ) -> ExtendedModelResponse[Any]:
         """Called by the agent for each model request."""
-        return handler(blocking(self._with_memory(request)))
+        request, turn = blocking(self._with_memory(request))
+        return _noted(handler(request), turn)
 
     async def awrap_model_call(
         self,
         request: ModelRequest[Any],
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
-    ) -> ModelResponse[Any]:
+    ) -> ExtendedModelResponse[Any]:
         """Called by an async agent for each model request."""
-        return await handler(await self._with_memory(request))
+        request, turn = await self._with_memory(request)
+        return _noted(await handler(request), turn)
 
-    def after_agent(self, state: AgentState[Any], runtime: Runtime[Any]) -> None:
+    def after_agent(self, state: _State, runtime: Runtime[Any]) -> None:
         """Called by the agent when a run ends."""
         blocking(self.aafter_agent(state, runtime))
 
-    async def aafter_agent(self, state: AgentState[Any], runtime: Runtime[Any]) -> None:
+    async def aafter_agent(self, state: _State, runtime: Runtime[Any]) -> None:
         """Called by an async agent when a run ends."""
-        run = self._run_of(runtime)
-        run.end_turn()
-        await run.save(*(_said(last) for last in state["messages"][-1:] if _is_answer(last)))
+        run, turn, history = (
+            self._run_of(runtime),
+            state.get("memcroft_turn"),
+            forms.spoken(state["messages"]),
+        )
+        if turn is None:
+            return
+        run.end_turn(_lane(turn, state["messages"]))
+        if _is_nested():
+            return
+        branch, answers = _branch(run, runtime), []
+        if turn["answered"] and not turn["forgotten"] and forms.is_answer(state["messages"][-1]):
+            asked = [(said.id, now()) for said in history[-2:-1]]
+            asked += [(id, place.made_at) for id, place in _places(turn).items()]
+            answers = [(history[-1], branch.after(*asked[-1]) if asked else Place(now()))]
+        await branch.save(answers, history)
 
-    async def _with_memory(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
-        """The question is saved here, not in `before_agent`, which runs before PIIMiddleware redacts it."""
-        run, messages = self._run_of(request.runtime), list(request.messages)
-        humans = [place for place, message in enumerate(messages) if isinstance(message, HumanMessage)]
-        if not humans:
-            return request
-        place = max((place for place in humans if _is_users(messages[place])), default=humans[-1])
-        asked = messages[place]
+    async def _with_memory(self, request: ModelRequest[Any]) -> tuple[ModelRequest[Any], _Turn]:
+        run, messages, state = self._run_of(request.runtime), list(request.messages), request.state
+        branch = _branch(run, request.runtime)
+        turn: Any = state.get("memcroft_turn")
+        if "memcroft_sent" not in state:
+            turn = await _begin(branch, state, resumed=True)
+        if (place := forms.question_place(messages, turn["places"])) is None:
+            return request, turn
+        lane, asked = _lane(turn, state["messages"]), messages[place]
         # Summarisation may replace the question in the middle of its turn.
-        under_way = None if _is_users(asked) else run.turn_under_way()
-        question, turn = under_way or (str(asked.text), asked.id)
-        recalled = await run.recall(question, _talk(messages[:place]), turn)
-        unanswered = takewhile(lambda message: not isinstance(message, AIMessage), reversed(messages))
-        if new := list(filter(_is_users, unanswered)):
-            await run.save(*map(_said, reversed(new)))
-        if recalled:
-            messages[place] = _beside(framed(recalled), asked)
-        return request.override(messages=messages)
+        question = (None if forms.is_users(asked) else run.question_of(lane)) or str(asked.text)
+        ask = Ask(
+            question,
+            earlier=[(said.role, said.text) for said in forms.spoken(messages[:place])],
+            lane=lane,
+            outline=[("assistant" if one.type == "ai" else one.type, one.id) for one in messages],
+            place=place,
+            has_thought=any(forms.without_signed(one) is not one for one in messages[place:]),
+        )
+        found = await run.recall(ask)
+        if not state.get("memcroft_sent") and turn["places"]:
+            turn = await _save_question(branch, turn, request)
+            # That may have shown that a recalled message has been replaced or erased.
+            found = await run.recall(ask)
+        if found.text:
+            messages[place] = forms.beside(framed(found.text), asked)
+        kept = filter(None, map(forms.without_signed, messages[: found.stale]))
+        return request.override(messages=[*kept, *messages[found.stale :]]), turn
 
     def _run_of(self, runtime: Runtime[Any]) -> Run:
         context = runtime.context
@@ -94,24 +162,82 @@ class MemcroftMiddleware(RunAdapter, AgentMiddleware[AgentState[Any], Any]):
         return self._run(runtime, user, runtime.execution_info and runtime.execution_info.thread_id)
 
 
-def _is_users(message: AnyMessage) -> bool:
-    """LangChain marks the human messages that it writes itself, such as a summary."""
-    return isinstance(message, HumanMessage) and "lc_source" not in message.additional_kwargs
+async def _begin(branch: Branch, state: Mapping[str, Any], *, resumed: bool) -> _Turn:
+    """A message that is still unanswered, or whose turn is resumed, keeps the place that it was given."""
+    if _is_nested():
+        return _Turn(places={}, forgotten=False, answered=False)
+    history, known = forms.spoken(state["messages"]), _places(state.get("memcroft_turn"))
+    new = {str(one.id): known.get(str(one.id)) for one in forms.unanswered(state["messages"])}
+    if resumed and not new:
+        new.update(known)
+    # Time travel to before the first turn leaves no message that shows it.
+    restarted = not resumed and len(history) == len(new) and "memcroft_turn" not in state
+    restarted = restarted and "checkpoint_id" in get_config().get("metadata", {})
+    places = await branch.align(history, new, read=resumed, restarted=restarted)
+    places = {**{id: place for id, place in new.items() if place and id not in places}, **places}
+    saved = {id: (at.isoformat(), follows, replaces) for id, (at, follows, replaces) in places.items()}
+    forgotten = resumed and places == known and state.get("memcroft_turn", {}).get("forgotten", False)
+    return _Turn(places=saved, forgotten=forgotten, answered=False)
 
 
-def _is_answer(message: AnyMessage) -> bool:
-    return isinstance(message, AIMessage) and not message.tool_calls
+async def _save_question(branch: Branch, turn: _Turn, request: ModelRequest[Any]) -> _Turn:
+    """It is saved here, not in `before_agent`, which runs before PIIMiddleware redacts it."""
+    history, places = forms.spoken(request.state["messages"]), _places(turn)
+    sent = {said.id: said.words for said in forms.spoken(request.messages)}
+    new = [
+        (replace(said, sent=sent[said.id]), places[said.id])
+        for said in history
+        if said.id in places.keys() & sent
+    ]
+    if not new and not turn["places"].keys() & sent:
+        # Other middleware has put a message of its own making in the question's place.
+        place = [*places.values()][-1]
+        new = [
+            (replace(said, id=[*places][-1]), place)
+            for said in forms.spoken(forms.unanswered(request.messages))[-1:]
+        ]
+    expected = branch.next_seq()
+    entries = await branch.save(new, history)
+    if entries and entries[0].seq not in (None, expected):
+        await branch.align(history, places, read=True)
+    return {**turn, "forgotten": turn["forgotten"] or any(entry.forgotten for entry in entries[-1:])}
 
 
-def _said(message: AnyMessage) -> tuple[str, str, str | None]:
-    return "user" if isinstance(message, HumanMessage) else "assistant", str(message.text), message.id
+def _noted(response: ModelResponse[Any], turn: _Turn) -> ExtendedModelResponse[Any]:
+    """The response, with what the run's end needs to know of it."""
+    answered = any(forms.is_answer(last) and forms.is_models(last) for last in response.result[-1:])
+    update = {"memcroft_turn": {**turn, "answered": answered}, "memcroft_sent": True}
+    return ExtendedModelResponse(response, Command(update=update))
 
 
-def _talk(messages: Sequence[AnyMessage]) -> list[tuple[str, str]]:
-    return [_said(message)[:2] for message in messages if _is_users(message) or _is_answer(message)]
+def _places(turn: _Turn | None) -> dict[str, Place]:
+    places = turn["places"] if turn else {}
+    return {id: Place(datetime.fromisoformat(at), *rest) for id, (at, *rest) in places.items()}
 
 
-def _beside(text: str, message: AnyMessage) -> AnyMessage:
-    old = message.content
-    content = text + old if isinstance(old, str) else [{"type": "text", "text": text}, *old]
-    return message.model_copy(update={"content": content})
+def _lane(turn: _Turn, messages: list[AnyMessage]) -> tuple[str, str | None]:
+    humans = (message.id for message in reversed(messages) if isinstance(message, HumanMessage))
+    return _agent(), next(reversed(turn["places"]), None) or next(humans, None)
+
+
+def _branch(run: Run, runtime: Runtime[Any]) -> Branch:
+    thread = runtime.execution_info and runtime.execution_info.thread_id
+    has_checkpoints = get_config()["configurable"].get("__pregel_checkpointer") is not None
+    return Branch(run.conversation, str(thread or ""), _agent(), lasting_ids=has_checkpoints)
+
+
+def _agent() -> str:
+    """The nodes of the graphs that this agent runs within."""
+    return "|".join(_nodes(get_config()["configurable"].get("checkpoint_ns", ""))[:-1])
+
+
+def _is_nested() -> bool:
+    """Whether a tool started this run, whose question is then a model's."""
+    metadata = get_config().get("metadata", {})
+    return "lc_tool_call_id" in metadata or "tools" in _nodes(
+        metadata.get("checkpoint_ns", "")
+    ) + _agent().split("|")
+
+
+def _nodes(namespace: str) -> list[str]:
+    return [part.partition(":")[0] for part in namespace.split("|")]

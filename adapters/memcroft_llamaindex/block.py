@@ -14,8 +14,20 @@ from memcroft_agents.binding import Binding, checked_count, checked_name, refuse
 from memcroft_agents.conversation import Conversation
 from memcroft_agents.recall import Ask, Mode, Recaller, Search, without_weakest
 from memcroft_agents.reporting import OnError, Reporter
-from memcroft_llamaindex import saving
-from memcroft_llamaindex.messages import SURFACE, as_message, is_answer, is_stored, role_of, said, seq_of
+from memcroft_llamaindex import callers, saved, saving
+from memcroft_llamaindex.messages import (
+    SURFACE,
+    as_message,
+    drop_signed,
+    has_signed,
+    is_answer,
+    is_stored,
+    role_of,
+    said,
+    seq_of,
+    text_of,
+    without_signed,
+)
 
 _PLACEHOLDER = "{context}"
 
@@ -131,14 +143,36 @@ class MemcroftMemoryBlock(BaseMemoryBlock[str]):
         question, place, answered = _current_question(messages)
         seqs = [seq for message in messages if (seq := seq_of(message, self._binding))]
         texts = {said(message) for message in messages if not is_stored(message, self._binding)}
+        scratchpad = await callers.scratchpad() or []
+        is_repeated = 0 <= place < len(messages) - 1 and role_of(messages[-1]) == "user"
+        history = messages[:-1] if is_repeated else messages
+        prompt, session = [*history, *scratchpad], block_kwargs.get("session_id") or self.session_id
         ask = Ask(
             question,
-            block_kwargs.get("session_id") or self.session_id,
+            session,
             min(seqs, default=None),
             texts - {""},
             [(role_of(message), said(message)) for message in messages[: max(0, place)]],
+            outline=[(role_of(message), hash(text_of(message))) for message in prompt],
+            has_thought=any(map(has_signed, prompt[place:])),
         )
+        if place >= 0 and not is_stored(messages[place], self._binding):
+            saved.note_asked(self._binding, question, place, answered=answered)
         found = await self._recaller.recall(self._search(), ask, place, answered=answered)
+        # Only a `Memory` names the session. It builds the prompt from the very messages that it passes.
+        if "session_id" in block_kwargs:
+            if (
+                not (seqs or answered or scratchpad)
+                and len(history) > 1
+                and f"session {session}" in found.text
+            ):
+                # What is recalled of this session may be what the history has replaced.
+                await saving.forget_replaced(self._conversation(session), history)
+                found = await self._recaller.recall(self._search(), ask, place)
+            for message in history[: found.stale]:
+                drop_signed(message)
+            stale = max(0, found.stale - len(history))
+            scratchpad[:stale] = map(without_signed, scratchpad[:stale])
         if not found.text:
             return ""
         return "\n".join(filter(None, [self.instructions, self.template.replace(_PLACEHOLDER, found.text)]))

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from llama_index.core.base.llms.types import ChatMessage
 from llama_index.core.storage.chat_store.base_db import AsyncDBChatStore, MessageStatus
 from pydantic import PrivateAttr
 from typing_extensions import Unpack
 
+from memcroft_agents import projects
 from memcroft_agents.binding import Binding, Connect
 from memcroft_agents.conversation import Conversation
 from memcroft_agents.entries import Entry
 from memcroft_agents.reporting import OnError, Reporter
 from memcroft_agents.writes import Append, Remove, Rewrite, Write
-from memcroft_llamaindex import marks, rewrite
+from memcroft_llamaindex import marks, rewrite, saved
 from memcroft_llamaindex.messages import SURFACE, hand_out, to_entry
 
 ACTIVE, ARCHIVED = MessageStatus.ACTIVE, MessageStatus.ARCHIVED
@@ -66,16 +69,17 @@ class MemcroftChatStore(AsyncDBChatStore):
     async def add_messages(
         self, key: str, messages: list[ChatMessage], status: MessageStatus = ACTIVE
     ) -> None:
-        if entries := [to_entry(message) for message in messages]:
+        if entries := saved.dated(self._binding, [to_entry(message) for message in messages]):
             await self._write(key, Append(entries if status == ACTIVE else [*map(marks.archived, entries)]))
+            saved.note(self._conversation(key), entries)
 
     async def set_messages(
         self, key: str, messages: list[ChatMessage], status: MessageStatus = ACTIVE
     ) -> None:
-        """Replace the chat history. Messages that it already holds are not stored again."""
+        """Replace the chat history. What it edits or rewinds is forgotten, and nothing is stored twice."""
         entries = [to_entry(message) for message in messages]
         if status == ACTIVE:
-            await self._write(key, Rewrite(entries, rewrite.plan))
+            await self._write(key, Rewrite(entries, partial(rewrite.plan, self._conversation(key))))
         else:
             await self._write(key, Append([marks.reset(), *map(marks.archived, entries)], new_window=True))
 
@@ -104,9 +108,9 @@ class MemcroftChatStore(AsyncDBChatStore):
 
     async def get_keys(self) -> list[str]:
         sessions = await self._binding.space().sessions()
-        return [
-            one.name for one in sessions if SURFACE in one.surfaces and await self._entries(one.name, None)
-        ]
+        suffix = projects.own_name(self._binding, "")
+        names = dict.fromkeys(one.name.removesuffix(suffix) for one in sessions if SURFACE in one.surfaces)
+        return [name for name in names if await self._entries(name, None)]
 
     def _conversation(self, key: str) -> Conversation:
         if self._followed and self._followed.session == key:
@@ -118,6 +122,7 @@ class MemcroftChatStore(AsyncDBChatStore):
         if status == ACTIVE:
             return marks.active(await conversation.window())
         entries = marks.shown(await conversation.everything())
+        saved.note(conversation, entries)
         return [entry for entry in entries if status is None or marks.is_archived(entry)]
 
     async def _write(self, key: str, write: Write) -> None:
@@ -126,6 +131,7 @@ class MemcroftChatStore(AsyncDBChatStore):
     async def _remove(self, key: str, entries: list[Entry]) -> list[ChatMessage]:
         if entries:
             await self._write(key, Remove(entries))
+            saved.note_replaced(self._conversation(key), entries)
         return self._messages(entries)
 
     def _messages(self, entries: list[Entry]) -> list[ChatMessage]:

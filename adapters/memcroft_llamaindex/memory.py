@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from datetime import datetime
 from typing import Any
 
 from llama_index.core.base.llms.types import ChatMessage
@@ -19,11 +20,12 @@ from memcroft_agents.conversation import Conversation
 from memcroft_agents.entries import Entry
 from memcroft_agents.reporting import OnError, Reporter
 from memcroft_agents.writes import Append
-from memcroft_llamaindex import marks, snapshots
+from memcroft_llamaindex import marks, saved, snapshots
 from memcroft_llamaindex.block import MemcroftMemoryBlock
 from memcroft_llamaindex.chat_store import MemcroftChatStore
 from memcroft_llamaindex.messages import (
     SURFACE,
+    drop_signed,
     hand_out,
     is_answer,
     role_of,
@@ -126,7 +128,14 @@ class MemcroftMemory(Memory):
             self._conversation().begin_turn()
         if self._turn.flush_is_due:
             await self._manage_queue()
-        return with_results(await super().aget(input=question, **block_kwargs))
+        messages = await super().aget(input=question, **block_kwargs)
+        # The store may have changed what an earlier turn's thinking was signed over.
+        asked = max(
+            (place for place, message in enumerate(messages) if role_of(message) == "user"), default=0
+        )
+        for message in messages[:asked]:
+            drop_signed(message)
+        return with_results(messages)
 
     async def aput(self, message: ChatMessage) -> None:
         await self.aput_messages([message])
@@ -141,7 +150,8 @@ class MemcroftMemory(Memory):
                 self._begin_turn()
             self._turn = Turn(questions[-1])
         if self.persist:
-            await conversation.write(Append(entries), last=answered)
+            await conversation.write(Append(saved.dated(self._binding, entries)), last=answered)
+            saved.note(conversation, entries)
         else:
             await self.sql_store.add_messages(self.session_id, messages)
         if self.persist and questions and is_lone_question and not conversation.was_read:
@@ -174,7 +184,7 @@ class MemcroftMemory(Memory):
         return blocking(self._conversation().forget_session())
 
     def forget_user(self) -> int:
-        """Delete all that LlamaIndex stored for this user. Returns how many memories were deleted."""
+        """Delete all that LlamaIndex stored for this user and project. Returns how many memories went."""
         return blocking(self._conversation().forget_surface())
 
     def to_dict(self, **kwargs: Any) -> dict[str, Any]:
@@ -192,6 +202,7 @@ class MemcroftMemory(Memory):
         return {
             "class_name": self.class_name(),
             "ticket": self._ticket,
+            "asked_at": (asked_at := self._conversation().asked_at) and asked_at.isoformat(),
             "connection": self._binding.dump(),
             "settings": {**settings, "insert_method": self.insert_method.value},
             "needs": [name for name, is_custom in custom.items() if is_custom],
@@ -208,13 +219,16 @@ class MemcroftMemory(Memory):
                 f"This memory had its own {' and '.join(missing)}, which JSON cannot hold. Pass that to "
                 "from_dict, or make the memory anew: its history is in the store."
             )
-        saved = data["connection"]
+        dumped = data["connection"]
         if kwargs.keys() & {"client", "url", "api_key"}:
-            connect = Binding.dumped_options(saved)
-            connect.update({} if "client" in kwargs else {"url": saved["url"]})
+            connect = Binding.dumped_options(dumped)
+            connect.update({} if "client" in kwargs else {"url": dumped["url"]})
         else:
-            connect = dict(Binding.restore(saved).options())
-        return cls(**{**data["settings"], **connect, **kwargs})
+            connect = dict(Binding.restore(dumped).options())
+        memory = cls(**{**data["settings"], **connect, **kwargs})
+        if data.get("asked_at"):
+            memory._conversation().resume(datetime.fromisoformat(data["asked_at"]))
+        return memory
 
     # LlamaIndex's own pair drops what it cannot pickle, and would bring back a memory that does nothing.
     def __getstate__(self) -> dict[str, Any]:

@@ -6,40 +6,58 @@ from dataclasses import replace
 from difflib import SequenceMatcher
 from itertools import takewhile
 
-from memcroft_agents.entries import Entry, as_given
+from memcroft_agents.conversation import Conversation
+from memcroft_agents.entries import Entry
 from memcroft_agents.writes import Append, Archive, Remove
-from memcroft_llamaindex import marks
+from memcroft_llamaindex import edits, marks, saved
 from memcroft_llamaindex.messages import identity, is_talk
+from memcroft_llamaindex.originals import originals
 
 Step = Append | Remove | Archive
 
 
-def plan(transcript: list[Entry], given: list[Entry]) -> list[Step]:
-    """What the new history leaves out stays in long-term memory."""
+def plan(conversation: Conversation, transcript: list[Entry], given: list[Entry]) -> list[Step]:
+    """What the new history replaces is forgotten. What it only leaves out stays in long-term memory."""
     history = marks.shown(transcript)
+    changed = originals(history, given)
+    kept = [given[place] for place in _pairs(history, given, changed)]
+    given = saved.without_forgotten(conversation, transcript, given, set(kept))
+    is_nested = any(entry.carries_on for entry in given)
+    going = [] if is_nested else edits.replaced(history, given, changed)
+    saved.note_replaced(conversation, going)
+    steps = [Remove(going), *_steps([entry for entry in history if entry not in going], given, changed)]
+    saved.note(conversation, (entry for step in steps if isinstance(step, Append) for entry in step.entries))
+    return [step for step in steps if isinstance(step, Archive) or step.entries]
+
+
+def _steps(history: list[Entry], given: list[Entry], changed: dict[Entry, Entry]) -> list[Step]:
     prompts, old_prompts = (list(takewhile(marks.is_system, entries)) for entries in (given, history))
     talk, old_talk = given[len(prompts) :], history[len(old_prompts) :]
-    pairs = _pairs(old_talk, talk)
+    stored_forms = {original: stored for stored, original in changed.items()}
+    prompts = [stored_forms[prompt].marked() if prompt in stored_forms else prompt for prompt in prompts]
+    pairs = _pairs(old_talk, talk, changed)
     steps = _in_place(old_talk, talk, pairs)
     if steps is None:
         # A copy of a turn would outlive the forgetting of its original, so the original goes.
-        moved = [_moved(pairs[n], new) if n in pairs else new for n, new in enumerate(talk)]
+        moved = [_moved(pairs[n], new, changed) if n in pairs else new for n, new in enumerate(talk)]
         opening = [marks.reset()] if history else []
         return [Append([*opening, *prompts, *moved], new_window=bool(history)), Remove(list(pairs.values()))]
     slid = any(isinstance(step, Archive) for step in steps)
     if slid or [identity(p) for p in prompts] != [identity(p) for p in old_prompts if not p.archived]:
         steps += [Remove(old_prompts), Append([marks.pinned(prompt) for prompt in prompts])]
-    return [step for step in steps if isinstance(step, Archive) or step.entries]
+    return steps
 
 
-def _moved(old: Entry, new: Entry) -> Entry:
-    """What another surface kept out of recall stays out."""
-    return old.marked() if new.indexed and not old.indexed else replace(new, at=old.at)
+def _moved(old: Entry, new: Entry, changed: dict[Entry, Entry]) -> Entry:
+    """What the store changed stays changed, and what was kept out of recall stays out."""
+    if old in changed or new.indexed != old.indexed:
+        return replace(old.marked(), said=old.text)
+    return replace(new, at=old.at)
 
 
-def _pairs(old: list[Entry], new: list[Entry]) -> dict[int, Entry]:
+def _pairs(old: list[Entry], new: list[Entry], changed: dict[Entry, Entry]) -> dict[int, Entry]:
     """For each place in the new history, the stored message that it repeats."""
-    before, after = [identity(entry) for entry in as_given(old, new)], [identity(entry) for entry in new]
+    before, after = [identity(changed.get(entry, entry)) for entry in old], [identity(entry) for entry in new]
     if before == after[: len(before)]:
         return dict(enumerate(old))
     # An application's own history tends to lack the tool traffic.

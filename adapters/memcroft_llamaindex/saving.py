@@ -13,9 +13,10 @@ from llama_index.core.base.llms.types import ChatMessage
 
 from memcroft_agents.conversation import Conversation
 from memcroft_agents.entries import Entry
-from memcroft_agents.writes import Append, Archive
-from memcroft_llamaindex import marks, saved
-from memcroft_llamaindex.messages import is_stored, role_of, said
+from memcroft_agents.writes import Append, Archive, Remove
+from memcroft_llamaindex import edits, marks, saved
+from memcroft_llamaindex.messages import is_stored, is_talk, words_entry
+from memcroft_llamaindex.originals import originals
 from memcroft_llamaindex.saved import SavedMessage, Words, words
 
 # Room for the tool traffic that a chat store keeps between a question and its answer.
@@ -31,14 +32,28 @@ async def save_latest(
     """
     if not (new := _spoken(conversation, messages)):
         return
-    stored = saved.stored(await conversation.tail(len(messages) + _SLACK), new)
-    stored = saved.with_forgotten(conversation, stored) if whole else stored
+    if whole:
+        stored = saved.with_forgotten(conversation, await forget_replaced(conversation, messages))
+    else:
+        tail = list(filter(is_talk, await conversation.tail(len(messages) + _SLACK)))
+        stored = saved.stored(tail, originals(tail, new))
     in_window = [one for one in stored if not one.archived]
     new = min((_after_overlap(stored, new), _after_overlap(in_window, new)), key=len)
     await conversation.write(*([Append(new)] if new else []), last=True)
     if new:
         saved.note(conversation, new)
         conversation.binding.edited()
+
+
+async def forget_replaced(conversation: Conversation, history: Sequence[ChatMessage]) -> list[SavedMessage]:
+    """Forget what a `Memory` has edited, regenerated or rewound. Returns the rest of the session's end."""
+    given = [entry for entry in map(words_entry, history) if entry.indexed]
+    tail = list(filter(is_talk, await conversation.tail(len(history) + _SLACK)))
+    changed = originals(tail, given)
+    if going := edits.replaced(tail, given, changed):
+        await conversation.write(Remove(going))
+        saved.note_replaced(conversation, going)
+    return saved.stored([entry for entry in tail if entry not in going], changed)
 
 
 async def save_flushed(conversations: Sequence[Conversation], messages: Sequence[ChatMessage]) -> None:
@@ -66,14 +81,14 @@ async def save_flushed(conversations: Sequence[Conversation], messages: Sequence
 
 
 async def _waiting(conversation: Conversation, new: list[Entry]) -> list[SavedMessage]:
-    active = saved.stored(marks.active(await conversation.window()), new)
+    window = list(filter(is_talk, marks.active(await conversation.window())))
+    active = saved.stored(window, originals(window, new))
     return [one for one in saved.with_forgotten(conversation, active) if not one.archived]
 
 
 def _spoken(conversation: Conversation, messages: Sequence[ChatMessage]) -> list[Entry]:
     unsaved = (message for message in messages if not is_stored(message, conversation.binding))
-    texts = ((role_of(message), said(message)) for message in unsaved)
-    entries = [Entry.new(role, text, None, text) for role, text in texts if text.strip()]
+    entries = saved.dated(conversation.binding, [one for one in map(words_entry, unsaved) if one.indexed])
     # A saved message is found again by its time, which a coarse clock would give to several.
     for before, entry in pairwise(entries):
         entry.at = max(entry.at, before.at + timedelta(microseconds=1))

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from strands.types.content import Message
+from strands.types.content import Message, Messages
+
+from memcroft_agents.branches import Said
+from memcroft_agents.thinking import is_signed
 
 SURFACE = "strands"
 
@@ -14,6 +17,14 @@ def words(message: Message) -> str:
     if any("toolUse" in block for block in message["content"]):
         return ""
     return "\n".join(_texts(message))
+
+
+def spoken(messages: Messages) -> list[Said]:
+    return [Said(one["role"], text, one.get("tracking_id", "")) for one in messages if (text := words(one))]
+
+
+def without_signed(message: Message) -> Message:
+    return {**message, "content": [block for block in message["content"] if not is_signed(block)]}
 
 
 def _texts(message: Message) -> Iterator[str]:

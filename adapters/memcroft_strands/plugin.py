@@ -3,18 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
+from datetime import datetime
+from itertools import takewhile
 from typing import Any
 
 from strands import Agent
-from strands.hooks import AfterInvocationEvent, BeforeInvocationEvent, MessageAddedEvent
+from strands.hooks import (
+    AfterInvocationEvent,
+    AfterToolCallEvent,
+    BeforeInvocationEvent,
+    BeforeModelCallEvent,
+    BeforeToolCallEvent,
+    HookOrder,
+    MessageAddedEvent,
+)
 from strands.middleware import InvokeModelContext, InvokeModelStage
 from strands.plugins import Plugin
 from strands.types.content import Message, Messages
 from typing_extensions import Unpack
 
+from memcroft_agents.branches import Branch, Place, Said
+from memcroft_agents.entries import now
+from memcroft_agents.recall import Ask
 from memcroft_agents.runs import Run, RunAdapter, RunOptions, framed
-from memcroft_strands.messages import SURFACE, words
+from memcroft_strands import callers
+from memcroft_strands.messages import SURFACE, spoken, without_signed, words
 
 _ANSWERED = ("end_turn", "stop_sequence")
 
@@ -23,7 +38,8 @@ class MemcroftMemory(RunAdapter, Plugin):
     """Recalls once in a turn, and saves the user's words and the final answer. An outage ends no turn.
 
     What is recalled goes beside the question in each model request, and never into `agent.messages`.
-    Any number of agents can share one plugin.
+    Any number of agents can share one plugin. One that a tool runs recalls, and saves nothing. Of a Graph
+    or a Swarm, only the task and the last agent's answer are saved.
 
     Args:
         user_id: Whose memory: a name, or a function of the `invocation_state`. By default its "user_id".
@@ -57,16 +73,37 @@ class MemcroftMemory(RunAdapter, Plugin):
         agent.add_hook(hooks.begin, BeforeInvocationEvent)
         agent.add_hook(hooks.hold, MessageAddedEvent)
         agent.add_middleware(InvokeModelStage.Input, hooks.inject)
-        agent.add_hook(hooks.save, AfterInvocationEvent)
+        agent.add_hook(hooks.note_model_call, BeforeModelCallEvent, order=HookOrder.SDK_FIRST)
+        agent.add_hook(hooks.note_tool, [BeforeToolCallEvent, AfterToolCallEvent])
+        # After the hooks that may resume the invocation.
+        agent.add_hook(hooks.save, AfterInvocationEvent, order=HookOrder.SDK_LAST)
 
 
-@dataclass
+@dataclass(eq=False)
 class _Turn:
+    """One call of an agent, however often a hook resumes it."""
+
     run: Run
+    branch: Branch
+    call: object
+    caller: callers.Caller
+    began: datetime = field(default_factory=now)
     # The agent's own objects, not copies: a guardrail redacts them after they were added.
     new: Messages = field(default_factory=list)
-    # Set at the first model call. What Strands adds as the user after that is not the user's.
+    # Until the first model call. What Strands adds as the user after that is not the user's.
+    is_prompting: bool = True
     question: Message | None = None
+    # Of each message that is still to be saved, by its id.
+    places: dict[str, Place] = field(default_factory=dict)
+    # None if the answer is not to be saved.
+    answer_place: Place | None = None
+    # False if a hook has answered in the model's place.
+    has_reply: bool = False
+    is_running: bool = True
+
+
+# The turn whose tool is running in this context.
+_tool_of: ContextVar[_Turn | None] = ContextVar("memcroft_tool_of", default=None)
 
 
 @dataclass
@@ -75,18 +112,36 @@ class _Hooks:
 
     run_of: Callable[[dict[str, Any]], Run]
     turn: _Turn | None = None
+    has_run: bool = False
 
     def begin(self, event: BeforeInvocationEvent) -> None:
-        self.turn = _Turn(self.run_of(event.invocation_state))
+        call, outer = event.agent.event_loop_metrics.latest_agent_invocation, _tool_of.get()
+        if self.turn and self.turn.call is call:
+            self.turn.is_running, self.turn.has_reply = True, False
+            return
+        run = self.run_of(event.invocation_state)
+        caller = callers.Caller(is_tool=True) if outer and outer.is_running else callers.find()
+        self.turn = _Turn(run, Branch(run.conversation, agent=event.agent.name), call, caller)
+        # Strands gives an id to every message that it has seen, so these were put there by hand.
+        unseen = takewhile(
+            lambda one: _is_users(one) and "tracking_id" not in one, event.agent.messages[::-1]
+        )
+        self.turn.new = [] if event.messages else list(unseen)[::-1]
 
     def hold(self, event: MessageAddedEvent[Any]) -> None:
-        if self.turn and self.turn.question is None:
+        if self.turn and self.turn.is_running and self.turn.is_prompting:
             # Of a whole history that is given as the prompt, only the last words are new.
-            message = event.message
-            is_users = message["role"] == "user" and not all(
-                "toolResult" in one for one in message["content"]
-            )
-            self.turn.new = [*self.turn.new, message] if is_users else []
+            self.turn.new = [*self.turn.new, event.message] if _is_users(event.message) else []
+
+    def note_model_call(self, event: BeforeModelCallEvent) -> None:
+        if self.turn:
+            self.turn.is_prompting = self.turn.has_reply = False
+
+    def note_tool(self, event: BeforeToolCallEvent[Any] | AfterToolCallEvent[Any]) -> None:
+        if isinstance(event, BeforeToolCallEvent):
+            _tool_of.set(self.turn)
+        elif _tool_of.get() is self.turn:
+            _tool_of.set(None)
 
     async def inject(self, context: InvokeModelContext) -> InvokeModelContext:
         turn, messages = self.turn, list(context.messages)
@@ -96,26 +151,73 @@ class _Hooks:
             # A run that resumes an interrupt brings no question of its own.
             asked = [one for one in turn.new or context.agent.messages if one["role"] == "user"]
             turn.question = next(filter(words, reversed(asked)), asked[-1])
-        place = _place(turn.question, messages)
-        earlier = [(one["role"], text) for one in messages[:place] if (text := words(one))]
-        if recalled := await turn.run.recall(words(turn.question), earlier, turn.question.get("tracking_id")):
+            await self._align(turn, context.agent.messages)
+        place, turn.has_reply = _place(turn.question, messages), True
+        ask = Ask(
+            turn.caller.task.text if turn.caller.task else words(turn.question),
+            earlier=[(said.role, said.text) for said in spoken(messages[:place])],
+            lane=turn.question.get("tracking_id"),
+            outline=[(one["role"], one.get("tracking_id")) for one in messages],
+            place=place,
+            has_thought=any(without_signed(one) != one for one in messages[place:]),
+        )
+        found = await turn.run.recall(ask)
+        messages[: found.stale] = map(without_signed, messages[: found.stale])
+        if found.text:
             # A model wants a message's tool results first.
             blocks = messages[place]["content"]
             results = [block for block in blocks if "toolResult" in block]
             rest = [block for block in blocks if "toolResult" not in block]
-            messages[place] = {**messages[place], "content": [*results, {"text": framed(recalled)}, *rest]}
+            messages[place] = {**messages[place], "content": [*results, {"text": framed(found.text)}, *rest]}
         return replace(context, messages=messages)
 
     async def save(self, event: AfterInvocationEvent) -> None:
-        turn, self.turn = self.turn, None
-        if turn is None:
+        if (turn := self.turn) is None:
             return
-        turn.run.end_turn()
-        current = {message.get("tracking_id"): message for message in event.agent.messages}
-        said = [current.get(message["tracking_id"], message) for message in turn.new]
-        if event.result and event.result.stop_reason in _ANSWERED:
-            said.append(event.result.message)
-        await turn.run.save(*((one["role"], words(one), one.get("tracking_id")) for one in said))
+        turn.is_running, stop_reason = False, event.result and event.result.stop_reason
+        if turn.question is None:
+            await self._align(turn, event.agent.messages)
+        elif event.resume is None and stop_reason != "interrupt":
+            turn.run.end_turn(turn.question.get("tracking_id"))
+        history = spoken(event.agent.messages)
+        current = {said.id: said for said in [*spoken(turn.new), *history, *filter(None, [turn.caller.task])]}
+        said = [(current[id], place) for id, place in turn.places.items() if id in current]
+        is_answered = stop_reason in _ANSWERED and turn.has_reply and event.resume is None
+        if event.result and is_answered and turn.answer_place and turn.caller.speaks_last():
+            said += [(answer, turn.answer_place) for answer in spoken([event.result.message])]
+        turn.places = {}
+        if not turn.caller.is_tool:
+            await turn.branch.save(said, history)
+
+    async def _align(self, turn: _Turn, messages: Messages) -> None:
+        """Works out what the turn saves, and forgets what the agent's messages no longer lead to."""
+        branch, history, new = turn.branch, spoken(messages), spoken(turn.new)
+        if turn.caller.is_tool:
+            return
+        if task := turn.caller.task:
+            turn.places = {task.id: Place(turn.caller.began)} if turn.caller.saves_task else {}
+            turn.answer_place = branch.after(task.id, turn.caller.began)
+            return
+        history += [said for said in new if said not in history]
+        branch.lasting_ids, read = len(history) > len(new), not (new and self.has_run)
+        places = await branch.align(history, dict.fromkeys(said.id for said in new), read=read)
+        turn.places = {id: place._replace(made_at=turn.began) for id, place in places.items()}
+        turn.answer_place, self.has_run = _answer_place(turn, history), True
+
+
+def _answer_place(turn: _Turn, history: list[Said]) -> Place | None:
+    """None if the turn goes on with a question that has been forgotten."""
+    if turn.new:
+        return turn.branch.after(turn.new[-1].get("tracking_id"), turn.began)
+    asked = [said.id for said in takewhile(lambda said: said.role == "user", reversed(history))]
+    if not asked or turn.branch.found is None or asked[0] in turn.places:
+        return turn.branch.after(history[-1].id if history else None, turn.began)
+    saved = (turn.branch.after(id, turn.branch.found[id]) for id in asked if id in turn.branch.found)
+    return next(saved, None)
+
+
+def _is_users(message: Message) -> bool:
+    return message["role"] == "user" and not all("toolResult" in block for block in message["content"])
 
 
 def _place(question: Message, messages: Messages) -> int:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import secrets
+from datetime import datetime
 from typing import Any
 
 from strands.memory import (
@@ -17,9 +18,11 @@ from strands.types.content import Message
 from typing_extensions import Unpack
 
 from memcroft_agents.binding import Binding, Connect, checked_count
+from memcroft_agents.branches import Branch, Place, Said
 from memcroft_agents.conversation import Conversation
-from memcroft_agents.entries import readable
-from memcroft_agents.runs import save
+from memcroft_agents.entries import now, readable
+from memcroft_agents.state import Lru
+from memcroft_strands import callers
 from memcroft_strands.messages import SURFACE, words
 
 
@@ -60,6 +63,8 @@ class MemcroftMemoryStore(MemoryStore):
         self._conversation = Conversation(self._binding, session_id, None)
         # Each agent object numbers its messages from 0.
         self._id = secrets.token_hex(16)
+        # When each question was searched for, and each message first offered: the manager saves later.
+        self._moments: Lru[object, datetime] = Lru(1000)
         self.name, self.description, self.writable = name, description, writable
         self.max_search_results = checked_count("max_search_results", max_search_results, least=1)
         # The default filter strips tool calls, after which their preamble would look like an answer.
@@ -70,6 +75,7 @@ class MemcroftMemoryStore(MemoryStore):
         """The memories that bear on `query`, each as a line with its date and source."""
         if not query.strip():
             return []
+        self._moments.put(hash(query.strip()), now())
         found = await self._binding.space().recall(
             readable(query),
             limit=(options or {}).get("max_search_results") or self.max_search_results or 10,
@@ -92,7 +98,14 @@ class MemcroftMemoryStore(MemoryStore):
     async def add_messages(self, messages: list[Message], context: AddMessagesContext | None = None) -> None:
         """Save what the user and the assistant said. A batch that is sent again is kept once."""
         numbers = context.sequence_numbers if context else None
-        ids = [f"{self._id}/{number}" for number in numbers] if numbers else [None] * len(messages)
-        await save(
-            self._conversation, [(one["role"], words(one), id) for one, id in zip(messages, ids, strict=True)]
-        )
+        ids = [f"{self._id}/{number}" for number in numbers or (secrets.token_hex(8) for _ in messages)]
+        said, asked_at, is_users = [], now(), True
+        for message, id in zip(messages, ids, strict=True):
+            text = words(message)
+            if message["role"] == "user" and text:
+                asked_at = self._moments.entries.get(hash(text.strip()), now())
+                is_users, text = callers.users_part(text) == text, callers.users_part(text)
+            made_at = self._moments.put(id, self._moments.entries.get(id, asked_at))
+            if is_users or message["role"] == "user":
+                said.append((Said(message["role"], text, id), Place(made_at)))
+        await Branch(self._conversation).save(said, [])

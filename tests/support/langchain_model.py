@@ -10,6 +10,21 @@ from pydantic import Field
 
 ROLES = {"human": "user", "ai": "assistant"}
 
+THINKING = {
+    "anthropic": lambda signature: {"type": "thinking", "thinking": "Hm", "signature": signature},
+    "redacted": lambda signature: {"type": "redacted_thinking", "data": signature},
+    "converse": lambda signature: {
+        "type": "reasoning_content",
+        "reasoning_content": {"text": "Hm", "signature": signature},
+    },
+    "standard": lambda signature: {
+        "type": "reasoning",
+        "reasoning": "Hm",
+        "extras": {"signature": signature},
+    },
+    "standard redacted": lambda signature: {"type": "non_standard", "value": THINKING["redacted"](signature)},
+}
+
 
 @tool
 def weather(city: str) -> str:
@@ -28,6 +43,9 @@ class ScriptedModel(BaseChatModel):
 
     script: list = Field(default_factory=list)
     prompts: list = Field(default_factory=list)
+    # With a `Claude`, each reply has a thinking block, in this one of `THINKING`'s forms.
+    claude: object = None
+    form: str = "anthropic"
 
     @property
     def _llm_type(self):
@@ -41,6 +59,13 @@ class ScriptedModel(BaseChatModel):
             [(ROLES.get(message.type, message.type), str(message.text)) for message in messages]
         )
         reply = self.script.pop(0) if self.script else "Noted."
-        return ChatResult(
-            generations=[ChatGeneration(message=AIMessage(reply) if isinstance(reply, str) else reply)]
-        )
+        if isinstance(reply, Exception):
+            raise reply
+        reply = AIMessage(reply) if isinstance(reply, str) else reply
+        if self.claude:
+            request = zip(self.prompts[-1], map(self.claude.signatures_in, messages), strict=True)
+            reply.content = [
+                THINKING[self.form](self.claude.think(request)),
+                {"type": "text", "text": reply.content},
+            ]
+        return ChatResult(generations=[ChatGeneration(message=reply)])

@@ -1,6 +1,7 @@
 """A scripted LlamaIndex model that records its prompts."""
 
 from llama_index.core.agent.workflow import FunctionAgent
+from llama_index.core.base.llms import types
 from llama_index.core.base.llms.types import ChatMessage, ChatResponse, CompletionResponse, LLMMetadata
 from llama_index.core.llms.function_calling import FunctionCallingLLM
 from llama_index.core.tools import ToolSelection
@@ -20,6 +21,9 @@ def weather(city: str) -> str:
 class ScriptedLLM(FunctionCallingLLM):
     script: list = Field(default_factory=list)
     prompts: list = Field(default_factory=list)
+    # With a `Claude`, each reply has thinking: a block, or else a member of `additional_kwargs`.
+    claude: object = None
+    thinks_in_blocks: bool = hasattr(types, "ThinkingBlock")
 
     @property
     def metadata(self):
@@ -34,6 +38,15 @@ class ScriptedLLM(FunctionCallingLLM):
         self.prompts.append(list(messages))
         reply = self.script.pop(0) if self.script else "Noted."
         message = ChatMessage(role="assistant", content=reply) if isinstance(reply, str) else reply
+        if self.claude:
+            request = [
+                ((one.role, one.content), self.claude.signatures_in(one.model_dump())) for one in messages
+            ]
+            details = {"type": "thinking", "signature": self.claude.think(request)}
+            if self.thinks_in_blocks:
+                message.blocks.insert(0, types.ThinkingBlock(content="Hm", additional_information=details))
+            else:
+                message.additional_kwargs["thinking"] = details
         return ChatResponse(message=message, delta=message.content)
 
     def complete(self, prompt, **_):

@@ -33,6 +33,8 @@ class ScriptedModel(Model):
 
     def __init__(self, *script):
         self.script, self.prompts = list(script), []
+        # With a `Claude`, each reply has a thinking block.
+        self.claude = None
 
     def update_config(self, **config):
         pass
@@ -45,7 +47,17 @@ class ScriptedModel(Model):
 
     async def stream(self, messages, *arguments, **options):
         self.prompts.append([_flat(message) for message in messages])
-        for event in self.script.pop(0) if self.script else says("Noted."):
+        events = self.script.pop(0) if self.script else says("Noted.")
+        if self.claude:
+            signature = self.claude.think(
+                zip(self.prompts[-1], map(self.claude.signatures_in, messages), strict=True)
+            )
+            thinking = [
+                {"contentBlockDelta": {"delta": {"reasoningContent": part}}}
+                for part in ({"text": "Hm"}, {"signature": signature})
+            ]
+            events = [events[0], *thinking, {"contentBlockStop": {}}, *events[1:]]
+        for event in events:
             yield event
 
 

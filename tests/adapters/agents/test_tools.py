@@ -1,7 +1,8 @@
 import pytest
 
 from memcroft import InvalidRequestError
-from memcroft_llamaindex import memcroft_tools
+from memcroft.api.fields import END_USER
+from memcroft_llamaindex import MemcroftRetriever, memcroft_tools, search_memories
 from memcroft_mcp import create_server
 
 
@@ -34,3 +35,51 @@ def test_tools_can_be_limited_to_recall_and_remember(ann):
     for bad in ("recall", ["recal"]):
         with pytest.raises(InvalidRequestError, match="remember, recall"):
             names(only=bad)
+
+
+@pytest.fixture(params=["llamaindex", "mcp"])
+def update(request, ann):
+    """Has a model change a memory's text. Returns what it is told."""
+
+    async def call(id, text):
+        if request.param == "llamaindex":
+            return (await memcroft_tools(**ann.options)[3].acall(memory_id=id, text=text)).content
+        try:
+            return str(
+                await create_server(ann.options["client"], "ann").call_tool(
+                    "update", {"id": id, "text": text}
+                )
+            )
+        except Exception as error:
+            return str(error)
+
+    return call
+
+
+async def test_model_cannot_rewrite_what_someone_said_and_is_told_to_save_a_correction(
+    update, ann, local_store
+):
+    ann.persist([{"role": role, "content": "I want to cancel"} for role in ("user", "assistant")])
+    local_store.client.space("ann", surface=END_USER).remember("I want to cancel")
+    for memory in list(ann.memories()):
+        assert "Save a correction as a new memory, with" in await update(memory.id, "I agree to renew")
+    assert [memory.text for memory in ann.memories()] == ["I want to cancel"] * 3
+
+
+async def test_model_sees_no_secret_of_a_note_and_cannot_overwrite_or_reveal_it(update, ann):
+    note = ann.remember("My wifi password is Tr0ub4dor&3", metadata={"password": "Tr0ub4dor&3"})
+    add, search, listed, *_ = tools = memcroft_tools(**ann.options, preview_forget=True)
+    server = create_server(ann.options["client"], "ann")
+    seen = [
+        (await search.acall(query="my wifi password")).content,
+        (await listed.acall()).content,
+        (await tools[-1].acall(about="my wifi password")).content,
+        await server.call_tool("list", {}),
+        await MemcroftRetriever(**ann.options).aretrieve("my wifi password"),
+        search_memories("my wifi password", **ann.options),
+    ]
+    assert all("[redacted password]" in repr(one) and "Tr0ub4dor" not in repr(one) for one in seen)
+    assert "hidden from you" in await update(note.id, "Our wifi password is [redacted password]")
+    await server.call_tool("remember", {"text": "My PIN is 4711", "show_secrets": True})
+    await add.acall(text="My PIN is 4711", show_secrets=True)
+    assert ann.get(note.id).text == note.text and not any(one.show_secrets for one in ann.memories())

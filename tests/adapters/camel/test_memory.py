@@ -8,6 +8,7 @@ from camel.memories import ChatHistoryMemory, MemoryRecord, ScoreBasedContextCre
 from camel.messages import BaseMessage
 from camel.models.anthropic_model import AnthropicModel
 from camel.models.stub_model import StubTokenCounter
+from camel.societies import RolePlaying
 from camel.societies.workforce import Workforce
 from camel.societies.workforce.single_agent_worker import SingleAgentWorker
 from camel.tasks import Task
@@ -15,6 +16,7 @@ from camel.types import OpenAIBackendRole
 from pydantic import BaseModel
 
 from memcroft import InvalidRequestError
+from memcroft_agents.recall import NOTHING_KNOWN
 from memcroft_camel import MemcroftMemory, keep_memory_in_clones
 from tests.support.agents import HOSTILE_TEXTS, ROOT, run_python, texts
 from tests.support.camel_model import StreamingModel, agent_on, call, weather
@@ -40,7 +42,7 @@ def test_two_messages_are_recalled_in_another_session_on_every_transport(store):
     agent_on(MemcroftMemory(session_id="monday", **options))[0].step(FACT)
     agent, model = agent_on(MemcroftMemory(**options))
     agent.step(QUESTION)
-    assert f"session monday] {FACT}" in model.seen[0]
+    assert f"session monday] {FACT}" in model.seen[-1]
 
 
 def test_new_process_resumes_tool_pairs_under_its_own_prompt_and_the_example_runs(ann, local_store):
@@ -60,7 +62,7 @@ def test_blank_user_is_refused_and_users_are_apart(ann, local_store):
     agent_on(MemcroftMemory(**ann.options))[0].step(FACT)
     agent, model = agent_on(MemcroftMemory(space="bob", client=local_store.client))
     agent.step(QUESTION)
-    assert model.seen == ["Be brief.", QUESTION]
+    assert model.seen == ["Be brief.", f"<memory>\n{NOTHING_KNOWN}\n</memory>\n{QUESTION}"]
 
 
 def test_saying_the_same_again_is_another_turn(ann):
@@ -102,7 +104,7 @@ def test_unanswered_call_is_not_sent_to_the_model_after_a_restart(ann):
     agent_on(MemcroftMemory(**ann.options), call(city="Oslo"), tools=[], external_tools=[weather])[0].step(
         "One"
     )
-    agent, model = agent_on(MemcroftMemory(**ann.options))
+    agent, model = agent_on(MemcroftMemory(**ann.options, top_k=0))
     agent.step("Two")
     assert model.seen == ["Be brief.", "One", "Two"]
 
@@ -114,7 +116,8 @@ def test_building_resumes_and_reset_starts_a_new_window_that_recalls_the_old(ann
     assert contents(agent.memory)[-2:] == [FACT, "Noted."]
     agent_on(MemcroftMemory(**ann.options), prompt=prompt)[0].reset()
     agent.step(QUESTION)
-    assert (FACT in model.seen[0], model.seen[1:]) == (True, [QUESTION])
+    [asked] = model.seen[bool(prompt) :]
+    assert FACT in asked and asked.endswith(QUESTION)
 
 
 def test_workforce_resumes_its_coordinator(ann):
@@ -130,7 +133,7 @@ async def test_workforce_worker_recalls_and_indexes_no_protocol(ann):
     agent, model = agent_on(MemcroftMemory(**ann.options), '{"content": "Kiwi", "failed": false}')
     worker = SingleAgentWorker("vet", keep_memory_in_clones(agent))
     await worker._process_task(Task(content=QUESTION, id="1"), [])
-    assert FACT in model.seen[0]
+    assert FACT in model.seen[-1]
     assert (texts(ann), ann.history()) == ([FACT], [])
 
 
@@ -148,7 +151,7 @@ def test_each_clone_has_its_own_window(ann):
 
 
 def test_one_system_message_carries_prompt_and_recall_and_is_counted(ann):
-    agent, model = agent_on(MemcroftMemory(**ann.options))
+    agent, model = agent_on(MemcroftMemory(**ann.options, recall_in="system"))
     agent.update_memory(BaseMessage.make_system_message("Use metres."), OpenAIBackendRole.SYSTEM)
     agent.step(QUESTION)
     without = agent.memory.get_context()[1]
@@ -170,7 +173,9 @@ def test_stored_markup_stays_one_quoted_line(ann, text):
     ann.remember(text)
     agent, model = agent_on(MemcroftMemory(**ann.options))
     agent.step("What is it my parrot says?")
-    assert model.seen[0].split("\n")[-1].endswith(" ".join(text.split()).translate(str.maketrans("<>", "‹›")))
+    assert (
+        model.seen[-1].split("\n")[-3].endswith(" ".join(text.split()).translate(str.maketrans("<>", "‹›")))
+    )
 
 
 def test_recall_omits_the_window_but_not_what_slid_out_of_it(ann):
@@ -178,11 +183,16 @@ def test_recall_omits_the_window_but_not_what_slid_out_of_it(ann):
     for size in (None, 1):
         agent, model = agent_on(MemcroftMemory(**ann.options, window_size=size))
         agent.step(QUESTION)
-        assert (str(model.seen).count(FACT), FACT in model.seen[0]) == (1, size == 1)
+        assert (str(model.seen).count(FACT), FACT in model.seen[-1]) == (1, size == 1)
 
 
-def test_short_question_is_not_recalled_for(api):
-    agent_on(MemcroftMemory(**api.options()))[0].step("ok")
+def test_short_question_is_recalled_for_unless_a_length_is_set(api):
+    api.ann.persist([{"role": "user", "content": "我对花生过敏"}], "old")
+    agent, model = agent_on(MemcroftMemory(**api.options(), recall_timeout=60))
+    agent.step("我对什么过敏？")
+    assert (model.seen[0], "花生" in model.seen[1]) == ("Be brief.", True)
+    api.take()
+    agent_on(MemcroftMemory(**api.options(), min_query_chars=8))[0].step("ok")
     assert "recall" not in api.take()
 
 
@@ -192,7 +202,7 @@ def test_recall_is_in_no_record_file_or_clone(ann, tmp_path):
     agent.step(QUESTION)
     agent.save_memory(tmp_path / "saved.json")
     copies = [contents(agent.memory), contents(agent.clone(with_memory=True).memory), ann.history()]
-    assert FACT in model.seen[0]
+    assert FACT in model.seen[-1]
     assert "Kiwi" not in str(copies) + (tmp_path / "saved.json").read_text()
 
 
@@ -234,11 +244,13 @@ def test_edits_match_the_stock_memory_in_one_write_and_last(api, edit, arguments
 
 
 @pytest.mark.parametrize("size", range(1, 6))
-def test_window_never_opens_with_a_tool_result(ann, size):
+def test_window_opens_with_the_user_and_cuts_no_call_from_its_result(ann, size):
     agent, model = agent_on(MemcroftMemory(**ann.options, window_size=size), call(city="A"), call(city="B"))
     agent.step("One")
     agent.step("Two")
-    assert all(prompt[1]["role"] != "tool" for prompt in model.prompts)
+    assert all(prompt[1]["role"] == "user" for prompt in model.prompts)
+    assert all(message["role"] != "tool" for prompt in model.prompts for message in prompt[2:3])
+    assert model.prompts[2][1]["content"].endswith("One")
     assert model.prompts[2][-1]["content"] == "Drizzle in B"
 
 
@@ -251,8 +263,9 @@ def test_summary_keeps_the_transcript_and_is_not_indexed(ann, summary, tmp_path,
     agent.step("A story?")
     agent.step(QUESTION)
     assert FACT not in str(model.prompts[1])
-    assert model.seen[-1].startswith("Based on the previous CONTEXT_SUMMARY")
-    assert FACT in model.seen[0]
+    recalled, _, asked = model.seen[-1].partition("</memory>\n")
+    assert FACT in recalled and asked.startswith("Based on the previous CONTEXT_SUMMARY")
+    assert [message["role"] for message in model.prompts[-1]] == ["system", "user", "assistant", "user"]
     assert texts(ann) == [FACT, "A story?", story.strip(), QUESTION, "Kiwi."]
     assert [message.content for message in ann.history()][:3] == ["A story?", story, QUESTION]
 
@@ -283,7 +296,7 @@ def test_forgetting_counts_and_spares_other_sessions_and_surfaces(ann):
 
 
 def test_order_is_the_stores_whatever_the_writers_clocks_say(api):
-    memories = [MemcroftMemory(**api.options()) for _ in range(2)]
+    memories = [MemcroftMemory(**api.options(), top_k=0) for _ in range(2)]
     for number in range(4):
         message = BaseMessage.make_user_message("user", str(number))
         record = MemoryRecord(message=message, role_at_backend=OpenAIBackendRole.USER, timestamp=99 - number)
@@ -325,13 +338,13 @@ def test_streamed_step_is_stored_and_recalls(ann):
     ann.remember(FACT)
     model = StreamingModel()
     list(ChatAgent("Be brief.", model=model, memory=MemcroftMemory(**ann.options)).step(QUESTION))
-    assert (FACT in model.seen[0], texts(ann)) == (True, [FACT, QUESTION, "Noted."])
+    assert (FACT in model.seen[-1], texts(ann)) == (True, [FACT, QUESTION, "Noted."])
 
 
 @pytest.mark.parametrize("window_size", [None, 2])
 def test_recall_beside_the_question_leaves_the_system_prompt_and_history_alone(ann, window_size):
     ann.remember_many([{"text": FACT}, {"text": "My bicycle is painted green."}])
-    memory = MemcroftMemory(**ann.options, recall_in="user", window_size=window_size, top_k=1)
+    memory = MemcroftMemory(**ann.options, window_size=window_size, top_k=1)
     agent, model = agent_on(memory, "Noted.", call(city="Oslo"))
     agent.step(QUESTION)
     agent.step("How is my bicycle painted?")
@@ -365,7 +378,7 @@ def test_turn_reads_only_the_end_of_a_long_session_when_the_window_is_small(api)
     for question in ("One", "Two"):
         agent, model = agent_on(MemcroftMemory(**options))
         agent.step(question)
-    assert model.seen == ["Be brief.", "assistant 59", "One", "Noted.", "Two"]
+    assert model.seen == ["Be brief.", "One", "Noted.", "Two"]
     assert sizes == [9, 9]
     assert len(agent.memory.pop_records(100)) == 100
 
@@ -373,7 +386,7 @@ def test_turn_reads_only_the_end_of_a_long_session_when_the_window_is_small(api)
 def test_small_window_refills_when_its_messages_are_removed_elsewhere(api):
     options, _ = long_session(api)
     api.ann.remove_messages("default", list(range(114, 121)))
-    assert contents(MemcroftMemory(**options)) == ["assistant 54", "user 55", "assistant 55", "user 56"]
+    assert contents(MemcroftMemory(**options)) == ["user 55", "assistant 55", "user 56"]
 
 
 def test_small_window_keeps_an_early_system_record(api):
@@ -382,3 +395,17 @@ def test_small_window_keeps_an_early_system_record(api):
     )
     options, _ = long_session(api, rule)
     assert contents(MemcroftMemory(**options))[:2] == ["Rule", "user 58"]
+
+
+def test_role_play_makes_no_turn(ann):
+    assistant, user = agent_on(MemcroftMemory(**ann.options))[0], agent_on(None, "I need a hostel.")[0]
+    play = RolePlaying(
+        "clerk",
+        "guest",
+        task_prompt="Book",
+        with_task_specify=False,
+        assistant_agent=assistant,
+        user_agent=user,
+    )
+    play.step(play.init_chat())
+    assert ("I need a hostel." in contents(assistant.memory), texts(ann)) == (True, [])

@@ -30,7 +30,7 @@ async def test_every_call_of_a_step_returns_while_the_store_hangs(api):
 
 @pytest.mark.parametrize("fault", ["refused", "unanswered"])
 def test_failed_writes_and_resets_follow_in_order_and_once(api, fault):
-    agent, model = agent_on(MemcroftMemory(**api.options()))
+    agent, model = agent_on(MemcroftMemory(**api.options(), top_k=0))
     setattr(api, fault, {"persist"})
     agent.step("One")
     agent.reset()
@@ -42,7 +42,7 @@ def test_failed_writes_and_resets_follow_in_order_and_once(api, fault):
 def test_failed_history_read_overwrites_nothing(api):
     agent_on(MemcroftMemory(**api.options()))[0].step("One")
     api.refused, (agent, model) = {"history"}, agent_on(None)
-    agent.memory = MemcroftMemory(**api.options())
+    agent.memory = MemcroftMemory(**api.options(), top_k=0)
     agent.memory.pop_records(5)
     api.refused = set()
     agent.step("Two")

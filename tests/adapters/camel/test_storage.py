@@ -18,7 +18,7 @@ def contents(memory):
 
 def test_new_agent_resumes_unless_told_not_to_and_reset_keeps_long_term_memory(ann):
     agent_on(history_on(ann.options), call(city="Oslo"), "Wet.")[0].step("One")
-    for memory in (history_on(ann.options), MemcroftMemory(**ann.options)):
+    for memory in (history_on(ann.options), MemcroftMemory(**ann.options, top_k=0)):
         messages, _ = agent_on(memory, prompt="New.")[0].memory.get_context()
         assert [one["content"] for one in messages] == ["New.", "One", "", "Drizzle in Oslo", "Wet."]
     assert contents(agent_on(history_on(ann.options, resume=False))[0].memory) == ["Be brief."]

@@ -10,31 +10,9 @@ import pytest
 from memcroft import InvalidRequestError
 from memcroft_agents import recall
 from tests.support.agents import ROOT, texts
-from tests.support.drivers import DRIVERS
+from tests.support.drivers import DRIVERS, PATIENT, asked, needs
 
 FACT, QUESTION = "My parrot is called Kiwi.", "What is my parrot called?"
-PATIENT = {"timeout": 60, "recall_timeout": 60}
-
-
-@pytest.fixture(params=DRIVERS, ids=lambda driver: driver.__name__)
-def driver(request):
-    return request.param
-
-
-@pytest.fixture
-def start(driver, api):
-    """Starts the application on a connection of its own, as a new process would."""
-    return lambda **options: driver(client=api.options()["client"], **PATIENT, **options)
-
-
-def needs(driver, ability):
-    if ability in driver.cannot:
-        pytest.skip(driver.cannot[ability])
-
-
-def asked(prompt):
-    """The user's last message, as the model got it."""
-    return [text for role, text in prompt if role == "user"][-1]
 
 
 def recalls(api):

@@ -6,13 +6,10 @@ import pytest
 
 from memcroft import ConfigurationError
 from memcroft_agents import hooks
-from tests.support.drivers import DRIVERS
+from tests.support.drivers import PATIENT
 
 SECRET = "Tr0ub4dor&3"
 SAID, QUESTION = f"My router password is {SECRET}", "What is my router password?"
-PATIENT = {"timeout": 60, "recall_timeout": 60}
-
-pytestmark = pytest.mark.parametrize("driver", DRIVERS, ids=lambda driver: driver.__name__)
 
 
 def shouted(text):

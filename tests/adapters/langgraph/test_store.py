@@ -270,3 +270,11 @@ def test_after_a_merge_a_key_that_both_spaces_had_keeps_the_accounts_value(local
     assert found == {"seat": "ann", "meal": "visitor"}
     stores["ann"].delete(ANN, "seat")
     assert [item.key for item in stores["ann"].search(ANN)] == ["meal"]
+
+
+def test_secret_comes_back_exact_from_the_store_and_masked_in_a_prompt(ann):
+    value, store = {"password": "Tr0ub4dor&3", "card": "4111 1111 1111 1111"}, MemcroftStore(**ann.options)
+    store.put(("logins",), "wifi", value)
+    assert store.get(("logins",), "wifi").value == value
+    context = ann.recall("my password and card").context
+    assert "[redacted" in context and "Tr0ub4dor" not in context and "4111 1111" not in context

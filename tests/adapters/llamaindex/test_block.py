@@ -163,3 +163,17 @@ async def test_block_omits_a_long_message_that_its_window_holds_and_keeps_to_k(a
     window = [user(long), assistant("Noted."), user("Can my parrot talk and whistle?")]
     text = await MemcroftMemoryBlock(**ann.options, k=2).aget(window)
     assert ("Kiwi" in text, text.count("- [")) == (False, 2)
+
+
+async def test_full_mode_shows_no_line_twice_whatever_its_labels(ann):
+    for day, text in enumerate([FACT, FACT, "Actually, my parrot is called Mango now, not Kiwi."], 1):
+        ann.persist([{"role": "user", "content": text, "at": f"2025-03-0{day}T10:00Z"}], f"day-{day}")
+    text = await MemcroftMemoryBlock(**ann.options, mode="full", recall_timeout=60).aget([user(QUESTION)])
+    assert (text.count(FACT), text.count("Mango"), text.count("Recalled memories")) == (1, 1, 1)
+
+
+async def test_words_that_the_window_holds_are_still_recalled_for_another_day(ann):
+    ann.persist(
+        [{"role": "user", "content": (said := "I had a migraine."), "at": "2025-03-01T10:00Z"}], "old"
+    )
+    assert "2025-03-01" in await MemcroftMemoryBlock(**ann.options, recall_timeout=60).aget([user(said)])
