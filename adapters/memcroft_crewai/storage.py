@@ -34,6 +34,7 @@ from memcroft_crewai.end_users import NO_SPACE
 from memcroft_crewai.failures import log, logged, mismatch
 from memcroft_crewai.opening import open_store
 from memcroft_crewai.records import SURFACE, holders, is_crews, naive, naming, to_note, to_record
+from memcroft_crewai.unmasking import has_masks, unmasked
 
 SpaceName = str | Callable[[], str]
 Scored = list[tuple[MemoryRecord, float]]
@@ -182,7 +183,9 @@ class MemcroftStorage:
     @logged
     def save(self, records: list[MemoryRecord]) -> None:
         """Check every record, then store them. Saving an id again replaces its record."""
-        space, notes = self._space(), {record.id: self._note(record) for record in records}
+        space = self._space()
+        records = [unmasked(one, self._stored(space, one.id)) if has_masks(one) else one for one in records]
+        notes = {record.id: self._note(record) for record in records}
         if not notes:
             return
         check_lengths({f"record {id!r}": note["vector"] for id, note in notes.items()}, self.dimensions)
@@ -276,7 +279,7 @@ class MemcroftStorage:
                 return
             try:
                 with naming([record.id]):
-                    space.update(if_version=stored.version, **self._changes(stored, record))
+                    space.update(if_version=stored.version, **self._changes(stored, unmasked(record, stored)))
                 return
             except NotFoundError:
                 return
