@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Mapping
 
 from memcroft_agents.entries import Entry
+from memcroft_llamaindex import marks
 from memcroft_llamaindex.messages import identity, is_talk
 
 # A new first message is an edit, and not a new conversation, if so many stored ones still follow it.
@@ -30,6 +31,28 @@ def replaced(old: list[Entry], new: list[Entry], originals: Mapping[Entry, Entry
         # One message that was also said long ago may be all that the caller sends.
         return []
     return old[old.index(talk[end - 1]) + 1 :]
+
+
+def deleted(transcript: list[Entry], new: list[Entry], originals: Mapping[Entry, Entry]) -> set[Entry]:
+    """The new messages that fill a gap in the transcript's numbers, and so were stored and forgotten."""
+    talk, new_talk = [one for one in marks.shown(transcript) if is_talk(one)], list(filter(is_talk, new))
+    after, seqs = list(map(identity, new_talk)), {entry.seq for entry in transcript}
+    opening = next((one for one in transcript if one.metadata or not marks.is_system(one)), None)
+    found, place, low = set(), 0, 0
+    for entry in talk:
+        wanted, high = identity(originals.get(entry, entry)), entry.seq or 0
+        gap = sum(seq not in seqs for seq in range(low + 1, high))
+        if wanted not in (candidates := after[place : place + gap + 1]):
+            if place:
+                break
+        else:
+            filling = new_talk[place : place + candidates.index(wanted)]
+            # One message before all that is stored may be a summary.
+            if place or (entry is opening and len(filling) > 1):
+                found.update(filling)
+            place += len(filling) + 1
+        low = high
+    return found
 
 
 def _parting(before: list[Hashable], after: list[Hashable]) -> tuple[int, int] | None:

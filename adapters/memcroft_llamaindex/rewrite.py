@@ -20,8 +20,10 @@ def plan(conversation: Conversation, transcript: list[Entry], given: list[Entry]
     """What the new history replaces is forgotten. What it only leaves out stays in long-term memory."""
     history = marks.shown(transcript)
     changed = originals(history, given)
-    kept = [given[place] for place in _pairs(history, given, changed)]
-    given = saved.without_forgotten(conversation, transcript, given, set(kept))
+    deleted = edits.deleted(transcript, given, changed)
+    left = [entry for entry in given if entry not in deleted]
+    kept = {left[place] for place in _pairs(history, left, changed)}
+    given = saved.without_forgotten(conversation, transcript, given, kept, deleted)
     is_nested = any(entry.carries_on for entry in given)
     going = [] if is_nested else edits.replaced(history, given, changed)
     saved.note_replaced(conversation, going)

@@ -63,7 +63,11 @@ def with_forgotten(conversation: Conversation, found: list[SavedMessage]) -> lis
 
 
 def without_forgotten(
-    conversation: Conversation, transcript: list[Entry], given: list[Entry], kept: Collection[Entry]
+    conversation: Conversation,
+    transcript: list[Entry],
+    given: list[Entry],
+    kept: Collection[Entry],
+    deleted: Collection[Entry],
 ) -> list[Entry]:
     """`given` less what was saved and has gone since, and the rest of a forgotten question's exchange."""
     there = {(entry.role, entry.at) for entry in (*transcript, *conversation.known())}
@@ -78,6 +82,7 @@ def without_forgotten(
             is_gone = bool({(previous, said), (None, said)} & pairs) or (
                 not previous and any(said == own.words for own in gone)
             )
+            is_gone = is_gone or entry in deleted
             if entry.role == "user":
                 # At the end, a question that had its answer is being asked again.
                 is_gone = is_gone and not (entry is given[-1] and said in answered)

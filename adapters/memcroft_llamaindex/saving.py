@@ -32,28 +32,32 @@ async def save_latest(
     """
     if not (new := _spoken(conversation, messages)):
         return
+    tail = await (
+        forget_replaced(conversation, messages) if whole else conversation.tail(len(messages) + _SLACK)
+    )
+    changed = originals(list(filter(is_talk, tail)), new)
+    stored, deleted = saved.stored(tail, changed), set()
     if whole:
-        stored = saved.with_forgotten(conversation, await forget_replaced(conversation, messages))
-    else:
-        tail = list(filter(is_talk, await conversation.tail(len(messages) + _SLACK)))
-        stored = saved.stored(tail, originals(tail, new))
+        stored, gaps = saved.with_forgotten(conversation, stored), edits.deleted(tail, new, changed)
+        deleted = {entry for exchange in _exchanges(new) if gaps & set(exchange) for entry in exchange}
     in_window = [one for one in stored if not one.archived]
     new = min((_after_overlap(stored, new), _after_overlap(in_window, new)), key=len)
+    new = [entry for entry in new if entry not in deleted]
     await conversation.write(*([Append(new)] if new else []), last=True)
     if new:
         saved.note(conversation, new)
         conversation.binding.edited()
 
 
-async def forget_replaced(conversation: Conversation, history: Sequence[ChatMessage]) -> list[SavedMessage]:
+async def forget_replaced(conversation: Conversation, history: Sequence[ChatMessage]) -> list[Entry]:
     """Forget what a `Memory` has edited, regenerated or rewound. Returns the rest of the session's end."""
     given = [entry for entry in map(words_entry, history) if entry.indexed]
-    tail = list(filter(is_talk, await conversation.tail(len(history) + _SLACK)))
-    changed = originals(tail, given)
-    if going := edits.replaced(tail, given, changed):
+    tail = await conversation.tail(len(history) + _SLACK)
+    talk = list(filter(is_talk, tail))
+    if going := edits.replaced(talk, given, originals(talk, given)):
         await conversation.write(Remove(going))
         saved.note_replaced(conversation, going)
-    return saved.stored([entry for entry in tail if entry not in going], changed)
+    return [entry for entry in tail if entry not in going]
 
 
 async def save_flushed(conversations: Sequence[Conversation], messages: Sequence[ChatMessage]) -> None:

@@ -164,3 +164,20 @@ def test_restored_memory_does_not_store_the_answer_to_an_erased_question(local_s
     memory.put(assistant("Locker 418, noted."))
     memory.put(assistant("Welcome back."))
     assert texts(ann) == ["Welcome back."]
+
+
+@pytest.mark.parametrize("way", ["set", "save"])
+@pytest.mark.parametrize("forgotten", ["Aa", "Bb", "AaBb"])
+async def test_another_process_does_not_bring_back_what_was_forgotten_before_a_stored_message(
+    options, ann, way, forgotten
+):
+    async def store(words):
+        memory, block = stock(options())
+        await (memory if way == "save" else MemcroftMemory(**options())).aset(chat(*words))
+        await block.save(memory)
+
+    await store("AaBbCc")
+    ann.forget(ids=[one.id for one in ann.memories() if one.text in forgotten])
+    for words in ("AaBbCcDd", "AaBbCcDdEe"):
+        await store(words)
+        assert texts(ann) == [word for word in words if word not in forgotten]
