@@ -41,22 +41,22 @@ def forget(
         str | None, typer.Option(help="A topic. Shows its memories and the replies to them, then asks.")
     ] = None,
     keep_replies: Annotated[
-        bool, typer.Option("--keep-replies", help="With --about, leave the assistant's other replies.")
+        bool, typer.Option("--keep-replies", help="With --about, leave the replies in their transcripts.")
     ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what would go.")] = False,
     yes: YesOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Forget memories by id, filter or topic, with their messages and the facts that depend on them."""
-    criteria = {"ids": ids or None, **filters(context)}
+    named = {"ids": ids or None, **filters(context)}
+    criteria = {name: value for name, value in named.items() if value is not None}
     with _existing(context, space) as memory:
         if about is None and not dry_run:
             return _report(memory.forget(**criteria), as_json)
         found = memory.preview_forget(about=about, **criteria)
-        if about is not None and found.replies and not keep_replies:
-            whole = memory.preview_forget(
-                ids=[one.id for one in found.memories + found.replies][: Limits.IDS]
-            )
+        if about is not None and found.replies:
+            going = found.memories + ([] if keep_replies else found.replies)
+            whole = memory.preview_forget(ids=[one.id for one in going][: Limits.IDS])
             found = whole.model_copy(
                 update={
                     "complete": found.complete and whole.complete,
@@ -156,7 +156,7 @@ def _show(found: ForgetPreview, write: Callable[[str], None]) -> None:
     parts = {
         "Would be forgotten:": found.memories,
         "Facts that depend on them, and would go too:": found.dependent_facts,
-        "Replies to them, which would stay:": found.replies,
+        "Replies to them, which would leave recall and stay in their transcripts:": found.replies,
         "Would be current again:": found.current_again,
     }
     if not found.memories:
@@ -167,3 +167,8 @@ def _show(found: ForgetPreview, write: Callable[[str], None]) -> None:
         for one in part:
             fields = (terminal.plain(one.id, most=600), terminal.when(one.at), terminal.origin(one))
             write(f"  {'  '.join(fields)}  {terminal.plain(one.shown_text, most=200)}")
+    if found.messages:
+        write("Other messages, such as tool calls and results, which would go too:")
+    for message in found.messages:
+        place = f"{terminal.plain(message.session, most=600)} {message.seq}  {terminal.when(message.at)}"
+        write(f"  {place}  {message.role}  {terminal.plain(message.text, most=200)}")

@@ -117,6 +117,7 @@ class Message(Output):
     payload: Payload | None = Field(default=None, repr=False)
     extra: dict[str, Any] = Field(default_factory=dict, description="The model SDK's other members.")
     archived: bool = False
+    edited: bool = Field(default=False, description="Its words were changed by an update of its turn.")
     turn: str | None = Field(default=None, description="The id of the memory made from it.")
     expires_at: datetime | None = None
 
@@ -208,12 +209,30 @@ class Extraction(Output):
     cursor: str | None = None
 
 
+class PreviewedMessage(Output):
+    """A message that has no turn."""
+
+    session: str
+    seq: int
+    role: Role
+    at: datetime
+    text: str = Field(description="Its start, with secrets masked.")
+
+
 class ForgetPreview(Output):
     """What a forget would do. Each list is oldest first."""
 
     memories: list[Memory] = Field(description="The matches, which would go.")
     dependent_facts: list[Memory] = Field(description="Further facts, which would go with them.")
-    replies: list[Memory] = Field(description="The assistant's replies to them. They stay unless named too.")
+    replies: list[Memory] = Field(
+        description="The assistant's replies to them, which would leave recall. "
+        "Their messages stay unless they are named too."
+    )
+    messages: list[PreviewedMessage] = Field(
+        default_factory=list,
+        description="Messages that are no memories, such as tool calls and results, which would go too. "
+        "For a topic, they go if the replies are named.",
+    )
     current_again: list[Memory] = Field(description="Superseded notes and facts that would be current again.")
     complete: bool = Field(description="False when there may be more; see `warnings`.")
     warnings: list[str] = Field(default_factory=list)

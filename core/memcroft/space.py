@@ -105,7 +105,8 @@ class Space:
             messages: As OpenAI, Anthropic or Bedrock Converse give them, or with the fields of `NewMessage`.
             session: The conversation's name.
             scope: The path that their turns are filed under.
-            mode: "new_window" first archives the earlier messages, and "replace" forgets them.
+            mode: "new_window" first archives the earlier messages, and "replace" forgets them once
+                all the new ones are stored.
             if_version: Write only if the session is still at this version.
             extract: False keeps these messages from the fact extractor.
             expires_at: When the messages and their turns are deleted.
@@ -124,8 +125,11 @@ class Space:
         parts: list[Persisted] = []
         made_at = made_at or now()
         to_save = yield from self._connection.to_save(checked(NewMessage, "messages", messages))
-        for group, writing in self._writes(to_save, key, lasting_keys, made_at):
-            batch = _persist_batch(group, mode, if_version, parts)
+        writes = list(self._writes(to_save, key, lasting_keys, made_at))
+        for group, writing in writes:
+            batch = _persist_batch(group, mode, if_version, parts) | given(
+                more=len(parts) < len(writes) - 1 or None
+            )
             parts.append((yield from self._call(ops.PERSIST, **batch, **writing, **shared)))
         return Persisted(
             session=parts[-1].session,
@@ -271,7 +275,7 @@ class Space:
     ) -> Steps[Memory]:
         """Change a memory in place. A new text deletes the facts that were derived from the old one.
 
-        A turn's message keeps what was said: use `forget` or `redact` to remove that.
+        A turn's new text also replaces the words of its message, and both are marked as edited.
 
         Args:
             id: The memory's id.
@@ -395,8 +399,8 @@ class Space:
     def forget(self, **filters: Unpack[Filters]) -> Steps[int]:
         """Delete the matching memories, their messages and the facts derived from them. Returns how many.
 
-        With only `session` or `surface`, it also deletes the messages that have no turn, such as tool
-        results.
+        The replies to a user's turn leave recall, and if they match too, the tool traffic between goes. A
+        filter by session, surface, scope, time or metadata also deletes the messages that have no turn.
 
         Args:
             **filters: The filters that `Space` describes. `preview_forget` shows what they match.
@@ -767,8 +771,7 @@ def _persist_batch(
     if mode == "replace":
         messages = [message.model_copy(update={"key": None}) for message in messages]
     if earlier:
-        # A 1.0 stack gives no continuation, and would refuse one.
-        return given(messages=messages, continuation=earlier[-1].continuation)
+        return {"messages": messages, "continuation": earlier[-1].continuation}
     return {"messages": messages, "mode": mode, "if_version": if_version}
 
 

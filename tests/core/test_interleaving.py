@@ -10,6 +10,7 @@ import random
 import secrets
 import time
 from collections import Counter
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta, timezone
 from functools import cache
@@ -28,7 +29,7 @@ from memcroft.worker.handlers import HANDLERS
 from memcroft.worker.runner import Worker
 from tests.support import scheduler
 from tests.support.extraction import extractor
-from tests.support.faults import space_of
+from tests.support.faults import FaultyTable, reply_lost, space_of, throttled
 from tests.support.talk import assistant, user
 
 SCHEDULES = int(os.environ.get("SCHEDULES", 400))
@@ -80,6 +81,39 @@ def saving(text, **fields):
     return lambda ann: ann.remember_many([{"text": text, **fields}])
 
 
+def retried(fault, call):
+    """The client's first transaction meets the fault. A write that it never stored was made a second ago."""
+
+    def run(ann, engine):
+        def strike(transact, arguments):
+            Clock.behind.set(0)
+            return fault(transact, arguments)
+
+        Clock.behind.set(10**9 if fault is throttled else 0)
+        call(space_of(engine_on(FaultyTable(engine.table, strike, ("transact",)))))
+
+    return run
+
+
+def late(name, call):
+    """A write that was made before any other act began, and reaches the store only after a wait."""
+    of = "remember" if "note" in name else "persist"
+    if name.startswith("throttled"):
+        return Act(of, name, retried(throttled, lambda ann: call(ann, None)))
+    return write(of, name, lambda ann: call(ann, NOW - timedelta(seconds=30)))
+
+
+def late_acts(how):
+    exchange = [user(f"{how} question", at=month(5)), assistant(f"{how} reply", at=month(5))]
+    note = {"text": f"{how} note", "id": how, "scope": "/x", "at": month(5)}
+    yield late(f"{how} exchange", lambda ann, made: ann.persist(exchange, "s", made_at=made))
+    yield late(f"{how} note", lambda ann, made: ann.remember_many([note], made_at=made))
+
+
+# The acts after which nothing of a late exchange, or of a late note, may be left, whichever came first.
+ENDED_BY = {"exchange": {"erase", "forget session"}, "note": {"erase", "forget scope"}}
+
+
 def guarded_replace(ann, engine):
     ann.persist(said("guarded", 6), "s", mode="replace", if_version=PREPARED["version"])
 
@@ -126,6 +160,10 @@ ACTS = [
     Act("persist", "replace", replacing("first"), atomic=False),
     Act("persist", "replace again", replacing("second"), atomic=False),
     Act("persist", "guarded replace", guarded_replace, atomic=False),
+    *late_acts("held"),
+    *late_acts("throttled"),
+    Act("persist", "reply lost", retried(reply_lost, lambda ann: ann.persist([user("Sent twice")], "s"))),
+    write("persist", "tool", lambda ann: ann.persist([{"role": "tool", "content": "result"}], "s")),
     write("remember", "note", saving("likes tea", id="tea", scope="/x")),
     write("remember", "same id", saving("root again", id="root", scope="/x", at=month(12))),
     write("remember", "fact", lambda ann: saving("drawn", id="drawn", sources=["leaf", PREPARED[1]])(ann)),
@@ -138,6 +176,7 @@ ACTS = [
     write("update", "move later", lambda ann: ann.update("n0", at=month(12))),
     write("update", "move earlier", lambda ann: ann.update("n5", at=month(1))),
     write("update", "reword", lambda ann: ann.update("root", text="reworded")),
+    write("update", "reword turn", lambda ann: ann.update(PREPARED[1], text="I was in Oslo")),
     write("update", "guarded", lambda ann: ann.update("root", categories=["c"], if_version=1)),
     write("update", "private note", lambda ann: ann.update("root", private=True, owner="ann")),
     write("update", "private turn", lambda ann: ann.update(PREPARED[3], private=True, owner="ann")),
@@ -146,6 +185,7 @@ ACTS = [
     write("forget", "root", lambda ann: ann.forget(ids=["root"]), atomic=False),
     write("forget", "version", lambda ann: ann.forget(ids=["b"])),
     write("forget", "turn", lambda ann: ann.forget(ids=[PREPARED[3]])),
+    write("forget", "question", lambda ann: ann.forget(ids=[PREPARED[1]]), atomic=False),
     write("forget", "session", lambda ann: ann.forget(session="s"), atomic=False),
     write("forget", "scope", lambda ann: ann.forget(scope="/x"), atomic=False),
     write("redact", "turn", lambda ann: ann.redact("live in"), atomic=False),
@@ -183,7 +223,7 @@ ACTS = [
     *(Act(f"{kind} job", "", work(kind), atomic=False) for kind in ("extract", "expire", "embed", "rebuild")),
 ]
 # The call that adds one of these jobs does its work at once, so the acts above run their code.
-DONE_BY_THEIR_CALLS = {"trim", "mend", "inherit"}
+DONE_BY_THEIR_CALLS = {"trim", "mend", "inherit", "merge"}
 # `purge` touches only an erased generation, and `reembed` is `rebuild` followed by `embed`.
 COVERED_BY_OTHERS = {"purge", "reembed"}
 READS = {name for name, operation in OPERATIONS.items() if not operation.writes} - {"dump"}
@@ -191,6 +231,8 @@ READS = {name for name, operation in OPERATIONS.items() if not operation.writes}
 
 class Clock:
     now = 0
+    # By how much the clock of one act is behind.
+    behind = ContextVar("behind", default=0)
 
     def set(self, moment):
         self.now = int(moment.timestamp()) * 10**9
@@ -298,7 +340,9 @@ class Bench:
             seen |= {("memory", record.text, name): value for name, value in facets.items() if value}
         history = ann.history("s")
         assert len(history) == ann.transcript("s").session.count
-        assert {message.turn for message in history} == {one.id for one in stored if one.kind == "turn"}
+        assert {message.turn for message in history} - {None} == {
+            one.id for one in stored if one.kind == "turn"
+        }
         for message in history:
             writer = message.content.split()[0] if message.content[-1].isdigit() else message.content
             seen["said", writer] = (*seen.get(("said", writer), ()), message.content)
@@ -336,7 +380,7 @@ def documented(key, acts):
 def bench(monkeypatch, caplog):
     caplog.set_level("ERROR", "memcroft")
     clock = Clock()
-    monkeypatch.setattr(time, "time_ns", lambda: clock.now)
+    monkeypatch.setattr(time, "time_ns", lambda: clock.now - clock.behind.get())
     monkeypatch.setattr(secrets, "token_hex", scheduler.token_hex)
     monkeypatch.setattr("memcroft.runtime.clock.sleep", lambda seconds: None)
     # With smaller transactions, six messages already take several.
@@ -376,6 +420,10 @@ def check(bench, acts, seed):
     calls = [lambda table, act=act: bench.call(act, table) for act in acts]
     results, order = scheduler.interleave(table, calls, seed)
     seen = bench.outcome(acts, results, table)
+    for how, _, what in (act.name.partition(" ") for act in acts):
+        if how in ("held", "throttled") and ENDED_BY[what] & set(map(repr, acts)):
+            words = {f"{how} {part}" for part in (["note"] if what == "note" else ["question", "reply"])}
+            assert not [key for key in seen if words.intersection(key)], "A late write came back."
     if seen in serial:
         return "as a serial order", order
     assert not all(act.atomic for act in acts), "No serial order gives this."

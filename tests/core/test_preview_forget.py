@@ -44,7 +44,7 @@ def test_it_changes_nothing_and_shows_what_the_forget_then_does(store, ann):
 
     ann.forget(ids=[moved])
     gone = before - {one.id for one in ann.memories(include_superseded=True)}
-    assert gone == {one.id for one in found.memories + found.dependent_facts}
+    assert gone == {one.id for one in found.memories + found.dependent_facts + found.replies}
     assert ann.get("oslo").superseded_by is None
 
 

@@ -154,10 +154,25 @@ def test_it_cannot_write_as_an_adapter(store, key):
         assert [memory.source.surface for memory in mine.memories()] == ["end-user"] * 2
 
 
-def test_it_forgets_only_what_it_sees(staff, mine):
-    assert mine.forget(ids=["hidden"]) == 0
-    assert mine.forget(scope="/") > 0 and mine.count() == 0
-    assert staff.get("hidden") and staff.get("hidden-version")
+@pytest.mark.parametrize("filters", [{"scope": "/"}, {"session": "default"}, {"until": "2999-01-01"}])
+def test_it_forgets_only_the_users_own_words_and_what_derives_from_them(staff, mine, filters):
+    said, notes = staff.history(), set(texts(staff.memories(kinds=["note"], include_superseded=True)))
+    staff.remember("Waits for an order", sources=[said[1].turn])
+    staff.persist([user("My own aside", index=False)])
+    assert mine.forget(ids=["hidden", said[2].turn]) == 0
+    found = mine.preview_forget(**filters)
+    assert (texts(found.memories), found.messages) == (["Where is my order?"], [])
+
+    assert mine.forget(**filters) >= 2
+    assert [one.seq for one in staff.history()] == [one.seq for one in said if one.seq != 2]
+    assert set(texts(staff.memories(include_superseded=True))) == notes and notes
+
+
+def test_it_forgets_its_own_notes_and_stops_none_of_the_applications_writes(staff, mine):
+    before = mine.remember("Mine").at
+    assert mine.forget(kinds=["note"]) == 1
+    mine.forget(scope="/")
+    assert staff.remember("Held through an outage", made_at=before)
 
 
 def test_the_command_makes_one_that_a_1_0_server_would_refuse(local_store):

@@ -69,6 +69,10 @@ class PersistRequest(Writing):
     continuation: Cursor | None = Field(
         default=None, description="From the last reply, when one list of messages takes several requests."
     )
+    more: Flag = Field(
+        default=False,
+        description="More of the list follows. A replacement takes effect with its last request.",
+    )
 
     def by_clock(self, arrived: datetime) -> Self:
         messages = [

@@ -39,8 +39,8 @@ FORMAT, VERSION = "memcroft-export", 1
 MOST_LINKS = 32
 # Fields that entries have gained since release 1.0.
 _ADDED = {
-    "message": ("extra", "utc_offset"),
-    **dict.fromkeys(("note", "fact"), ("other_bases", "payload", "utc_offset")),
+    "message": ("extra", "utc_offset", "edited", "withdrawn", "scope", "secrets"),
+    **dict.fromkeys(("note", "fact"), ("other_bases", "payload", "utc_offset", "show_secrets", "secrets")),
 }
 
 # Far enough below the largest number that a request takes for counting to go on.
@@ -48,6 +48,10 @@ Count = Annotated[int, Field(strict=True, ge=0, lt=10**11)]
 Ordinal = Annotated[int, Field(strict=True, ge=1, lt=10**11)]
 Offset = Annotated[int, Field(strict=True, gt=-1440, lt=1440, description="The speaker's, in minutes.")]
 Linked = Annotated[list[Name], Field(max_length=MOST_LINKS)]
+Fingerprints = Annotated[
+    list[Annotated[str, Field(strict=True, pattern=r"^[a-z_]{1,20}:[1-9]\d{0,2}:[0-9a-f]{6}$")]],
+    Field(max_length=4 * limits.KNOWN_SECRETS, description="Of the secrets in it that patterns would miss."),
+]
 Outcome = Literal["stored", "present", "forgotten", "expired"]
 
 
@@ -114,6 +118,10 @@ class MessageEntry(Input):
     surface: Name
     expires_at: Time | None = None
     turn: Turn | None = None
+    scope: Scope | None = Field(default=None, description="Of a message with no turn; by default, `/`.")
+    edited: Flag = False
+    withdrawn: Flag = Field(default=False, description="It left recall with the message that it answers.")
+    secrets: Fingerprints = Field(default_factory=list)
 
     @model_validator(mode="after")
     def _as_persist_would(self) -> Self:
@@ -150,6 +158,8 @@ class MemoryEntry(Remembered):
     basis: Linked = Field(default_factory=list, description="A fact goes when any of these goes.")
     extracted: Flag = False
     payload: NotePayload | None = None
+    show_secrets: Flag = False
+    secrets: Fingerprints = Field(default_factory=list)
     utc_offset: Offset = 0
     other_bases: Annotated[list[Linked], Field(max_length=limits.SOURCES)] = Field(
         default_factory=list, description="Each of these lists of sources can take the place of `basis`."

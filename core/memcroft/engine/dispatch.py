@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from typing import Any, cast
@@ -120,7 +121,7 @@ class Engine:
     def _hand_over(self, caller: Caller, operation: Operation[Request, Reply], request: Request) -> Reply:
         if not isinstance(request, InSpace):
             return cast(Reply, _IN_TENANT[operation](self.context, caller, request))
-        store = self.context.space(caller.tenant, request.space)
+        store = replace(self.context.space(caller.tenant, request.space), end_user=caller.end_user)
         context = self.context
         if isinstance(request, RecallRequest) and store.masks:
             context = context.knowing(screening.in_query(request))

@@ -18,7 +18,6 @@ from memcroft.api.operations import Operation, Reply, Request
 from memcroft.errors import AccessDeniedError
 from memcroft.model import Memory, MemoryPage, Message, Recalled, Transcript
 from memcroft.secrets import mask_secrets
-from memcroft.storage import keys
 
 Call = Callable[[Operation[Any, Any], Any], Any]
 
@@ -99,22 +98,13 @@ class EndUser:
         page = self._page(**dict(request))
         return requests.CountReply(count=len(page.memories), cursor=page.cursor)
 
-    def forget(self, operation: Operation[Any, Any], request: requests.ForgetRequest) -> Any:
-        if request.given() == {"session"}:
-            return self._call(operation, request)
-        page = self._page(**dict(request), include_superseded=True, limit=limits.BATCH)
-        by_id = requests.ForgetRequest(space=request.space, ids=[memory.id for memory in page.memories])
-        reply = self._call(operation, by_id)
-        # Out of time, it starts this page again, which is shorter by then.
-        cursor = (request.cursor or _FIRST_PAGE) if reply.cursor else page.cursor
-        return requests.CountReply(count=reply.count, cursor=cursor)
-
     def preview(self, operation: Operation[Any, Any], request: requests.PreviewForgetRequest) -> Any:
         found = self._call(
             operation, request.model_copy(update={"viewer": self._name, "include_private": False})
         )
         lists = ("memories", "dependent_facts", "replies", "current_again")
-        return found.model_copy(update={name: self._visible(getattr(found, name)) for name in lists})
+        visible = {name: self._visible(getattr(found, name)) for name in lists}
+        return found.model_copy(update={**visible, "messages": []})
 
     def history(self, operation: Operation[Any, Any], request: requests.HistoryRequest) -> Transcript:
         """Only the messages that became turns, each as its turn's words."""
@@ -129,7 +119,7 @@ class EndUser:
             page = self._page(**wanted, cursor=page.cursor)
             turns += page.memories
         texts = {turn.id: mask_secrets(turn.shown_text) if request.masked else turn.text for turn in turns}
-        kept = ("seq", "role", "at", "surface", "name", "archived", "turn", "expires_at")
+        kept = ("seq", "role", "at", "surface", "name", "archived", "edited", "turn", "expires_at")
         transcript.messages = [
             Message(**{name: getattr(message, name) for name in kept}, content=texts[message.turn])
             for message in transcript.messages
@@ -156,15 +146,11 @@ def _denied(what: str) -> AccessDeniedError:
     return AccessDeniedError(f"An end user's credential cannot {what}. Do that from your server.")
 
 
-# The cursor of a list that is past no row yet.
-_FIRST_PAGE = keys.to_cursor(f"{'9' * 18}#{'9' * 12}#{'f' * 32}")
-
 # A redaction is refused: it would change the assistant's words, and its counts would betray private text.
 RULES: dict[Operation[Any, Any], Callable[[EndUser, Any, Any], Any]] = {
     ops.PERSIST: EndUser.persist,
     ops.REMEMBER: EndUser.remember,
     ops.UPDATE: EndUser.update,
-    ops.FORGET: EndUser.forget,
     ops.PREVIEW_FORGET: EndUser.preview,
     ops.RECALL: EndUser.recall,
     ops.PROFILE: EndUser.recall,
@@ -174,5 +160,7 @@ RULES: dict[Operation[Any, Any], Callable[[EndUser, Any, Any], Any]] = {
     ops.LOCATE: EndUser.locate,
     ops.COUNT: EndUser.count,
     ops.HISTORY: EndUser.history,
+    # A forget keeps to the user's own words by itself: see forget.py.
+    ops.FORGET: EndUser.unchanged,
     **dict.fromkeys((ops.SESSIONS, ops.JOBS, ops.EMBED, ops.SPACES, ops.INFO), EndUser.unchanged),
 }

@@ -9,17 +9,18 @@ from itertools import islice
 from typing import NamedTuple, get_args
 
 from memcroft.api.ids import hashed
-from memcroft.api.requests import CountReply, Criteria, ForgetRequest, Keyed
-from memcroft.engine.facts import cascade
+from memcroft.api.requests import CountReply, Criteria, ForgetRequest, Forgetting, Keyed
+from memcroft.engine.facts import cascade, exchanges
 from memcroft.engine.search.selection import Selection
 from memcroft.runtime import clock, deadline
-from memcroft.storage import cutoffs, keys, memories
+from memcroft.storage import cutoffs, facets, keys, memories
 from memcroft.storage.change import Change
 from memcroft.storage.commits import apply
 from memcroft.storage.job import JobKind, StoredJob
 from memcroft.storage.reads import Head, SpaceStore, walk
 from memcroft.storage.receipts import Event
-from memcroft.storage.sessions import SessionHead, StoredMessage
+from memcroft.storage.record import Record
+from memcroft.storage.sessions import SessionHead, StoredMessage, fields_of
 from memcroft.table.port import ContendedError, Key
 
 # Where the forget began (1.0 gave none), then a row, a logged move or a message.
@@ -43,15 +44,18 @@ def forget(store: SpaceStore, request: ForgetRequest) -> CountReply:
     head, selection = store.head(), Selection(request, clock.now())
     if began:
         start = _Start(*map(int, began.split("-")))
-    elif request.given() <= {"session", "surface", "scope"}:
+    elif request.given() <= ({"session"} if store.end_user else {"session", "surface", "scope"}):
         head, start = apply(store, partial(_cut_off, request))
     else:
         start = _Start(head.seq, head.serial)
     remove = partial(
         cascade.remove_all,
         store,
-        matches=lambda record: record.serial <= start.serial and selection.matches(record),
+        matches=lambda record: (
+            record.serial <= start.serial and selection.matches(record) and may_delete(store, record)
+        ),
         singled_out=singles_out(request),
+        reach=reach(store, request),
     )
     removed, cursor = 0, None
     group: list[Key] = []
@@ -71,6 +75,47 @@ def forget(store: SpaceStore, request: ForgetRequest) -> CountReply:
 def singles_out(request: Criteria) -> bool:
     """Whether the facts that match are meant for themselves, and not only as part of a conversation."""
     return request.ids is not None or "turn" not in (request.kinds or ["turn"])
+
+
+def may_delete(store: SpaceStore, record: Record) -> bool:
+    """An end user may delete what they can see of their own words, and of the facts extracted from those."""
+    own = record.role == "user" or record.by_end_user or record.extracted
+    return not store.end_user or (own and (not record.private or record.owner == store.name))
+
+
+def reach(store: SpaceStore, request: Forgetting) -> cascade.Reach:
+    if store.end_user:
+        return "replies"
+    # Every message of a session goes anyway.
+    return "none" if request.given() == {"session"} else "all"
+
+
+def covered_messages(
+    store: SpaceStore, head: Head, request: Forgetting, after: str | None = None
+) -> Iterator[tuple[StoredMessage, bool]]:
+    """The messages to look at, each with whether the filter covers it."""
+    if not request.given() <= {"session", "surface", "scope", "since", "until", "metadata"}:
+        return
+    # A turn's scope, time and metadata can change, and then its own count.
+    whole = request.given() <= {"session", "surface"} and not store.end_user
+    prefix = head.partition.messages(hashed(request.session) if request.session else "")
+    for item in walk(store.table, prefix, after=after and after.removeprefix(prefix.sk)):
+        message = StoredMessage.of(item)
+        yield message, (whole or not message.turn) and _covers(store, head, request, message)
+
+
+def _covers(store: SpaceStore, head: Head, request: Forgetting, message: StoredMessage) -> bool:
+    at, scope = clock.to_datetime(message.at), (request.scope or "").rstrip("/")
+    in_time = (request.since is None or request.since <= at) and (request.until is None or at < request.until)
+    in_place = request.surface in (None, message.surface) and f"{message.scope}/".startswith(f"{scope}/")
+    if not (in_time and in_place):
+        return False
+    if not (request.metadata or store.end_user):
+        return True
+    fields = fields_of(message.whole_body(store, head) or b"{}")
+    if store.end_user and exchanges.part_in(fields, spoken=False) != "user":
+        return False
+    return set(facets.pairs(request.metadata or {})) <= set(facets.pairs(fields.get("metadata", {})))
 
 
 def _cut_off(request: ForgetRequest, change: Change) -> tuple[Head, _Start]:
@@ -159,9 +204,6 @@ def _targets(
     if not in_messages:
         for seq, refs in memories.moved_after(store, head, int(after) if after.isdigit() else start.seq):
             yield str(seq), list(map(partition.memory, refs))
-    if request.given() <= {"session", "surface"}:
-        prefix = partition.messages(hashed(request.session) if request.session else "")
-        for item in walk(store.table, prefix, after=after.removeprefix(prefix.sk) if in_messages else None):
-            message = StoredMessage.of(item)
-            matches = request.surface in (None, message.surface) and message.seq <= start.message
-            yield item["sk"], [Key.of(item)] if matches else []
+    for message, covered in covered_messages(store, head, request, after if in_messages else None):
+        key = partition.message(message.session, message.seq)
+        yield key.sk, [key] if covered and message.seq <= start.message else []

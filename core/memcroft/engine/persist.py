@@ -48,8 +48,10 @@ class _Start(NamedTuple):
 
     generation: int
     seq: int
-    # Whether the caller gave `if_version`, and so wants to hear of losing to another writer.
+    # One more than `if_version`, if the caller gave that, and so wants to hear of losing to another writer.
     guarded: int
+    # Whether the list is a replacement that has not taken effect yet.
+    replaces: int
     # The number of the first message that was stored, once one has been.
     first: int = 0
 
@@ -67,15 +69,24 @@ def persist(context: EngineContext, store: SpaceStore, request: PersistRequest) 
         if one.message.size > sessions.INLINE_BYTES:
             one.staged = sessions.stage(store, start.head, one.message.body)
 
-    results = apply_in_groups(
-        store, incoming, call.add, lambda change, one: call.reads(change, one.event), start
-    )
-    if not incoming:
-        apply(store, call.open, start)
-    if request.mode == "replace":
+    try:
+        results = apply_in_groups(
+            store, incoming, call.add, lambda change, one: call.reads(change, one.event), start
+        )
+        if not incoming:
+            apply(store, call.open, start)
+    except ConflictError:
+        if call.draft:
+            trimming.trim(store, call.session_ref, draft=call.draft)
+        raise
+    if call.replaces:
         trimming.trim(store, call.session_ref)
     if call.learnt:
         screening.mark_earlier(store, start.head, request.session, call.learnt)
+    if any(one.turn and got.seq and not got.turn for one, got in zip(incoming, results, strict=True)):
+        warnings.append(
+            "A reply was stored but cannot be recalled, as the message that it answers was forgotten."
+        )
     return Persisted(
         session=call.outcome.public(request.session),
         receipts=results,
@@ -90,12 +101,14 @@ class _Call:
         self._settings = context.settings
         self._request = request
         if request.continuation:
-            place = keys.from_cursor(request.continuation, r"\d{1,12}(-\d{1,12}){3}")
+            place = keys.from_cursor(request.continuation, r"\d{1,12}(-\d{1,13}){4}")
             self._start = _Start(*map(int, place.split("-")))
         else:
+            guarded = 0 if request.if_version is None else request.if_version + 1
             self._start = _Start(
-                change.head.generation, change.head.seq - 1, int(request.if_version is not None)
+                change.head.generation, change.head.seq - 1, guarded, request.mode == "replace"
             )
+        self.replaces = bool(self._start.replaces)
         # The number of each message stored, by its index. A transaction that is tried again corrects it.
         self._stored: dict[int, int] = {}
         self.session_ref = hashed(request.session)
@@ -110,8 +123,14 @@ class _Call:
 
     @property
     def continuation(self) -> str:
-        start = self._start._replace(first=self._first(len(self._request.messages)))
+        first = self._first(len(self._request.messages))
+        start = self._start._replace(first=first, replaces=int(self.replaces and self._request.more))
         return keys.to_cursor("-".join(map(str, start)))
+
+    @property
+    def draft(self) -> int:
+        """The first number of the replacement that it has begun to write against a version, if it has."""
+        return self._start.first or self._stored.get(0, 0) if self.replaces and self._start.guarded else 0
 
     def prepare(self, start: Change, events: list[Event | None]) -> list[_IncomingMessage]:
         if not events:
@@ -163,7 +182,7 @@ class _Call:
     def open(self, change: Change) -> None:
         """Check the version, and clear the way if the mode asks for it."""
         self._last, request = change, self._request
-        if request.mode == "append" and request.if_version is None:
+        if request.mode == "append" and request.if_version is None and not self.replaces:
             return
         event = Event(("open", request.session, request.key)) if request.key else None
         session = SessionHead.read(change, self.session_ref)
@@ -172,59 +191,91 @@ class _Call:
         if self._erased(change, request.made_at) or self._forgotten(change, session, request.made_at):
             return
         session.check(request.if_version)
-        if request.mode == "append":
+        if request.messages and request.mode != "new_window":
+            return
+        if self.replaces and not (request.more or self._overtaken(session, 0)):
+            self._take_effect(change, session, self._start.first or session.last + 1)
+        elif request.mode == "new_window":
+            session.archived = session.last
+        else:
             return
         if event:
             event.record(change)
-        session.archived = session.last
-        if request.mode == "replace" and session.count:
-            session.floor, session.count, session.removed = session.last, 0, []
-            trimming.queue_trim(change, session)
         if not request.messages:
             change.stay_unlisted()
         session.save(change)
 
     def add(self, change: Change, one: _IncomingMessage) -> Receipt:
-        self._last = change
+        self._last, request = change, self._request
         self._stored.pop(one.index, None)
         if one.event and (receipt := one.event.receipt(change)):
             if receipt.began is not None and self._opens_list(one):
-                self._start = _Start(receipt.generation, receipt.began, self._start.guarded, receipt.number)
+                self._start = self._start._replace(
+                    generation=receipt.generation, seq=receipt.began, first=receipt.number
+                )
             return self._replay(change, one, receipt)
-        made_at = self._request.messages[one.index].made_at or self._request.made_at
+        made_at = request.messages[one.index].made_at or request.made_at
         session, erased = SessionHead.read(change, self.session_ref), self._erased(change, made_at)
-        if erased or self._replaced(session, one.index) or self._forgotten(change, session, made_at):
+        if erased or self._overtaken(session, one.index) or self._forgotten(change, session, made_at):
             if one.event:
                 one.event.record_refused(change, erased=erased)
             return Receipt(status="forgotten", seq=None, turn=None)
         if one.index == 0:
             self.open(change)
         session = SessionHead.read(change, self.session_ref)
-        session.name, session.last, session.count = self._request.session, session.last + 1, session.count + 1
-        session.surfaces = list(dict.fromkeys([*session.surfaces, self._request.surface]))[-32:]
-        session.asked = one.heard.asked
+        session.last, session.asked = session.last + 1, one.heard.asked
         screening.keep(change.head, self.session_ref, one.heard.learnt)
         message = replace(one.message, seq=session.last)
-        if one.turn:
-            session.turns += 1
-            while change.head.restored and change.record(turn_id(session.thread, session.turns)):
-                session.turns += 1
-            message.turn = turn_id(session.thread, session.turns)
-            turn = replace(
-                one.turn, id=message.turn, thread=session.thread, position=session.turns, seq=message.seq
-            )
-            change.assume_absent(change.partition.memory(turn.ref))
-            if self._settings.extractor:
-                extraction_queue.add(change, turn)
-            memories.save(change, turn)
+        if one.turn and (one.turn.role == "user" or self.replaces):
+            session.muted_until = 0
+        if one.turn and session.muted_until <= change.now:
+            message.turn = self._save_turn(change, session, one.turn)
+        else:
+            message.scope, message.withdrawn = request.scope, one.turn is not None
         if one.staged:
             sessions.adopt(change, message, one.staged)
         message.save(change)
-        session.save(change)
         self._stored[one.index] = message.seq
+        self._enter(change, session, one.index)
         if one.event:
             one.event.record(change, message.seq, began=self._start.seq if self._opens_list(one) else None)
         return Receipt(status="stored", seq=message.seq, turn=message.turn)
+
+    def _save_turn(self, change: Change, session: SessionHead, turn: Record) -> str:
+        session.turns += 1
+        while change.head.restored and change.record(turn_id(session.thread, session.turns)):
+            session.turns += 1
+        place = session.thread, session.turns
+        turn = replace(turn, id=turn_id(*place), thread=place[0], position=place[1], seq=session.last)
+        change.assume_absent(change.partition.memory(turn.ref))
+        if self._settings.extractor:
+            extraction_queue.add(change, turn)
+        memories.save(change, turn)
+        return turn.id
+
+    def _enter(self, change: Change, session: SessionHead, index: int) -> None:
+        """Put the session's last message in its transcript, or in the draft that is to replace that."""
+        request = self._request
+        if not self.replaces:
+            session.count += 1
+        else:
+            session.add_to_draft(first := self._first(index + 1), change.now)
+            if request.more or index < len(request.messages) - 1:
+                trimming.expect_draft(change, session)
+                session.write(change)
+                return
+            self._take_effect(change, session, first)
+        session.name = request.session
+        session.surfaces = list(dict.fromkeys([*session.surfaces, request.surface]))[-32:]
+        session.save(change)
+
+    def _take_effect(self, change: Change, session: SessionHead, first: int) -> None:
+        session.check(self._start.guarded - 1 if self._start.guarded else None)
+        if session.count or session.drafts.keys() - {str(first)}:
+            trimming.queue_trim(change, session)
+        session.replace_with(first)
+        session.name, session.surfaces = self._request.session, [self._request.surface]
+        trimming.expect_draft(change, session)
 
     def _opens_list(self, one: _IncomingMessage) -> bool:
         """Whether its receipt stands for the whole list, unlike that of a message with its own key."""
@@ -248,9 +299,15 @@ class _Call:
             change, made_at, session=request.session, surface=request.surface, scope=request.scope
         )
 
-    def _replaced(self, session: SessionHead, index: int) -> bool:
+    def _overtaken(self, session: SessionHead, index: int) -> bool:
         """Whether another call replaced the session after part of this list was stored."""
-        replaced = 0 < self._first(index) <= session.floor
+        first = self._first(index)
+        if self.replaces and first > session.replaced and str(first) not in session.drafts:
+            raise ConflictError(
+                "This replacement was left unfinished for too long, and was given up. Send it with a new key."
+            )
+        # A replacement's own first number is just above the floor.
+        replaced = 0 < first <= session.replaced and first != session.floor + 1
         if replaced and self._start.guarded:
             raise ConflictError(
                 "Another call replaced the session while this one was writing. Read it again, then retry.",
@@ -260,7 +317,7 @@ class _Call:
 
     def _replay(self, change: Change, one: _IncomingMessage, receipt: receipts.StoredReceipt) -> Receipt:
         kept = receipt.generation == change.head.generation
-        kept = kept and SessionHead.read(change, self.session_ref).holds(receipt.number)
+        kept = kept and SessionHead.read(change, self.session_ref).keeps(receipt.number)
         message = StoredMessage.read(change, self.session_ref, receipt.number) if kept else None
         if message is None or message.expired(change.now):
             return Receipt(status="forgotten", seq=None, turn=None)

@@ -2,29 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from itertools import chain
+from collections.abc import Iterable
+from itertools import chain, islice, starmap
 
 from memcroft import limits
-from memcroft.api.ids import hashed, turn_id
-from memcroft.api.requests import Criteria, PreviewForgetRequest, RecallRequest
+from memcroft.api.ids import hashed
+from memcroft.api.readable import readable
+from memcroft.api.requests import PreviewForgetRequest, RecallRequest
 from memcroft.api.sizes import bounded
 from memcroft.engine import forget, recall
 from memcroft.engine.context import EngineContext
 from memcroft.engine.facts import cascade
 from memcroft.engine.search.selection import Selection
 from memcroft.engine.search.topic import Topic
-from memcroft.model import ForgetPreview
+from memcroft.model import ForgetPreview, PreviewedMessage
 from memcroft.runtime import clock
+from memcroft.secrets import masked
 from memcroft.storage import keys
 from memcroft.storage.change import Change
 from memcroft.storage.commits import rehearsed
 from memcroft.storage.reads import SpaceStore
 from memcroft.storage.record import Record
-from memcroft.table.port import MAX_TOP_K
+from memcroft.storage.sessions import StoredMessage, read_session
+from memcroft.table.port import MAX_TOP_K, Key
 
 _TOO_MANY = "More memories match than one preview holds. Narrow it, or forget these and look again."
-_MOST_REPLIES = 4
+_SHOWN_CHARS = 200
 
 
 def preview_forget(context: EngineContext, store: SpaceStore, request: PreviewForgetRequest) -> ForgetPreview:
@@ -32,7 +35,8 @@ def preview_forget(context: EngineContext, store: SpaceStore, request: PreviewFo
     found = preview.by_filter() if request.about is None else preview.by_topic(context, request.about)
     if len(found) > limits.PAGE:
         preview.warnings.append(_TOO_MANY)
-    parts = rehearsed(store, lambda change: preview.effects(change, [one.id for one in found[: limits.PAGE]]))
+    ids, unspoken = [one.id for one in found[: limits.PAGE]], preview.messages_by_filter()
+    parts, messages = rehearsed(store, lambda change: preview.effects(change, ids, unspoken))
     parts = [sorted(filter(preview.shows, part), key=lambda one: (one.at, one.serial)) for part in parts]
     fitting = {memory.id: memory for memory in bounded(map(store.public, chain(*parts)))}
     if len(fitting) < sum(map(len, parts)):
@@ -44,6 +48,7 @@ def preview_forget(context: EngineContext, store: SpaceStore, request: PreviewFo
         memories=memories,
         dependent_facts=facts,
         replies=replies,
+        messages=messages,
         current_again=current,
         complete=not preview.warnings,
         warnings=list(dict.fromkeys(preview.warnings)),
@@ -90,21 +95,42 @@ class _Preview:
             self.warnings += hits.warnings
         return topic.widened(found, self._read)
 
-    def effects(self, change: Change, ids: list[str]) -> list[list[Record]]:
-        """The matches that go, the other facts that go, the replies that stay, and what is current again."""
-        by_topic, named = self._request.about is not None, set(ids)
-        selection = Selection(Criteria(ids=ids), self._now) if by_topic else self._selection
-        matches = change.records(ids)
-        change.records(other for one in matches for other in (*one.facts, *one.dependents, *one.supersedes))
-        change.prefetch(
-            change.partition.message(hashed(one.session), one.seq)
-            for one in matches
-            if one.kind == "turn" and one.session and one.seq
-        )
-        replies = list(_replies(change, matches))
-        targets = [change.partition.memory(record.ref) for record in matches]
-        singled_out = by_topic or forget.singles_out(self._request)
-        cascade.rehearse(change, targets, selection.matches, singled_out=singled_out)
+    def messages_by_filter(self) -> list[Key]:
+        found = forget.covered_messages(self._store, self._head, self._request)
+        looked_at = list(islice(found, limits.EXACT_ROWS))
+        covered = [
+            self._head.partition.message(one.session, one.seq)
+            for one, covers in looked_at
+            if covers and not one.turn
+        ]
+        if len(covered) > limits.PAGE or len(looked_at) == limits.EXACT_ROWS:
+            self.warnings.append(_TOO_MANY)
+        return covered[: limits.PAGE]
+
+    def effects(
+        self, change: Change, ids: list[str], unspoken: list[Key]
+    ) -> tuple[list[list[Record]], list[PreviewedMessage]]:
+        """The matches, other facts and replies that go, what is current again, and the other messages."""
+        request, named, by_topic = self._request, set(ids), self._request.about is not None
+
+        def matches(record: Record) -> bool:
+            # A topic is forgotten with its replies.
+            wanted = (
+                record.id in named or record.role == "assistant"
+                if by_topic
+                else self._selection.matches(record)
+            )
+            return wanted and forget.may_delete(self._store, record)
+
+        found = change.records(ids)
+        change.records(other for one in found for other in (*one.facts, *one.dependents, *one.supersedes))
+        said = [
+            (hashed(one.session), one.seq) for one in found if one.kind == "turn" and one.session and one.seq
+        ]
+        change.prefetch([*unspoken, *starmap(change.partition.message, said)])
+        targets = [*(change.partition.memory(record.ref) for record in found), *unspoken]
+        singled_out, reach = by_topic or forget.singles_out(request), forget.reach(self._store, request)
+        cascade.rehearse(change, targets, matches, singled_out=singled_out, reach=reach)
         gone, current = [], []
         for before, after in change.before_and_after(change.partition.memories()):
             record = Record.of(before)
@@ -112,25 +138,47 @@ class _Preview:
                 gone.append(record)
             elif record.superseded_by and Record.of(after).superseded_by is None:
                 current.append(record)
-        return [
+        others = [record for record in gone if record.id not in named]
+        parts = [
             [record for record in gone if record.id in named],
-            [record for record in gone if record.id not in named],
-            [record for record in replies if record.id not in named],
+            [record for record in others if record.kind != "turn"],
+            [record for record in others if record.kind == "turn"],
             current,
         ]
+        return parts, self._messages_gone(change)
+
+    def _messages_gone(self, change: Change) -> list[PreviewedMessage]:
+        changed = change.before_and_after(change.partition.messages())
+        gone = [
+            one for before, after in changed if after is None and not (one := StoredMessage.of(before)).turn
+        ]
+        if len(gone) > limits.PAGE:
+            self.warnings.append(_TOO_MANY)
+        heads = {ref: read_session(self._store, self._head, ref) for ref in {one.session for one in gone}}
+        listed = []
+        for one in sorted(gone, key=lambda one: (one.at, one.session, one.seq))[: limits.PAGE]:
+            session, body = heads[one.session], one.whole_body(self._store, self._head)
+            if body and session.name:
+                message = readable(one.public(body, session))
+                parts = message.content if isinstance(message.content, list) else []
+                text = " ".join(filter(None, (part.get(name) for part in parts for name in ("name", "text"))))
+                start = masked(text[: limits.TEXT_BYTES], one.secrets)[:_SHOWN_CHARS]
+                listed.append(
+                    PreviewedMessage(
+                        session=session.name, seq=one.seq, role=message.role, at=message.at, text=start
+                    )
+                )
+        return listed
 
     def _read(self, ids: Iterable[str]) -> list[Record]:
         return self._matching(map(keys.ref, ids))
 
     def _matching(self, refs: Iterable[str]) -> list[Record]:
         records = self._store.records(self._head, refs).values()
-        return [record for record in records if self._selection.matches(record) and self.shows(record)]
-
-
-def _replies(change: Change, records: list[Record]) -> Iterator[Record]:
-    """The assistant's turns that follow each of the user's, up to the user's next."""
-    asked = [record for record in records if record.role == "user"]
-    for _ in range(_MOST_REPLIES):
-        following = change.records(turn_id(one.thread or "", (one.position or 0) + 1) for one in asked)
-        asked = [record for record in following if record.role == "assistant"]
-        yield from asked
+        return [
+            record
+            for record in records
+            if self._selection.matches(record)
+            and self.shows(record)
+            and forget.may_delete(self._store, record)
+        ]

@@ -25,7 +25,7 @@ from memcroft.storage.commits import apply, write_derived
 from memcroft.storage.job import jobs_in
 from memcroft.storage.reads import SpaceStore, walk
 from memcroft.storage.record import Record
-from memcroft.storage.sessions import SessionHead, StoredMessage
+from memcroft.storage.sessions import StoredMessage
 from memcroft.table.port import Item
 
 T = TypeVar("T")
@@ -139,7 +139,6 @@ class _Redaction:
         if not (changed := changes(fields, replacer)):
             return True
         body = validated(NewMessage, fields | changed).body()
-        staged = sessions.stage(self._store, self._head, body) if len(body) > sessions.INLINE_BYTES else None
 
         def plan(change: Change) -> bool:
             if (
@@ -147,15 +146,8 @@ class _Redaction:
                 or StoredMessage.read(change, seen.session, seen.seq) != seen
             ):
                 return False
-            # The hash of what was sent would let a guess at the text be confirmed.
-            message = replace(seen, body=body, size=len(body), blob=None, digest=None)
-            message.secrets = [mark for mark in seen.secrets if mark not in self._fingerprints]
-            if staged:
-                sessions.adopt(change, message, staged)
-            if seen.blob:
-                change.enqueue("purge", seen.blob, change.partition.chunks(seen.blob))
-            message.save(change)
-            SessionHead.read(change, seen.session).save(change)
+            marks = [mark for mark in seen.secrets if mark not in self._fingerprints]
+            sessions.rewrite(change, replace(seen, secrets=marks), body)
             return True
 
         done = apply(self._store, plan)

@@ -12,7 +12,7 @@ from functools import partial
 from memcroft import limits
 from memcroft.api.ids import hashed, is_turn_id
 from memcroft.api.requests import MemoryReply, RememberReply, RememberRequest, UpdateRequest
-from memcroft.engine import embedding, screening
+from memcroft.engine import embedding, rewording, screening
 from memcroft.engine.context import EngineContext
 from memcroft.engine.embedding import check_length
 from memcroft.engine.facts import cascade, extraction_queue, inheritance, provenance, supersession
@@ -76,7 +76,7 @@ def update(context: EngineContext, store: SpaceStore, request: UpdateRequest) ->
     shown = reworded.show_secrets if request.show_secrets is None else request.show_secrets
     known = _known(start, [reworded])
     request, (replaced, marks) = screening.memory(settings.secrets, request, known, shown=shown)
-    reworded.secrets = [*reworded.secrets, *marks]
+    reworded.secrets = marks
     if request.text is not None and request.text != reworded.text:
         reworded.text, reworded.meaning, reworded.model = request.text, b"", None
         warnings = embedding.embed_if_possible(context, [reworded])
@@ -283,7 +283,10 @@ def _replay(change: Change, one: _IncomingNote, receipt: receipts.StoredReceipt)
 
 def _reword(change: Change, record: Record, reworded: Record, settings: Settings) -> Record:
     cascade.remove_derived(change, record)
+    if record.kind == "turn":
+        rewording.reword(change, record, reworded.text, reworded.secrets)
     record = existing(change, record.id)
+    record.edited = record.kind == "turn"
     record.text, record.meaning, record.model = reworded.text, reworded.meaning, reworded.model
     # The hash of the first wording would let a guess at it be confirmed.
     record.receipt = record.digest = None

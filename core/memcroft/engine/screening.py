@@ -51,6 +51,10 @@ def known(head: Head, session_ref: str = "") -> list[str]:
     ]
 
 
+def learnt_in(head: Head, session_ref: str) -> dict[str, bool]:
+    return {mark: everywhere for mark, session, everywhere in head.secrets if session_ref.startswith(session)}
+
+
 def keep(head: Head, session_ref: str, learnt: dict[str, bool]) -> None:
     new = [[mark, session_ref[:_SESSION_CHARS], everywhere] for mark, everywhere in learnt.items()]
     head.secrets = [*(one for one in head.secrets if one not in new), *new][-limits.KNOWN_SECRETS :]

@@ -12,7 +12,7 @@ from memcroft.storage import keys
 from memcroft.storage.codec import to_item
 from memcroft.storage.job import JobKind, StoredJob
 from memcroft.storage.keys import Partition
-from memcroft.storage.reads import Head, SpaceStore
+from memcroft.storage.reads import Head, SpaceStore, walk
 from memcroft.storage.record import Record
 from memcroft.table import port
 from memcroft.table.port import Delete, Expect, Item, Key, Put, Write
@@ -95,6 +95,13 @@ class Change:
         stored = [item for item in page.items if Key.of(item) not in self._writes]
         own = (self.written(key) for key in self._writes if key.pk == prefix.pk and prefix.sk < key.sk < high)
         return stored + [item for item in own if item]
+
+    def after(self, key: Key, prefix: Key) -> Iterator[Item]:
+        """The stored items under a prefix that follow a key, as this change leaves them."""
+        for item in walk(self.store.table, prefix, after=key.sk.removeprefix(prefix.sk), page=4):
+            self._read.setdefault(Key.of(item), item)
+            if current := self.item(Key.of(item)):
+                yield current
 
     def record(self, memory_id: str) -> Record | None:
         return self.record_by_ref(keys.ref(memory_id))

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from memcroft import limits
 from memcroft.errors import TooLargeError
 from memcroft.runtime import clock
-from memcroft.storage import keys, layout, vectors
+from memcroft.storage import keys, layout, tombstones, vectors
 from memcroft.storage.change import Change
 from memcroft.storage.codec import from_item, to_item
 from memcroft.storage.reads import Head, SpaceStore, walk
@@ -82,6 +82,7 @@ def delete(change: Change, record: Record) -> None:
     """Remove the record's own items. Its links to other memories are the caller's to undo."""
     for key in [change.partition.memory(record.ref), *layout.derived_keys(change.partition, record)]:
         change.delete(key)
+    tombstones.leave(change, record)
     _recount(change, record, None)
 
 

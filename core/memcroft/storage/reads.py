@@ -75,6 +75,8 @@ class SpaceStore:
     on_job: Callable[[Key, int], None] = lambda key, due: None
     # Whether the store's `secrets` setting hides them.
     masks: bool = False
+    # Whether the caller is the space's end user, who may delete only their own words.
+    end_user: bool = False
 
     def public(self, record: Record) -> Memory:
         memory = record.public()

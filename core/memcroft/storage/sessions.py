@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import secrets
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pydantic_core import from_json
@@ -14,7 +14,7 @@ from memcroft.errors import ConflictError
 from memcroft.model import Message, Session
 from memcroft.runtime import clock
 from memcroft.runtime.clock import to_datetime
-from memcroft.storage import layout, memories
+from memcroft.storage import layout, memories, tombstones
 from memcroft.storage.change import Change
 from memcroft.storage.codec import ADDED, from_item, to_item
 from memcroft.storage.commits import write_alone
@@ -49,6 +49,15 @@ class SessionHead:
     forgotten_at: int | None = field(default=None, metadata=ADDED)
     # The kind of secret that the user has been asked for, and has not answered yet.
     asked: Asked | None = field(default=None, metadata=ADDED)
+    # The user's last message was forgotten before its reply came. Until then, a reply makes no turn.
+    muted_until: int = field(default=0, metadata=ADDED)
+    # Replacements that are part-written, by their first number: the runs of numbers that each has, hidden.
+    drafts: dict[str, list[list[int]]] = field(default_factory=dict, metadata=ADDED)
+    # Like `removed`, but left over from a replacement, so they are no part of the transcript's exchanges.
+    dropped: list[int] = field(default_factory=list, metadata=ADDED)
+    drafted_at: int = field(default=0, metadata=ADDED)
+    # The last number when a replacement last took effect. A list that began at or before it is void.
+    replaced: int = field(default=0, metadata=ADDED)
     unknown: Item | None = field(default=None, compare=False, repr=False)
 
     @classmethod
@@ -60,7 +69,35 @@ class SessionHead:
         return cls.of(change.head, ref, change.item(change.partition.session(ref)))
 
     def holds(self, seq: int) -> bool:
-        return seq > self.floor and seq not in self.removed
+        """Whether the number is in the transcript."""
+        return self.keeps(seq) and not any(_within(runs, seq) for runs in self.drafts.values())
+
+    def keeps(self, seq: int) -> bool:
+        """Whether it is in the transcript or in a draft."""
+        return seq > self.floor and seq not in self.removed and seq not in self.dropped
+
+    def add_to_draft(self, first: int, now: int) -> None:
+        """Hide the last number until its replacement is whole."""
+        runs, self.drafted_at = self.drafts.setdefault(str(first), []), now
+        if runs and runs[-1][1] == self.last - 1:
+            runs[-1][1] = self.last
+        else:
+            runs.append([self.last, self.last])
+
+    def replace_with(self, first: int) -> None:
+        """Make a draft the transcript. All else goes, also what was written while it was."""
+        runs = self.drafts.get(str(first), [])
+        self.removed, self.dropped = (
+            [],
+            [seq for seq in range(first, self.last + 1) if not _within(runs, seq)],
+        )
+        self.count = sum(end - start + 1 for start, end in runs)
+        self.floor = self.archived = first - 1
+        self.drafts, self.drafted_at, self.replaced = {}, 0, self.last
+
+    def give_up(self, first: str) -> None:
+        for start, end in self.drafts.pop(first, []):
+            self.dropped += range(start, end + 1)
 
     def check(self, if_version: int | None) -> None:
         if if_version is not None and if_version != self.version:
@@ -75,7 +112,9 @@ class SessionHead:
 
     def write(self, change: Change) -> None:
         if not self.count:
-            self.name, self.surfaces, self.asked = None, [], None
+            self.name, self.surfaces = None, []
+        if not (self.count or any(self.drafts.values())):
+            self.asked = None
             change.head.secrets = [one for one in change.head.secrets if not self.ref.startswith(one[1])]
         change.put(to_item(change.partition.session(self.ref), self))
 
@@ -107,6 +146,11 @@ class StoredMessage:
     quoted: dict[str, list[int]] = field(default_factory=dict, metadata=ADDED)
     # As a record's.
     secrets: list[str] = field(default_factory=list, metadata=ADDED)
+    edited: bool = field(default=False, metadata=ADDED)
+    # It has no turn, because the message that it answers was forgotten or edited.
+    withdrawn: bool = field(default=False, metadata=ADDED)
+    # Of a message that has no turn to hold it.
+    scope: str = field(default="/", metadata=ADDED)
     body: bytes = b""
     unknown: Item | None = field(default=None, compare=False, repr=False)
 
@@ -136,6 +180,8 @@ class StoredMessage:
         """Remove the message, but not its turn."""
         key = change.partition.message(self.session, self.seq)
         change.delete(key)
+        if not self.expired(change.now):
+            tombstones.of_message(self.session, self.seq, self.at).record(change)
         if self.expires is not None and self.turn is None:
             change.delete(change.partition.expiry(self.expires, key.sk))
         if self.blob:
@@ -144,8 +190,10 @@ class StoredMessage:
         if session.holds(self.seq):
             session.count -= 1
             session.save(change)
-        elif self.seq in session.removed:
-            session.removed.remove(self.seq)
+        elif self.seq > session.floor:
+            session.removed = [seq for seq in session.removed if seq != self.seq]
+            session.dropped = [seq for seq in session.dropped if seq != self.seq]
+            session.drafts = {first: _without(runs, self.seq) for first, runs in session.drafts.items()}
             session.write(change)
 
     def whole_body(self, store: SpaceStore, head: Head) -> bytes | None:
@@ -163,9 +211,21 @@ class StoredMessage:
             at=to_datetime(self.at),
             surface=self.surface,
             archived=self.seq <= session.archived,
+            edited=self.edited,
             turn=self.turn,
             expires_at=to_datetime(self.expires),
         )
+
+
+def _within(runs: list[list[int]], seq: int) -> bool:
+    return any(start <= seq <= end for start, end in runs)
+
+
+def _without(runs: list[list[int]], seq: int) -> list[list[int]]:
+    halves = (
+        half for start, end in runs for half in ([start, min(end, seq - 1)], [max(start, seq + 1), end])
+    )
+    return [[start, end] for start, end in halves if start <= end]
 
 
 def fields_of(body: bytes) -> dict[str, Any]:
@@ -196,3 +256,15 @@ def stage(store: SpaceStore, head: Head, body: bytes) -> StoredJob:
 def adopt(change: Change, message: StoredMessage, staged: StoredJob) -> None:
     message.blob, message.body = staged.name, b""
     change.write(staged.finishing())
+
+
+def rewrite(change: Change, message: StoredMessage, body: bytes) -> None:
+    """Give a stored message another body."""
+    if message.blob:
+        change.enqueue("purge", message.blob, change.partition.chunks(message.blob))
+    # The hash of what was sent would let a guess at the old text be confirmed.
+    new = replace(message, body=body, size=len(body), blob=None, digest=None)
+    if len(body) > INLINE_BYTES:
+        adopt(change, new, stage(change.store, change.head, body))
+    new.save(change)
+    SessionHead.read(change, message.session).save(change)

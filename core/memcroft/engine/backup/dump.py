@@ -176,9 +176,13 @@ def _message_entry(
 ) -> MessageEntry:
     fields = dict(stored.public(body, session))
     del fields["archived"]
+    fields |= {"withdrawn": stored.withdrawn, "secrets": stored.secrets}
+    if stored.scope != "/":
+        fields["scope"] = stored.scope
     if turn:
         record, common = turn
-        fields["utc_offset"] = record.utc_offset
+        fields["utc_offset"], fields["edited"] = record.utc_offset, record.edited
+        fields["secrets"] = list(dict.fromkeys([*stored.secrets, *record.secrets]))
         text = None if record.text == fields["content"] else record.text
         fields["turn"] = Turn(
             **common, text=text, at=None if record.at == stored.at else to_datetime(record.at)
@@ -202,4 +206,6 @@ def _memory_entry(record: Record, common: dict[str, Any]) -> MemoryEntry:
         payload=record.payload or None,
         utc_offset=record.utc_offset,
         other_bases=record.other_bases,
+        show_secrets=record.show_secrets,
+        secrets=record.secrets,
     )

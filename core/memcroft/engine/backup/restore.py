@@ -97,18 +97,27 @@ def _prepare(settings: Settings, index: int, entry: Entry, now: int) -> _Incomin
         one.event = Event(("restore", entry.id, str(to_micros(entry.updated_at))), lasting=True)
         record = Record(entry.id, entry.type, entry.text, at, entry.surface, 0, extracted=entry.extracted)
         record.session, record.seq, record.expires = entry.session, entry.seq, expires
-        record.payload = entry.payload or b""
-        one.record, one.vector = _filled(record, entry, entry.utc_offset), entry.vector
+        record.payload, record.show_secrets = entry.payload or b"", entry.show_secrets
+        one.record, one.vector = _filled(record, entry, entry), entry.vector
         return one
     body, turn = entry.body(), entry.turn
     one.event = Event(("restore", entry.session, str(entry.seq), str(at)), lasting=True)
     one.message = StoredMessage(
         hashed(entry.session), entry.seq, at, entry.surface, None, expires, size=len(body), body=body
     )
+    one.message.scope, one.message.secrets = entry.scope or "/", entry.secrets
+    one.message.edited, one.message.withdrawn = entry.edited, entry.withdrawn
     if turn:
         text = str(entry.content) if turn.text is None else turn.text
         record = Record(
-            turn.id, "turn", text, to_micros(turn.at or entry.at), entry.surface, 0, expires=expires
+            turn.id,
+            "turn",
+            text,
+            to_micros(turn.at or entry.at),
+            entry.surface,
+            0,
+            expires=expires,
+            edited=entry.edited,
         )
         record.session, record.seq, record.role, record.name = (
             entry.session,
@@ -118,14 +127,14 @@ def _prepare(settings: Settings, index: int, entry: Entry, now: int) -> _Incomin
         )
         one.message.turn, one.record, one.vector = (
             turn.id,
-            _filled(record, turn, entry.utc_offset),
+            _filled(record, turn, entry),
             turn.vector,
         )
     return one
 
 
-def _filled(record: Record, given: Remembered, utc_offset: int) -> Record:
-    record.utc_offset = utc_offset
+def _filled(record: Record, given: Remembered, entry: MessageEntry | MemoryEntry) -> Record:
+    record.utc_offset, record.secrets = entry.utc_offset, entry.secrets
     for name in ("version", "scope", "categories", "metadata", "importance", "owner", "private"):
         setattr(record, name, getattr(given, name))
     record.updated, record.read = to_micros(given.updated_at), to_micros(given.read_at)
@@ -207,6 +216,8 @@ def _obstacle(change: Change, one: _IncomingEntry) -> Outcome | None:
         deleted = tombstones.of_message(new.session, new.seq, new.at).receipt(change)
         if (restored or deleted) and (old is None or dropped):
             return "forgotten"
+        if old and old.withdrawn and old.at == new.at:
+            return "present"
         differs = old and ((old.at, old.turn) != (new.at, new.turn) or _body(change, old) != new.body)
         if dropped or differs or (held and not old):
             raise _taken(f"another message {new.seq} in the session {one.entry.session!r}")

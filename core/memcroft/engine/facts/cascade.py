@@ -3,22 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
+from typing import Literal
 
 from memcroft.api.ids import hashed
-from memcroft.engine.facts import extraction_queue, provenance, supersession
+from memcroft.engine.facts import exchanges, extraction_queue, provenance, supersession
 from memcroft.storage import memories
 from memcroft.storage.change import Change
 from memcroft.storage.commits import apply
 from memcroft.storage.reads import SpaceStore
 from memcroft.storage.record import Record
-from memcroft.storage.sessions import StoredMessage
+from memcroft.storage.sessions import SessionHead, StoredMessage
 from memcroft.table.port import ContendedError, Item, Key
 
 # Part of a deletion that leaves the space sound by itself. Returns True if it deleted a memory.
 Step = Callable[[], bool | None]
 # Whether a memory is still to be deleted, which it may not be if it changed after it was listed.
 Matches = Callable[[Record], bool]
+# How much of its exchange a message takes with it. With "replies", the replies to a user's message leave
+# recall. With "all", a call's results also go, and the whole exchange does unless a reply stays.
+Reach = Literal["none", "replies", "all"]
 
 GROUP = 25
 
@@ -29,13 +34,14 @@ def remove_all(
     matches: Matches = lambda record: True,
     *,
     singled_out: bool = False,
+    reach: Reach = "none",
 ) -> int:
     """Delete the memories and messages under these keys, and return how many memories that was.
 
     `singled_out` says that a matching fact is meant for itself, even if its sources are deleted too.
     A fact is deleted before its sources, so that stopping anywhere leaves none without them.
     """
-    cascade = _Cascade(matches, singled_out)
+    cascade = _Cascade(matches, singled_out, reach)
 
     def group(change: Change) -> tuple[list[bool | None], bool]:
         mine = [key for key in targets if key.pk == change.partition.pk]
@@ -53,9 +59,11 @@ def remove_all(
     return removed
 
 
-def rehearse(change: Change, targets: Sequence[Key], matches: Matches, *, singled_out: bool) -> None:
+def rehearse(
+    change: Change, targets: Sequence[Key], matches: Matches, *, singled_out: bool, reach: Reach
+) -> None:
     """Do all of `remove_all` in a change that is only looked at, and never committed."""
-    cascade = _Cascade(matches, singled_out)
+    cascade = _Cascade(matches, singled_out, reach)
     for item in filter(None, map(change.item, targets)):
         for step in cascade.steps(change, item):
             step()
@@ -68,9 +76,15 @@ def remove_derived(change: Change, record: Record) -> None:
     provenance.uncite(change, record.id)
 
 
+def withdraw(change: Change, turn: Record) -> None:
+    """Delete a turn and what derives from it, and leave its message in the transcript."""
+    for step in _Cascade(lambda other: False, singled_out=False).withdrawal(change, turn):
+        step()
+
+
 class _Cascade:
-    def __init__(self, matches: Matches, singled_out: bool) -> None:
-        self._matches, self._singled_out = matches, singled_out
+    def __init__(self, matches: Matches, singled_out: bool, reach: Reach = "none") -> None:
+        self._matches, self._singled_out, self._reach = matches, singled_out, reach
         # From a target down to the fact being deleted, so that the next transaction can go on from there.
         self._paths: dict[str, list[str]] = {}
 
@@ -79,6 +93,7 @@ class _Cascade:
             message = StoredMessage.of(item)
             record = change.record(message.turn) if message.turn else None
             if record is None:
+                yield from self._exchange(change, message)
                 yield partial(message.delete, change)
                 return
         elif not self._matches(record := Record.of(item)):
@@ -88,6 +103,40 @@ class _Cascade:
             yield partial(provenance.change_basis, change, record.id, spare)
             if not any(map(self._matches, change.records([record.id]))):
                 return
+        if self._reach != "none" and (said := _message_of(change, record)):
+            yield from self._exchange(change, said)
+        yield from self._whole(change, record)
+
+    def withdrawal(self, change: Change, turn: Record) -> Iterator[Step]:
+        yield from self.below(change, self._paths.setdefault(turn.id, [turn.id]))
+        for target in change.records([turn.id]):
+            yield from _unlinking(change, target)
+        yield partial(_withdraw, change, turn.id)
+
+    def _exchange(self, change: Change, message: StoredMessage) -> Iterator[Step]:
+        """What goes with a message. It goes first, so that the message still leads to it after a crash."""
+        if self._reach == "none":
+            return
+        if exchanges.part_of(change, message) != "user":
+            for result in reversed([*exchanges.results_of(change, message)] if self._reach == "all" else []):
+                yield partial(result.delete, change)
+            return
+        rest = exchanges.rest_of(change, message)
+        replies = {turn.id: turn for turn in change.records(one.turn for one in rest.messages if one.turn)}
+        stays = any(one.withdrawn for one in rest.messages) or not all(map(self._matches, replies.values()))
+        whole = self._reach == "all" and not stays
+        for one in reversed(rest.messages):
+            if (reply := replies.get(one.turn or "")) is None:
+                if whole:
+                    yield partial(one.delete, change)
+            elif self._reach == "all" and self._matches(reply):
+                yield from self.steps(change, change.item(change.partition.memory(reply.ref)) or {})
+            else:
+                yield from self.withdrawal(change, reply)
+        if rest.awaited:
+            yield partial(_mute, change, message.session)
+
+    def _whole(self, change: Change, record: Record) -> Iterator[Step]:
         yield from self.below(change, self._paths.setdefault(record.id, [record.id]))
         for target in change.records([record.id]):
             alone = not any(map(self._matches, change.records(target.basis)))
@@ -118,12 +167,36 @@ class _Cascade:
 
 
 def _deletion(change: Change, record: Record, for_itself: bool) -> Iterator[Step]:
+    yield from _unlinking(change, record)
+    yield partial(_delete, change, record.id, for_itself)
+
+
+def _unlinking(change: Change, record: Record) -> Iterator[Step]:
     # Each link can reach many items, so each is undone in a step of its own.
     for fact_id in record.facts:
         yield partial(provenance.uncite, change, record.id, [fact_id])
     for earlier in record.supersedes[1:]:
         yield partial(supersession.release, change, record.id, earlier)
-    yield partial(_delete, change, record.id, for_itself)
+
+
+def _withdraw(change: Change, turn_id: str) -> None:
+    for turn in change.records([turn_id]):
+        memories.delete(change, turn)
+        if message := _message_of(change, turn):
+            replace(message, turn=None, withdrawn=True, scope=turn.scope).save(change)
+            SessionHead.read(change, message.session).save(change)
+
+
+def _mute(change: Change, session_ref: str) -> None:
+    session = SessionHead.read(change, session_ref)
+    session.muted_until = change.now + exchanges.ANSWER_TIME
+    session.write(change)
+
+
+def _message_of(change: Change, record: Record) -> StoredMessage | None:
+    if record.kind != "turn" or record.session is None or record.seq is None:
+        return None
+    return StoredMessage.read(change, hashed(record.session), record.seq)
 
 
 def _delete(change: Change, memory_id: str, for_itself: bool) -> bool:
@@ -142,8 +215,6 @@ def _delete(change: Change, memory_id: str, for_itself: bool) -> bool:
         elif record.extracted:
             # What the sources that stay say by themselves is still true.
             extraction_queue.add(change, source)
-    if record.kind == "turn" and record.session is not None and record.seq is not None:
-        message = StoredMessage.read(change, hashed(record.session), record.seq)
-        if message:
-            message.delete(change)
+    if message := _message_of(change, record):
+        message.delete(change)
     return True

@@ -14,7 +14,7 @@ from typing import TypeVar
 
 from memcroft import limits
 from memcroft.api.ids import hashed, is_turn_id, turn_id
-from memcroft.engine import embedding
+from memcroft.engine import embedding, screening
 from memcroft.engine.facts import extraction_queue, inheritance, provenance, supersession
 from memcroft.engine.facts.inheritance import Limits
 from memcroft.engine.settings import Settings
@@ -143,7 +143,8 @@ class Copier:
         # A turn's id follows from its thread. Two spaces share one only if they come from one export.
         new.thread = new.thread if same_thread else old.thread
         new.last, new.turns, new.archived, new.updated = old.last, old.turns, old.archived, old.updated
-        change.head.restored = True
+        new.asked, change.head.restored = old.asked, True
+        screening.keep(change.head, new.ref, screening.learnt_in(self._source.head(), old.ref))
         new.write(change)
         self._event("session", name).record(change, number, began=change.head.seq)
         return new_name
