@@ -138,11 +138,8 @@ class Search:
             return
         # An approximate index loses matches under a narrow filter, and then there are few to read.
         narrow = bool(self._filters) and not (self._cut_off or self._past_window) and self._store.table.remote
-        if (
-            self._is_crowded_out(limit)
-            or (narrow and self._vectors)
-            or (distinct and self._is_all_copies(limit))
-        ):
+        copies = distinct and self._is_all_copies(limit)
+        if self._is_crowded_out(limit) or copies or (narrow and self._vectors):
             self.confirm((), self._all_matching())
 
     def make_sure_past_window(self) -> None:
@@ -203,7 +200,8 @@ class Search:
         found, self._found = self._found, []
         for index, matches in sorted(found, key=lambda one: one[0] is schema.WORDS):
             by_meaning = index is not schema.WORDS
-            self._cut_off |= by_meaning and len(matches) == MAX_TOP_K
+            is_full = len(matches) == (MAX_TOP_K if by_meaning else _BY_WORDS)
+            self._cut_off |= by_meaning and is_full
             in_window = 0
             for item, cosine in matches:
                 tokens, card = item["tokens"], Card.read(item)
@@ -224,9 +222,7 @@ class Search:
                     if by_meaning:
                         self._nearest.add(card.id)
             self._met_window |= in_window > 0
-            if len(matches) == (MAX_TOP_K if by_meaning else _BY_WORDS) and in_window > _FILLED * len(
-                matches
-            ):
+            if is_full and in_window > _FILLED * len(matches):
                 # The word index fills up its answer with texts that share no word.
                 self._filled_by_window |= by_meaning or self._shares_a_word(card)
 
