@@ -178,3 +178,12 @@ def test_repeats_are_one_hit_unless_distinct_is_off(ann):
 def test_a_line_shows_the_day_on_the_speakers_own_clock(ann):
     ann.persist([{"role": "user", "content": "I landed in Lima", "at": "2025-03-01T23:30:00-08:00"}])
     assert "[2025-03-01 | user" in ann.recall("landed in Lima").context
+
+
+def test_a_line_says_that_a_turns_words_were_edited(local_store):
+    ann = local_store.client.space("ann")
+    turn = ann.persist([user("My locker is 418")]).receipts[0].turn
+    assert "edited" not in ann.recall(ann.update(turn, importance=0.9).text).context
+    assert ann.recall(ann.update(turn, text="My locker is 481").text).context.endswith(
+        "edited] My locker is 481"
+    )

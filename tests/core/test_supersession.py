@@ -3,6 +3,7 @@ import random
 import pytest
 
 from tests.support.extraction import extractor, fact
+from tests.support.faults import Time
 from tests.support.talk import assistant, texts, user
 
 
@@ -53,6 +54,32 @@ def test_a_facts_own_time_places_it_although_its_source_is_newer(ann):
     oslo = ann.remember("Lives in Oslo", at=day(5))
     rome = ann.remember("Lives in Rome", sources=[turn], at=day(1), supersedes=oslo.id)
     assert ann.update(rome.id, importance=0.9).superseded_by == oslo.id
+
+
+@pytest.mark.parametrize("sourced", [False, True])
+def test_with_no_time_given_the_new_one_wins_whatever_the_clocks_say(ann, monkeypatch, sourced):
+    clock = Time(monkeypatch)
+    for city, old in (("Oslo", None), ("Rome", "Oslo"), ("Lima", "Oslo"), ("Lima", None)):
+        sources = [ann.persist([user(f"I live in {city}")]).receipts[0].turn] if sourced else []
+        ann.remember(f"Lives in {city}", id=city, sources=sources, supersedes=old)
+        assert texts(ann.memories(kinds=["note", "fact"])) == [f"Lives in {city}"]
+        clock.skip(-2)
+
+
+def test_a_fact_that_is_saved_late_is_still_placed_by_when_its_turn_arrived(ann):
+    rome, oslo = (ann.persist([user(city)]).receipts[0].turn for city in ("Rome", "Oslo"))
+    current = ann.remember("Lives in Oslo", sources=[oslo])
+    assert ann.remember("Lives in Rome", sources=[rome], supersedes=current.id).superseded_by == current.id
+
+
+def test_an_extracted_fact_from_a_slow_clock_supersedes(open_store, models, monkeypatch):
+    clock, ann = Time(monkeypatch), open_store("sqlite", extractor="bedrock").client.space("ann")
+    models.chat = extractor({f"I live in {city}": (f"Lives in {city}", "home") for city in ("Oslo", "Rome")})
+    for city in ("Oslo", "Rome"):
+        ann.persist([user(f"I live in {city}")], city)
+        ann.wait()
+        clock.skip(-30)
+    assert texts(ann.memories(kinds=["fact"])) == ["Lives in Rome"]
 
 
 def extracted(open_store, models, *steps):

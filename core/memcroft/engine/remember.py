@@ -209,7 +209,11 @@ def _save(
         )
     if sources and note.at is None:
         record.at = max(source.at for source in sources)
-    if twin := _merged(change, note, record, sources):
+    by_clock = record.at
+    if note.at is None:
+        olds = [note.supersedes] if note.supersedes else record.supersedes
+        record.at = supersession.time_after(change, by_clock, sources, olds)
+    if record.at == by_clock and (twin := _merged(change, note, record, sources)):
         record = twin
     else:
         if sources:

@@ -45,6 +45,8 @@ class Candidate:
     utc_offset: int = 0
     # A note that an end user's own credential wrote.
     by_end_user: bool = False
+    # A turn whose words were changed after they were said.
+    edited: bool = False
     # Ids and threads are unique only within it.
     space: str = ""
     # The stored vector of its best passage, if the calibrated embedder made it.

@@ -116,6 +116,8 @@ def _label(line: Candidate, room: int) -> str:
         fields.append(f"session {_field(line.session)}")
     if line.scope not in ("", "/"):
         fields.append(_field(line.scope))
+    if line.edited:
+        fields.append("edited")
     if line.superseded:
         fields.append("superseded")
     if line.outdated:

@@ -38,7 +38,8 @@ class Record:
     expires: int | None = None
     read: int | None = None
 
-    # Where it was said. A fact has those of its first source, but no position, role or name.
+    # Where it was said. A fact has those of its first source, but no position or role.
+    # Nor has it a stored name: recall gives it its speaker's.
     session: str | None = None
     thread: str | None = None
     seq: int | None = None

@@ -257,6 +257,8 @@ class _Commit:
         olds += [self._stored.get(rival.label) for rival in rivals if claim.label in rival.supersedes]
         if repeated and repeated.superseded_by:
             olds.append(repeated.id)
+        outdated = [old.id for old in speakers_own(change.records(filter(None, olds)))]
+        fact.at = supersession.time_after(change, fact.at, sources, outdated)
         if same is None:
             # Reading a turn for the second time must not give it its superseded facts again.
             cited = change.records(fact_id for source in sources for fact_id in source.facts)
@@ -272,6 +274,6 @@ class _Commit:
             memories.save(change, same)
         else:
             return None
-        for old in speakers_own(change.records(filter(None, olds)))[: supersession.MOST_SUPERSEDED]:
-            supersession.supersede(change, same.id, old.id)
+        for old in outdated[: supersession.MOST_SUPERSEDED]:
+            supersession.supersede(change, same.id, old)
         return same.id

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import takewhile
 
@@ -29,6 +29,19 @@ def supersede(change: Change, new_id: str, old_id: str) -> None:
     newer = next((one for one in (new, ours) if one.last_said >= theirs.last_said), theirs)
     if len(newer.supersedes) < MOST_SUPERSEDED:
         link(change, (ours if newer is theirs else theirs).id, newer.id)
+
+
+def time_after(change: Change, at: int, sources: Sequence[Record], old_ids: Iterable[str]) -> int:
+    """The time for a record that has none of its own, so that a slow clock does not put it before these.
+
+    Its sources still place it if they were given a time, or if they arrived before the other's did.
+    """
+    if any(source.at != source.updated for source in sources):
+        return at
+    arrived = max((source.serial for source in sources), default=change.head.serial)
+    latest = (_latest(change, old) for old in change.records(old_ids))
+    earlier = (one for one in latest if all(cited.serial <= arrived for cited in change.records(one.sources)))
+    return max([at, *(one.last_said for one in earlier)])
 
 
 def withdraw(change: Change, memory_id: str) -> None:

@@ -268,7 +268,7 @@ class Search:
         candidate = self._candidate(record, text, record.at, similarity)
         candidate.session, candidate.scope = record.session, record.scope
         candidate.utc_offset = record.utc_offset * 60
-        candidate.by_end_user = record.by_end_user
+        candidate.by_end_user, candidate.edited = record.by_end_user, record.edited
         if record.meaning and record.model == self.reader.calibrated_model:
             candidate.vector = record.piece_vectors()[passage]
         candidate.passage = text if record.passages > 1 and self._query else ""
