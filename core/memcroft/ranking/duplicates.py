@@ -39,10 +39,7 @@ class _Gist(NamedTuple):
     # In order, since "Ann owes Bob" is not "Bob owes Ann".
     stems: tuple[str, ...]
     signs: str
-    speaker: tuple[str | None, bool]
-    # The same words mean something else in another project.
-    filed: tuple[str, str]
-    day: str | None
+    setting: tuple[object, ...]
     # A bare "yes" means what the turn before it asked.
     place: int | None
 
@@ -51,22 +48,37 @@ class Copies:
     """Which of the hits say the same as another."""
 
     def __init__(self, ranked: Sequence[Ranked]) -> None:
+        self._ranked = ranked
         self._hits = {hit.candidate.key: hit for hit in ranked}
         self._by_ending: dict[str, list[Ranked]] = {}
         self._facts: dict[tuple[str, str], list[Candidate]] = {}
+        self._gists: dict[object, _Gist] = {}
         for hit in ranked:
             candidate = hit.candidate
             self._by_ending.setdefault(_outline(candidate.text), []).append(hit)
             for source in candidate.sources if candidate.kind == "fact" else ():
                 self._facts.setdefault((candidate.space, source), []).append(candidate)
 
+    def gist(self, candidate: Candidate) -> _Gist:
+        if (said := (candidate.key, candidate.name, candidate.at, candidate.position)) not in self._gists:
+            self._gists[said] = _gist(candidate)
+        return self._gists[said]
+
     def of(self, candidate: Candidate) -> list[Ranked]:
         """With itself. Those from a period that the query names are first, and then the newest."""
         alike = self._by_ending.get(_outline(candidate.text), [])
         if len(alike) > 1:
-            gist = _gist(candidate)
-            alike = [hit for hit in alike if _gist(hit.candidate) == gist]
+            alike = [hit for hit in alike if self.gist(hit.candidate) == self.gist(candidate)]
         return sorted(alike, key=lambda hit: (-hit.parts.get("date", 0.0), -hit.candidate.at))
+
+    def unrepeated(self, count: int) -> list[Ranked]:
+        """Up to `count` of the first hits, with no two of one gist."""
+        kept: dict[_Gist, Ranked] = {}
+        for hit in self._ranked:
+            if len(kept) >= count:
+                break
+            kept.setdefault(self.gist(hit.candidate), hit)
+        return list(kept.values())
 
     def standing_for(self, turn: Candidate) -> list[Candidate]:
         """The facts that say all that a turn does, and say who said it, and where."""
@@ -93,20 +105,10 @@ def distinct(ranked: Sequence[Ranked]) -> Iterator[Ranked]:
     seen: set[_Gist] = set()
     for hit in ranked:
         for candidate in copies.standing_for(hit.candidate) or [hit.candidate]:
-            if (gist := _gist(candidate)) not in seen:
+            if (gist := copies.gist(candidate)) not in seen:
                 seen.add(gist)
                 kept = copies.of(candidate)[0].candidate
                 yield Ranked(candidate if kept.at == candidate.at else kept, hit.score, hit.parts)
-
-
-def unrepeated(ranked: Sequence[Ranked], count: int) -> list[Ranked]:
-    """Up to `count` of the first hits, with no two of one gist."""
-    kept: dict[_Gist, Ranked] = {}
-    for hit in ranked:
-        if len(kept) >= count:
-            break
-        kept.setdefault(_gist(hit.candidate), hit)
-    return list(kept.values())
 
 
 def repeats(said: Candidate, shown: Sequence[Candidate], likeness: Likeness) -> bool:
@@ -134,9 +136,8 @@ def repeats(said: Candidate, shown: Sequence[Candidate], likeness: Likeness) -> 
 
 
 def _agree(first: Candidate, second: Candidate) -> bool:
-    """Whether they have one speaker, scope and "today", and the same names, numbers, negations and people."""
-    settings = {(gist.speaker, gist.filed, gist.day) for gist in map(_gist, (first, second))}
-    return len(settings) == 1 and all(
+    """Whether they have one setting, and the same names, numbers, negations and people."""
+    return _setting(first, words(first.text)) == _setting(second, words(second.text)) and all(
         set(pattern.findall(fold(first.text))) == set(pattern.findall(fold(second.text)))
         for pattern, fold in ((_PARTICULAR, str.strip), (_CONTRAST, str.lower), (_PERSONS, str.lower))
     )
@@ -167,7 +168,11 @@ def _gist(candidate: Candidate) -> _Gist:
         )
     else:
         stems, signs = tuple(text.casefold().split()), ""
-    speaker, filed = (candidate.name, candidate.role == "assistant"), (candidate.space, candidate.scope)
-    day = None if _TIED_TO_ITS_DAY.isdisjoint(every) else candidate.day
     place = candidate.position if STOP_WORDS.issuperset(every) else None
-    return _Gist(stems, signs, speaker, filed, day, place)
+    return _Gist(stems, signs, _setting(candidate, every), place)
+
+
+def _setting(said: Candidate, its_words: list[str]) -> tuple[object, ...]:
+    """What "I", "the project" and "today" would mean in it."""
+    day = None if _TIED_TO_ITS_DAY.isdisjoint(its_words) else said.day
+    return said.name, said.role == "assistant", said.space, said.scope, day

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from memcroft.ranking import updates
 from memcroft.ranking.candidates import Candidate, Query, Ranked
-from memcroft.ranking.duplicates import Copies, unrepeated
+from memcroft.ranking.duplicates import Copies
 from memcroft.ranking.signals import signals
 
 WEIGHTS = {
@@ -60,10 +60,11 @@ def shortlist(
     ranked = _ranked(query, candidates, reread=False)
     size = limit + max(limit, _SPARE)
     # Copies of one text must not use up the list; those that fill it are spares for hits since forgotten.
-    different = unrepeated(ranked, size - _SPARE // 2) if distinct else []
+    copies = Copies(ranked)
+    different = copies.unrepeated(size - _SPARE // 2) if distinct else []
     chosen = list({hit.candidate.key: hit.candidate for hit in different + ranked[:size]}.values())[:size]
     # Only a copy's record tells its scope, and that its day may be shown.
-    copies, taken = Copies(ranked), {candidate.key for candidate in chosen}
+    taken = {candidate.key for candidate in chosen}
     repeated = (copy.candidate for hit in different[:limit] for copy in copies.of(hit.candidate))
     chosen += [candidate for candidate in repeated if candidate.key not in taken]
     chosen += updates.worth_reading(ranked[size:], candidates)
