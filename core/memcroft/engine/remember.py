@@ -17,6 +17,7 @@ from memcroft.engine.context import EngineContext
 from memcroft.engine.embedding import check_length
 from memcroft.engine.facts import cascade, extraction_queue, inheritance, provenance, supersession
 from memcroft.engine.facts.inheritance import Limits
+from memcroft.engine.search.lineage import for_caller
 from memcroft.engine.settings import Settings
 from memcroft.errors import ConflictError, InvalidRequestError, NotFoundError, TooLargeError
 from memcroft.inputs import NewNote
@@ -104,6 +105,8 @@ def update(context: EngineContext, store: SpaceStore, request: UpdateRequest) ->
     record = apply(store, plan, start)
     inheritance.finish(store, [record.ref] if record.dependents else [])
     store.table.scrub()
+    if store.end_user and (record.superseded_by or record.facts):
+        record = for_caller(store, store.head(), [record.ref]).get(record.ref, record)
     memory = store.public(record).model_copy(update={"redacted": replaced})
     return MemoryReply(memory=memory, warnings=warnings)
 

@@ -7,8 +7,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from memcroft.api.ids import is_turn_id
+from memcroft.api.requests import ProfileRequest
 from memcroft.engine.search.selection import Selection
 from memcroft.ranking import coverage
+from memcroft.runtime import clock
 from memcroft.storage import facets, keys
 from memcroft.storage.reads import Head, SpaceStore
 from memcroft.storage.record import Record
@@ -29,6 +31,14 @@ def speaker_of(fact: Record, read: Callable[[str], Record | None]) -> str | None
     """Who said the turns that a fact was worded from, if they have a name."""
     turns = (read(source) for source in fact.basis if source in fact.sources and is_turn_id(source))
     return ", ".join(sorted({turn.name for turn in turns if turn and turn.name})) or None
+
+
+def for_caller(store: SpaceStore, head: Head, refs: Iterable[str]) -> dict[str, Record]:
+    """`store.records`, but an end user is not told that another's private memory has superseded one."""
+    if not store.end_user:
+        return store.records(head, refs)
+    viewer = Selection(ProfileRequest(space=str(store.name), viewer=store.name), clock.now())
+    return {ref: seen.record for ref, seen in Lineage(store, head, viewer).read(refs).items() if seen}
 
 
 class Lineage:
