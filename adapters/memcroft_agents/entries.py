@@ -67,7 +67,7 @@ class Entry:
             content = "\n".join(part["text"] for part in content if isinstance(part.get("text"), str))
         entry = cls(message.role, content, message.payload, "", message.metadata, message.at, key="")
         entry.seq, entry.archived, entry.indexed = message.seq, message.archived, message.turn is not None
-        entry.name, entry.edited = message.name, getattr(message, "edited", False)
+        entry.name, entry.edited = message.name, message.edited
         return entry
 
     @property

@@ -105,4 +105,20 @@ class Rewrite:
         return steps
 
 
+def moving(
+    entries: list[Entry], originals: list[Entry], *, new_window: bool = False
+) -> list[Append | Remove]:
+    """Append copies, then remove the originals, since a copy would outlive the forgetting of its original.
+
+    Removing a question takes its replies out of recall, up to the user's next message after a gap. So that
+    no copy passes for such a reply, they begin with a gap, and with a blank user's message if they need one.
+    """
+    place = next((n for n, entry in enumerate(entries) if entry.role == "user" or entry.indexed), None)
+    if place is not None and any(entry.role == "user" for entry in originals):
+        gap, blank = Entry("system", ""), Entry("user", "", carries_on=True)
+        parting = [gap] if entries[place].role == "user" else [gap, blank]
+        entries, originals = [*entries[:place], *parting, *entries[place:]], [gap, *originals]
+    return [write for write in (Append(entries, new_window), Remove(originals)) if write.entries]
+
+
 Write = Append | Remove | Archive | Rewrite

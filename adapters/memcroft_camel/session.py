@@ -11,13 +11,15 @@ from memcroft_agents.blocking import blocking
 from memcroft_agents.conversation import Conversation
 from memcroft_agents.entries import Entry
 from memcroft_agents.reporting import Reporter
-from memcroft_agents.writes import Append, Remove, Write
+from memcroft_agents.writes import Append, Remove, moving
 from memcroft_camel import callers, records, speech
 
 SURFACE = "camel"
 
 
 class Session:
+    _serving_program = False
+
     def __init__(
         self, binding: Binding, name: str, report: Reporter, *, index: bool, batch_tools: bool
     ) -> None:
@@ -26,7 +28,6 @@ class Session:
         # Each start brings its own, so it is never stored.
         self.prompt: Entry | None = None
         self._in_turn = False
-        self._serving_program = False
         # The window before the last `clear()`, in case it is written back.
         self._cleared: list[Entry] = []
 
@@ -53,7 +54,6 @@ class Session:
         for entry in entries:
             if (uuid := self._uuid(entry)) in known:
                 continue
-            # A copy of a turn would outlive the forgetting of its original, so the original goes.
             if uuid and (original := cleared.get(uuid)):
                 originals.append(original)
                 new.append(replace(entry, at=original.at, indexed=original.indexed))
@@ -61,7 +61,7 @@ class Session:
                 new.append(self._as_indexed(entry))
         if not new:
             return
-        writes: list[Write] = [Append(new), *([Remove(originals)] if originals else [])]
+        writes = moving(new, originals)
         is_tool_round = not ends_turn and all(entry.role != "user" for entry in new)
         if self.batch_tools and is_tool_round and callers.will_ask_the_model_again():
             self.conversation.hold(*writes)
@@ -102,7 +102,7 @@ class Session:
             else:
                 going += left[:place]
                 del left[: place + 1]
-        blocking(self.conversation.write(*([Append(new)] if new else []), Remove([*going, *left]), last=True))
+        blocking(self.conversation.write(*moving(new, [*going, *left]), last=True))
 
     def forget(self, *, whole_user: bool) -> int:
         self._cleared = []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Mapping
+from contextvars import ContextVar
 from dataclasses import replace
 from datetime import datetime
 from typing import Annotated, Any
@@ -29,6 +30,10 @@ from memcroft_agents.runs import Run, RunAdapter, RunOptions, framed
 from memcroft_langgraph import messages as forms
 
 _SURFACE = "langchain"
+_HOOK_NODES = (".before_agent", ".before_model", ".after_model", ".after_agent")
+
+# A tool that gives its agent a config of its own may leave no other sign.
+_in_tool = ContextVar("memcroft_in_tool", default=False)
 
 
 class _Turn(TypedDict):
@@ -103,6 +108,22 @@ class MemcroftMiddleware(RunAdapter, AgentMiddleware[_State, Any]):
         """Called by an async agent for each model request."""
         request, turn = await self._with_memory(request)
         return _noted(await handler(request), turn)
+
+    def wrap_tool_call(self, request: Any, handler: Callable[[Any], Any]) -> Any:
+        """Called by the agent for each tool call."""
+        token = _in_tool.set(True)
+        try:
+            return handler(request)
+        finally:
+            _in_tool.reset(token)
+
+    async def awrap_tool_call(self, request: Any, handler: Callable[[Any], Awaitable[Any]]) -> Any:
+        """Called by an async agent for each tool call."""
+        token = _in_tool.set(True)
+        try:
+            return await handler(request)
+        finally:
+            _in_tool.reset(token)
 
     def after_agent(self, state: _State, runtime: Runtime[Any]) -> None:
         """Called by the agent when a run ends."""
@@ -232,11 +253,11 @@ def _agent() -> str:
 
 
 def _is_nested() -> bool:
-    """Whether a tool started this run, whose question is then a model's."""
+    """Whether a tool or a middleware started this run, whose question is then a program's."""
     metadata = get_config().get("metadata", {})
-    return "lc_tool_call_id" in metadata or "tools" in _nodes(
-        metadata.get("checkpoint_ns", "")
-    ) + _agent().split("|")
+    callers = [*_nodes(metadata.get("checkpoint_ns", "")), *_agent().split("|")]
+    is_within = any(node == "tools" or node.endswith(_HOOK_NODES) for node in callers)
+    return is_within or _in_tool.get() or "lc_tool_call_id" in metadata
 
 
 def _nodes(namespace: str) -> list[str]:

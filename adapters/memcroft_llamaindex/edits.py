@@ -6,7 +6,7 @@ from collections.abc import Hashable, Mapping
 
 from memcroft_agents.entries import Entry
 from memcroft_llamaindex import marks
-from memcroft_llamaindex.messages import identity, is_talk
+from memcroft_llamaindex.messages import identity, is_own, is_talk
 
 # A new first message is an edit, and not a new conversation, if so many stored ones still follow it.
 _AFTER_AN_EDITED_OPENING = 3
@@ -14,6 +14,11 @@ _AFTER_AN_EDITED_OPENING = 3
 
 def replaced(old: list[Entry], new: list[Entry], originals: Mapping[Entry, Entry]) -> list[Entry]:
     """The stored messages whose place the new history gives to others. In doubt there are none."""
+    # What another surface added to the session was never in the application's history.
+    return list(filter(is_own, _displaced(old, new, originals)))
+
+
+def _displaced(old: list[Entry], new: list[Entry], originals: Mapping[Entry, Entry]) -> list[Entry]:
     talk, new_talk = list(filter(is_talk, old)), list(filter(is_talk, new))
     before, after = [identity(originals.get(one, one)) for one in talk], list(map(identity, new_talk))
     if not (parting := _parting(before, after)) or parting[0] == len(before):

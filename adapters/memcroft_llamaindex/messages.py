@@ -187,6 +187,10 @@ def is_readable(entry: Entry) -> bool:
     return entry.is_plain_talk or (entry.payload or b"").startswith(f"{_FORM}\n".encode())
 
 
+def is_own(entry: Entry) -> bool:
+    return entry.edited or (entry.payload or b"").startswith((_FORM.encode(), _WORDS_FORM.encode()))
+
+
 def is_talk(entry: Entry) -> bool:
     """What was said, even if it was kept out of recall."""
     return entry.indexed or entry.is_plain_talk

@@ -8,7 +8,7 @@ from itertools import takewhile
 
 from memcroft_agents.conversation import Conversation
 from memcroft_agents.entries import Entry
-from memcroft_agents.writes import Append, Archive, Remove
+from memcroft_agents.writes import Append, Archive, Remove, moving
 from memcroft_llamaindex import edits, marks, saved
 from memcroft_llamaindex.messages import identity, is_talk
 from memcroft_llamaindex.originals import originals
@@ -40,14 +40,26 @@ def _steps(history: list[Entry], given: list[Entry], changed: dict[Entry, Entry]
     pairs = _pairs(old_talk, talk, changed)
     steps = _in_place(old_talk, talk, pairs)
     if steps is None:
-        # A copy of a turn would outlive the forgetting of its original, so the original goes.
         moved = [_moved(pairs[n], new, changed) if n in pairs else new for n, new in enumerate(talk)]
         opening = [marks.reset()] if history else []
-        return [Append([*opening, *prompts, *moved], new_window=bool(history)), Remove(list(pairs.values()))]
+        replies = _parted_replies(old_talk, set(pairs.values()))
+        entries = [*(replace(one.marked(), said=one.text) for one in replies), *opening, *prompts, *moved]
+        return [*moving(entries, [*pairs.values(), *replies], new_window=bool(history))]
     slid = any(isinstance(step, Archive) for step in steps)
     if slid or [identity(p) for p in prompts] != [identity(p) for p in old_prompts if not p.archived]:
         steps += [Remove(old_prompts), Append([marks.pinned(prompt) for prompt in prompts])]
     return steps
+
+
+def _parted_replies(old: list[Entry], moved: set[Entry]) -> list[Entry]:
+    """Those that would leave recall if their question moved without them. They move out of sight."""
+    replies, is_parted = [], False
+    for before, entry in zip([None, *old], old, strict=False):
+        if entry.role == "user":
+            is_parted = entry in moved or (is_parted and before is not None and before.role == "user")
+        elif is_parted and entry.indexed and entry not in moved:
+            replies.append(entry)
+    return replies
 
 
 def _moved(old: Entry, new: Entry, changed: dict[Entry, Entry]) -> Entry:

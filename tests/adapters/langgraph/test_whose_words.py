@@ -94,6 +94,9 @@ def test_notice_is_not_the_assistants_answer(process, ann, other, script, order)
 def test_feedback_from_a_middleware_is_not_the_users_and_only_the_last_answer_is_saved(process, ann):
     @after_model(can_jump_to=["model"])
     def judge(state, runtime):
+        create_agent(ScriptedModel(), middleware=[MemcroftMiddleware(**ann.options)]).invoke(
+            {"messages": "Judge it."}
+        )
         if state["messages"][-1].text == "Meh.":
             return {"messages": [HumanMessage("Be more polite.")], "jump_to": "model"}
         return None

@@ -30,6 +30,7 @@ def test_setting_a_longer_history_adds_only_its_new_message(open_store):
 CHANGES = {
     "redact": lambda space: space.redact("Núñez"),
     "redact with other words": lambda space: space.redact("Núñez", replacement="Doe"),
+    "update": lambda space: space.update(next(space.memories(oldest_first=True)).id, text="Call me Jo."),
     "before_save": lambda space: None,
 }
 

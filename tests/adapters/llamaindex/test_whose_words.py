@@ -181,3 +181,10 @@ async def test_another_process_does_not_bring_back_what_was_forgotten_before_a_s
     for words in ("AaBbCcDd", "AaBbCcDdEe"):
         await store(words)
         assert texts(ann) == [word for word in words if word not in forgotten]
+
+
+def test_history_that_lacks_what_another_surface_added_does_not_forget_it(options, ann):
+    (memory := MemcroftMemory(**options())).put_messages(chat("A", "a"))
+    ann.persist([{"role": "user", "content": "By phone"}])
+    memory.set(chat("A", "a", "B"))
+    assert sorted(texts(ann)) == ["A", "B", "By phone", "a"]
