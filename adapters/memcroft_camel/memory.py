@@ -69,7 +69,7 @@ class MemcroftMemory(AgentMemory):
         *,
         session_id: str = "default",
         top_k: int = 5,
-        recall_timeout: float = 1.2,
+        recall_timeout: float = 3.0,
         min_query_chars: int = 0,
         budget_chars: int = 4000,
         recall_in: Literal["system", "user"] = "user",

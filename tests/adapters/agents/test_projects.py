@@ -4,6 +4,7 @@ import pytest
 from camel.memories import MemoryRecord
 from camel.messages import BaseMessage
 from camel.types import OpenAIBackendRole
+from llama_index.core.base.llms.types import ChatMessage
 
 import memcroft_camel
 import memcroft_llamaindex
@@ -76,3 +77,11 @@ def test_session_that_two_projects_already_share_resumes_as_each_ones_part(memor
         [],
     ]
     assert (memory("shop").forget_session(), texts(ann, session="default")) == (1, ["A complaint", "Another"])
+
+
+def test_forgetting_a_projects_user_takes_its_tool_results_too(ann, local_store):
+    for project in ("hr", "shop"):
+        result = ChatMessage(role="tool", content=f"Result for {project}")
+        LlamaIndex(**ann.options, project=project).put_messages([user("Look it up"), result])
+    LlamaIndex(**ann.options, project="shop").forget_user()
+    assert ["Result for " + project in local_store.raw() for project in ("hr", "shop")] == [True, False]
