@@ -8,11 +8,19 @@ from memcroft import Memcroft
 from tests.support.deployment import ROOT, Deployment
 from tests.support.extraction import extractor
 from tests.support.node import put_node_on_path
-from tests.support.talk import contents, texts, user
+from tests.support.talk import contents, texts
 
 put_node_on_path()
 
 RELEASE = "b3041aa"
+OLD_WRITER = """
+import sys
+from memcroft import Memcroft
+with Memcroft(sys.argv[1], api_key=sys.argv[2]) as client:
+    ann = client.space("ann")
+    ann.persist([{"role": "user", "content": "I keep bees"}], "chat")
+    ann.remember("Prefers email", id="note")
+"""
 OLD_CLIENT = """
 import sys
 from memcroft import Memcroft
@@ -33,8 +41,8 @@ def test_a_1_0_stack_keeps_its_table_url_keys_and_memories(tmp_path):
         key, outputs = stack.keys.create(), stack.outputs
         with Memcroft(stack.url, api_key=key) as client:
             ann = client.space("ann")
-            ann.persist([user("I keep bees")], "chat")
-            ann.remember("Prefers email", id="note")
+            command = [sys.executable, "-c", OLD_WRITER, stack.url, key]
+            subprocess.run(command, env={**os.environ, **release}, check=True)
             ann.wait()
             assert "bees" in ann.recall("bees").context
             before = list(ann.export())

@@ -89,6 +89,7 @@ def test_an_end_users_key_writes_only_as_the_user(api):
     ann, phone = api.client.space("ann"), Assistant(api, space="ann", end_user=True)
     staff = ann.remember("No refund is due")
     ann.remember("Suspected of fraud", private=True, owner="staff")
+    assert phone.tools() == ["recall", "list", "remember", "forget"]
     assert "cannot change" in phone.call("update", id=staff.id, text="A refund is due")
     mine = re.search('"(.*)"', phone.call("remember", text="I was promised a refund"))[1]
     assert (ann.get(mine).source.surface, ann.get(staff.id).text) == ("end-user", staff.text)
@@ -173,7 +174,7 @@ def test_a_deployed_api_refuses_other_sites_and_names_its_issuer(engine):
         assert ask("OPTIONS", f"/.well-known/oauth-protected-resource{path}")["statusCode"] == 204
 
 
-def test_every_tool_works_for_a_token_within_an_end_users_rights(engine):
+def test_the_tools_work_for_a_token_within_an_end_users_rights(engine):
     routes, ann = Routes(engine, by_jwt("default", ["handbook"])), space_of(engine)
     staff = ann.remember("No refund is due")
     ann.remember("A refund would be fraud", private=True, owner="staff")
@@ -184,8 +185,7 @@ def test_every_tool_works_for_a_token_within_an_end_users_rights(engine):
         event = {"version": "2.0", "rawPath": "/mcp", "headers": {}, "body": body, "requestContext": context}
         return json.loads(routes.answer(event)["body"])["result"]["content"][0]["text"]
 
-    mine = re.search('"(.*)"', call("remember", text="I want a refund", categories=["money"]))[1]
-    assert call("update", id=mine, text="I need a refund") == "Updated."
+    mine = re.search('"(.*)"', call("remember", text="I need a refund", categories=["money"]))[1]
     for shown in (call("list"), call("recall", query="I need a refund")):
         assert "I need a refund" in shown and "fraud" not in shown
     assert "cannot change" in call("update", id=staff.id, text="A refund is due")

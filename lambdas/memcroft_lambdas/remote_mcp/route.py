@@ -71,9 +71,12 @@ def answer(
             facts.update(audit.describe(name, named, caller.tenant))
         return _call(tools(), name, arguments, facts)
 
-    status, reply = protocol.respond(
-        body, headers, lambda: [mcp_tools.described(tool) for tool in tools()], call_tool
-    )
+    def list_tools() -> list[protocol.Json]:
+        # An end user may change only their own words, which are just what no tool may rewrite.
+        offered = (tool for tool in tools() if not (caller.end_user and tool.name == "update"))
+        return list(map(mcp_tools.described, offered))
+
+    status, reply = protocol.respond(body, headers, list_tools, call_tool)
     if reply is None:
         return Response(status, body="")
     if "error" in reply:
