@@ -68,7 +68,7 @@ export function editor(space, memory) {
 function consequences(space, memory, found) {
   const going = found?.dependent_facts ?? [];
   return [
-    h("p", {}, `In the space ${space}. The old text is not kept.`, memory.kind === "turn" && " The transcript stays as it was said."),
+    h("p", {}, `In the space ${space}. The old text is not kept.`, memory.kind === "turn" && " The transcript changes too."),
     warnings(found?.warnings ?? [NO_PREVIEW]),
     listed("Facts that depend on the old text, and will go", going),
     listed("Will be current again", (found?.current_again ?? []).filter((old) => going.some((fact) => fact.id === old.superseded_by))),

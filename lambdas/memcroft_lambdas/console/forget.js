@@ -52,7 +52,8 @@ export function forget(space, what, filter, note) {
       listed("Will be current again", found.current_again),
       listed("Will go", found.memories),
       listed("Facts that depend on them, and will go too", found.dependent_facts),
-      filter.ids ? choices.length > 0 && section("Will stay and can be recalled, unless you tick them", choices) : listed("Replies that will stay", staying),
+      found.messages?.length > 0 && section("Other messages that go too", found.messages.map((message) => h("div.card", {}, `${message.role}: ${message.text}`))),
+      filter.ids ? choices.length > 0 && section("Will stay unless you tick them, though a reply leaves recall", choices) : listed("Replies that will stay, but leave recall", staying),
     ];
   });
 

@@ -32,7 +32,7 @@ function topic(space) {
     const found = await preview(space, { about: words });
     if (!found) return failure("This stack is too old to find a topic. Upgrade it, or use Recall.");
     if (!found.memories.length) return [warnings(found.warnings), state("Nothing was found about that.")];
-    const picked = new Set(found.memories.map((memory) => memory.id));
+    const picked = new Set([...found.memories, ...found.replies].map((memory) => memory.id));
     const review = () => (picked.size ? forget(space, `what you ticked about “${words}”`, { ids: [...picked] }) : notify("Tick at least one memory."));
     const refused = refusal("forget", space);
     return [
