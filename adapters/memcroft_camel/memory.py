@@ -61,8 +61,8 @@ class MemcroftMemory(AgentMemory):
         >>> ChatAgent("You book travel.", memory=MemcroftMemory(user_id="ann", session_id="trip"))
     """
 
-    # Also what a pickle from release 1.0 gets.
-    _recall_in = "user"
+    # A pickle from release 1.0 goes on as it did.
+    _recall_in = "system"
 
     def __init__(
         self,
