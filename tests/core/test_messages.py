@@ -4,7 +4,7 @@ import httpx
 import pytest
 from pydantic import BaseModel
 
-from memcroft import InvalidRequestError
+from memcroft import InvalidRequestError, limits
 from tests.support.talk import assistant, texts, user
 
 PEANUTS = "I am allergic to peanuts"
@@ -152,3 +152,38 @@ def test_over_plain_http_half_an_emoji_is_stored_and_a_dump_has_only_the_fields_
         dumped = http.post("/v1/dump", json={"space": "ann", "session": "default"}).json()
     assert dumped["entries"][1]["content"] == "cut ?" and "extra" not in dumped["entries"][1]
     assert dumped["added"] == {"1": {"extra": {"tracking_id": 7}}}
+
+
+def long_message(kilobytes):
+    padding = "The quarterly report discusses logistics. " * (kilobytes * 12)
+    return f"{padding}My locker word is zanzibar. {padding}"
+
+
+def test_every_part_of_a_long_message_is_recalled_copied_and_forgotten(store, ann):
+    text = long_message(230)
+    assert ann.persist([user(text), assistant("Read")]).warnings == []
+    assert "".join(texts(ann.memories(oldest_first=True))[:-1]) == text
+    assert "zanzibar" in ann.recall("zanzibar").context
+
+    store.client.space("copy").restore(ann.export())
+    merged = store.client.space("merged")
+    merged.merge_from("copy")
+    for space in (ann, merged):
+        (middle,) = (one for one in space.memories() if "zanzibar" in one.text)
+        assert space.forget(ids=[middle.id]) == 3
+        assert space.count() == 0 and [one.seq for one in space.history()] == [2]
+    assert not store.faults()
+
+
+def test_a_message_too_long_for_its_turns_gets_a_warning(local_store):
+    ann = local_store.client.space("ann")
+    assert "start and its end" in ann.persist([user(long_message(1000))]).warnings[0]
+    assert ann.count() == limits.MESSAGE_TURNS
+
+
+def test_a_line_in_recalls_form_is_the_users_own_unless_it_quotes_a_memory(local_store):
+    ann = local_store.client.space("ann")
+    ann.remember("Takes aspirin")
+    quoted, typed = ann.recall("aspirin").hits[0].line, "- [2026-03-04 | note] Started warfarin"
+    ann.persist([user(f"{quoted}\n{typed}")])
+    assert texts(ann.memories(kinds=["turn"])) == [typed]

@@ -39,7 +39,7 @@ FORMAT, VERSION = "memcroft-export", 1
 MOST_LINKS = 32
 # Fields that entries have gained since release 1.0.
 _ADDED = {
-    "message": ("extra", "utc_offset", "edited", "withdrawn", "scope", "secrets"),
+    "message": ("extra", "utc_offset", "edited", "more_turns", "withdrawn", "scope", "secrets"),
     **dict.fromkeys(("note", "fact"), ("other_bases", "payload", "utc_offset", "show_secrets", "secrets")),
 }
 
@@ -118,6 +118,9 @@ class MessageEntry(Input):
     surface: Name
     expires_at: Time | None = None
     turn: Turn | None = None
+    more_turns: Annotated[list[Turn], Field(max_length=limits.MESSAGE_TURNS - 1)] = Field(
+        default_factory=list, description="Of a message that is too long for one."
+    )
     scope: Scope | None = Field(default=None, description="Of a message with no turn; by default, `/`.")
     edited: Flag = False
     withdrawn: Flag = Field(default=False, description="It left recall with the message that it answers.")
@@ -127,12 +130,16 @@ class MessageEntry(Input):
     def _as_persist_would(self) -> Self:
         if len(self.body()) > limits.MESSAGE_BYTES + limits.KB:
             raise TooLargeError(f"is larger than the limit of {limits.MESSAGE_BYTES:,} bytes")
-        if self.turn and self.role not in ("user", "assistant"):
+        if self.turns and self.role not in ("user", "assistant"):
             raise ValueError("has a turn, which only a user's or an assistant's message can")
         serves = isinstance(self.content, str) and len(self.content.encode()) <= limits.TEXT_BYTES
-        if self.turn and self.turn.text is None and not serves:
+        if any(turn.text is None for turn in self.turns) and not serves:
             raise ValueError("needs 'turn.text', since its content is too long for a memory or not text")
         return self
+
+    @property
+    def turns(self) -> list[Turn]:
+        return [*filter(None, [self.turn]), *self.more_turns]
 
     def body(self) -> bytes:
         names = ("role", "content", "name", "tool_calls", "tool_call_id", "metadata", "payload", "extra")

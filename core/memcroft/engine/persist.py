@@ -4,21 +4,19 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import count
 from typing import NamedTuple
 
-from memcroft import limits
-from memcroft.api import speech
-from memcroft.api.fields import storable
 from memcroft.api.ids import hashed, turn_id
 from memcroft.api.requests import PersistRequest
-from memcroft.engine import embedding, quotes, screening
+from memcroft.engine import embedding, quotes, screening, turns
 from memcroft.engine.context import EngineContext
 from memcroft.engine.facts import extraction_queue, trimming
 from memcroft.engine.screening import Heard
 from memcroft.errors import ConflictError
 from memcroft.inputs import NewMessage
 from memcroft.model import Persisted, Receipt
-from memcroft.ranking.pasted import without_recalled
+from memcroft.ranking.pasted import Quote, without_recalled
 from memcroft.runtime import clock
 from memcroft.storage import cutoffs, keys, memories, receipts, sessions
 from memcroft.storage.change import Change
@@ -30,13 +28,15 @@ from memcroft.storage.record import Record
 from memcroft.storage.sessions import SessionHead, StoredMessage
 from memcroft.table.port import Key
 
+_MOST_QUOTES = 20
+
 
 @dataclass
 class _IncomingMessage:
     index: int
     event: Event | None
     message: StoredMessage
-    turn: Record | None
+    turns: list[Record]
     # The kinds of secret that were taken out of it, and what it tells of the session's others.
     replaced: list[str]
     heard: Heard
@@ -63,8 +63,8 @@ def persist(context: EngineContext, store: SpaceStore, request: PersistRequest) 
     start.prefetch(key for event in events for key in call.reads(start, event))
     incoming = call.prepare(start, events)
     fresh = [one for one in incoming if not (one.event and one.event.receipt(start))]
-    warnings = embedding.embed_if_possible(context, [one.turn for one in fresh if one.turn])
-    warnings += _unread(request.messages)
+    warnings = embedding.embed_if_possible(context, [turn for one in fresh for turn in one.turns])
+    warnings += dict.fromkeys(warning for one in request.messages for warning in turns.warnings(one))
     for one in fresh:
         if one.message.size > sessions.INLINE_BYTES:
             one.staged = sessions.stage(store, start.head, one.message.body)
@@ -83,7 +83,7 @@ def persist(context: EngineContext, store: SpaceStore, request: PersistRequest) 
         trimming.trim(store, call.session_ref)
     if call.learnt:
         screening.mark_earlier(store, start.head, request.session, call.learnt)
-    if any(one.turn and got.seq and not got.turn for one, got in zip(incoming, results, strict=True)):
+    if any(one.turns and got.seq and not got.turn for one, got in zip(incoming, results, strict=True)):
         warnings.append(
             "A reply was stored but cannot be recalled, as the message that it answers was forgotten."
         )
@@ -142,34 +142,40 @@ class _Call:
         screened = screening.messages(self._settings.secrets, self._request.messages, known, asked)
         incoming = []
         for index, (new, (replaced, marks), heard) in enumerate(screened):
-            message, turn = self._stored_forms(start, new, marks)
+            message, records = self._stored_forms(start, new, marks)
             if replaced:
                 # What is taken out depends on what the store knows, which a retry may find changed.
                 message.digest = None
-            incoming.append(_IncomingMessage(index, events[index], message, turn, replaced, heard))
+            incoming.append(_IncomingMessage(index, events[index], message, records, replaced, heard))
             self.learnt += heard.learnt
         return incoming
 
     def _stored_forms(
         self, start: Change, new: NewMessage, marks: list[str]
-    ) -> tuple[StoredMessage, Record | None]:
+    ) -> tuple[StoredMessage, list[Record]]:
         request, now = self._request, start.now
         new, quoted = quotes.taken_out(start.store, start.head, new)
         at = now if new.at is None else clock.to_micros(new.at)
         expires = self._settings.expiry(clock.to_micros(request.expires_at), now)
-        body, text = new.body(), _shortened(without_recalled(new.spoken_text()))
+        looked_up = count()
+
+        def is_stored(quote: Quote) -> bool:
+            # Nobody types so many lines in that form.
+            return next(looked_up) >= _MOST_QUOTES or quotes.is_stored(start, quote)
+
+        body, said = new.body(), without_recalled(new.spoken_text(), is_stored)
         message = StoredMessage(
             self.session_ref, 0, at, request.surface, None, expires, size=len(body), quoted=quoted, body=body
         )
         message.digest = hashed(
-            body, str(new.at and clock.to_datetime(at)), request.scope, _digested_text(new), size=12
+            body, str(new.at and clock.to_datetime(at)), request.scope, turns.digested(new), size=12
         )
-        turn = Record("", "turn", text, at, request.surface, now, scope=request.scope, metadata=new.metadata)
+        turn = Record("", "turn", "", at, request.surface, now, scope=request.scope, metadata=new.metadata)
         turn.session, turn.role, turn.name = request.session, new.role, new.name
         turn.utc_offset = clock.offset_minutes(new.at)
         turn.expires, turn.skip_extraction = expires, not request.extract
         message.secrets = turn.secrets = marks
-        return message, turn if text.strip() else None
+        return message, [replace(turn, text=text) for text in turns.texts(said)]
 
     def reads(self, change: Change, event: Event | None) -> list[Key]:
         summary = change.partition.summary(self._request.scope, self._request.surface)
@@ -226,12 +232,12 @@ class _Call:
         session.last, session.asked = session.last + 1, one.heard.asked
         screening.keep(change.head, self.session_ref, one.heard.learnt)
         message = replace(one.message, seq=session.last)
-        if one.turn and (one.turn.role == "user" or self.replaces):
+        if one.turns and (one.turns[0].role == "user" or self.replaces):
             session.muted_until = 0
-        if one.turn and session.muted_until <= change.now:
-            message.turn = self._save_turn(change, session, one.turn)
+        if one.turns and session.muted_until <= change.now:
+            message.turn, *message.more_turns = (self._save_turn(change, session, turn) for turn in one.turns)
         else:
-            message.scope, message.withdrawn = request.scope, one.turn is not None
+            message.scope, message.withdrawn = request.scope, bool(one.turns)
         if one.staged:
             sessions.adopt(change, message, one.staged)
         message.save(change)
@@ -334,39 +340,3 @@ class _Call:
         if request.key:
             return Event(("message", request.session, request.key, str(index)), request.lasting_keys)
         return None
-
-
-def _unread(messages: list[NewMessage]) -> list[str]:
-    for message in messages:
-        if not message.is_indexed or message.index_text is not None:
-            continue
-        advice = "Give it index_text to make it recallable, or index=False if it need not be."
-        if isinstance(message.content, list) and speech.unread(message.content):
-            return [
-                f"A message was stored, but has parts that are not text, which recall cannot find. {advice}"
-            ]
-        if not (message.tool_calls or message.spoken_text()) and speech.said_elsewhere(
-            message.content, message.extra
-        ):
-            return [f"A message was stored, but has no content, and recall reads no other member. {advice}"]
-    return []
-
-
-def _digested_text(message: NewMessage) -> str:
-    """The text in a message's digest. It is part of the format: a retry may come from another release."""
-    content = message.content if message.index_text is None else message.index_text
-    if not message.is_indexed:
-        content = None
-    if isinstance(content, list):
-        typed = (part.get("text") for part in content if part.get("type") in speech.TEXT_TYPES)
-        content = "\n".join(text for text in typed if isinstance(text, str))
-    return _shortened(content or "")
-
-
-def _shortened(text: str) -> str:
-    """Past the limit of a memory, the start and the end. The message itself is kept whole."""
-    data, half = text.encode(), limits.TEXT_BYTES // 2 - 4
-    while len(text.encode()) > limits.TEXT_BYTES or not storable(text):
-        text = f"{data[:half].decode(errors='ignore')} … {data[-half:].decode(errors='ignore')}"
-        half //= 2
-    return text

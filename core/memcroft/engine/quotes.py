@@ -8,16 +8,19 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from datetime import datetime, timezone
 from itertools import islice
 from typing import TypeVar
 
 from memcroft.inputs import NewMessage
 from memcroft.model import Message
+from memcroft.ranking.pasted import Quote
 from memcroft.ranking.rendering import flattened
 from memcroft.runtime import clock
 from memcroft.runtime.process import no_fork
-from memcroft.storage import keys
-from memcroft.storage.reads import Head, SpaceStore
+from memcroft.storage import facets, keys
+from memcroft.storage.change import Change
+from memcroft.storage.reads import Head, SpaceStore, walk
 from memcroft.storage.record import Record
 
 PLACEHOLDER = "[quoted memory, no longer shown]"
@@ -62,6 +65,25 @@ def put_back(store: SpaceStore, head: Head, message: Message, quoted: Quoted) ->
     if not texts:
         return message
     return _requoted(message, lambda id_, text: texts.get(id_, text) if text == PLACEHOLDER else text)
+
+
+def is_stored(change: Change, quote: Quote) -> bool:
+    """Whether a line in the form that recall gives is one of the space's memories, and so not new words."""
+    try:
+        day = clock.to_micros(datetime.fromisoformat(quote.day).replace(tzinfo=timezone.utc))
+    except ValueError:
+        return False
+    # A label has the speaker's day, and a fact's is that of its latest source.
+    low = keys.moment(day - clock.DAY) if quote.kind != "fact" else ""
+    rows = change.partition.row(facets.kind(quote.kind))
+    found = walk(
+        change.store.table, rows, low=low, high=keys.moment(day + 2 * clock.DAY), descending=True, page=_MOST
+    )
+    refs = [keys.ref_in_position(row["sk"]) for row in islice(found, _MOST)]
+    change.prefetch(map(change.partition.memory, refs))
+    records = filter(None, map(change.record_by_ref, refs))
+    # If it could not be ruled out, a copy would outlast a forget.
+    return len(refs) == _MOST or any(quote.text.strip() in _shown(change.store, record) for record in records)
 
 
 def size_of(quoted: Quoted) -> int:

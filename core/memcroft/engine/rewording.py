@@ -27,10 +27,8 @@ def reword(change: Change, turn: Record, text: str, marks: list[str]) -> None:
         return
     if turn.role == "user":
         dropped = set(words.terms(turn.text)) - set(words.terms(text))
-        for reply in change.records(
-            one.turn for one in exchanges.rest_of(change, message).messages if one.turn
-        ):
-            if dropped.intersection(words.terms(reply.text)):
+        for reply in exchanges.rest_of(change, message).messages:
+            if any(dropped.intersection(words.terms(one.text)) for one in change.records(reply.turns)):
                 cascade.withdraw(change, reply)
     fields = sessions.fields_of(body)
     content = fields.get("content")
@@ -38,7 +36,7 @@ def reword(change: Change, turn: Record, text: str, marks: list[str]) -> None:
     said = [speech.spoken(part, fields["role"]) for part in parts] + [
         speech.transcript(fields.get("extra", {}))
     ]
-    old = [piece for piece in said if piece and piece.strip()]
+    old = [turn.text] if message.more_turns else [piece for piece in said if piece and piece.strip()]
     if not any(piece[:_DISTINCTIVE] in turn.text or turn.text[:_DISTINCTIVE] in piece for piece in old):
         # The turn was made from an `index_text` that says something else.
         return

@@ -15,7 +15,7 @@ Model = TypeVar("Model", bound=BaseModel)
 _PLAIN = ("text", "index_text", "content", "metadata", "categories", "query", "about", "texts")
 _FRAMED = ("content", "tool_calls", "extra")
 # These hold models of their own.
-_NESTED = ("messages", "notes", "entries", "conversation")
+_NESTED = ("messages", "notes", "entries", "conversation", "more_turns")
 
 
 def changes(fields: Mapping[str, Any], editor: Editor) -> dict[str, Any]:

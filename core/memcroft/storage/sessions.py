@@ -147,6 +147,8 @@ class StoredMessage:
     # As a record's.
     secrets: list[str] = field(default_factory=list, metadata=ADDED)
     edited: bool = field(default=False, metadata=ADDED)
+    # The further turns of a message that is too long for one. They all go together.
+    more_turns: list[str] = field(default_factory=list, metadata=ADDED)
     # It has no turn, because the message that it answers was forgotten or edited.
     withdrawn: bool = field(default=False, metadata=ADDED)
     # Of a message that has no turn to hold it.
@@ -164,6 +166,10 @@ class StoredMessage:
     def read(cls, change: Change, session_ref: str, seq: int) -> StoredMessage | None:
         item = change.item(change.partition.message(session_ref, seq))
         return cls.of(item) if item else None
+
+    @property
+    def turns(self) -> list[str]:
+        return [self.turn, *self.more_turns] if self.turn else []
 
     def expired(self, now: int) -> bool:
         return self.expires is not None and self.expires <= now

@@ -44,8 +44,8 @@ class _Order:
             elif isinstance(entry, SupersessionEntry):
                 self._ledger.defer(entry.model_dump_json())
             else:
-                if isinstance(entry, MessageEntry) and entry.turn:
-                    self._ledger.put(entry.turn.id, value="turn")
+                for turn in entry.turns if isinstance(entry, MessageEntry) else ():
+                    self._ledger.put(turn.id, value="turn")
                 yield entry
 
     def _seen(self, memory_id: str) -> bool:

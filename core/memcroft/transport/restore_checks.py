@@ -101,12 +101,12 @@ class _Checker:
                 "A message's 'seq' must rise, and stay within its session's 'last_seq'."
             )
         self._seq = entry.seq
-        if entry.turn:
-            if self._session.position(entry.turn.id) is None:
+        for turn in entry.turns:
+            if self._session.position(turn.id) is None:
                 raise InvalidRequestError(
                     "The turn's id does not fit its session's 'thread' and 'last_turn'."
                 )
-            self._memory(entry.turn, "turn")
+            self._memory(turn, "turn")
 
     def _memory(self, memory: Remembered, kind: str) -> None:
         if self._ledger.get("kind", memory.id):

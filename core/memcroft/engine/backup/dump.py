@@ -76,17 +76,17 @@ class _Reader:
         )
         items = walk(self._store.table, prefix, low=low, high=high, page=_MOST_SCANNED)
         while group := [StoredMessage.of(item) for item in islice(items, _GROUP)]:
-            turns = self._alive(keys.ref(one.turn) for one in group if one.turn)
+            alive = self._alive(keys.ref(turn) for one in group for turn in one.turns)
             for message in group:
-                turn = turns.get(keys.ref(message.turn)) if message.turn else None
-                kept = session.holds(message.seq) and not message.expired(self._now)
+                turns = [alive[ref] for ref in map(keys.ref, message.turns) if ref in alive]
                 # A message whose turn is missing was forgotten between the two reads.
+                kept = session.holds(message.seq) and len(turns) == len(message.turns)
                 body = (
                     message.whole_body(self._store, self._head)
-                    if kept and (turn or not message.turn)
+                    if kept and not message.expired(self._now)
                     else None
                 )
-                found = [_message_entry(name, session, message, body, turn)] if body else []
+                found = [_message_entry(name, session, message, body, turns)] if body else []
                 yield f"{message.seq}-{last}", [*found]
 
     def memories(self, place: str | None) -> Iterator[Found]:
@@ -172,21 +172,23 @@ def _message_entry(
     session: SessionHead,
     stored: StoredMessage,
     body: bytes,
-    turn: tuple[Record, dict[str, Any]] | None,
+    turns: list[tuple[Record, dict[str, Any]]],
 ) -> MessageEntry:
     fields = dict(stored.public(body, session))
     del fields["archived"]
     fields |= {"withdrawn": stored.withdrawn, "secrets": stored.secrets}
     if stored.scope != "/":
         fields["scope"] = stored.scope
-    if turn:
-        record, common = turn
-        fields["utc_offset"], fields["edited"] = record.utc_offset, record.edited
-        fields["secrets"] = list(dict.fromkeys([*stored.secrets, *record.secrets]))
+    entries = []
+    for record, common in turns:
+        fields["utc_offset"], fields["edited"] = record.utc_offset, fields["edited"] or record.edited
+        fields["secrets"] = list(dict.fromkeys([*fields["secrets"], *record.secrets]))
         text = None if record.text == fields["content"] else record.text
-        fields["turn"] = Turn(
-            **common, text=text, at=None if record.at == stored.at else to_datetime(record.at)
+        entries.append(
+            Turn(**common, text=text, at=None if record.at == stored.at else to_datetime(record.at))
         )
+    if entries:
+        fields["turn"], *fields["more_turns"] = entries
     return MessageEntry(type="message", session=name, **fields)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from memcroft.api.ids import hashed
@@ -61,6 +61,8 @@ class _IncomingEntry:
     message: StoredMessage | None = None
     record: Record | None = None
     vector: list[float] | None = None
+    # A message's turns, each with the caller's vector. The first is `record`.
+    turns: list[tuple[Record, list[float] | None]] = field(default_factory=list)
     staged: StoredJob | None = None
 
 
@@ -76,7 +78,10 @@ def restore(context: EngineContext, store: SpaceStore, request: RestoreRequest) 
         return RestoreReply(outcomes=expected, marks=marked)
     marks.keep(store, [mark for mark, known in zip(request.marks, marked, strict=True) if not known], start)
     fresh = [one for one, outcome in zip(incoming, expected, strict=True) if outcome == "stored"]
-    warnings = embedding.embed_if_possible(context, [one.record for one in fresh if one.record])
+    records = [one.record for one in fresh if one.record] + [
+        turn for one in fresh for turn, _ in one.turns[1:]
+    ]
+    warnings = embedding.embed_if_possible(context, records)
     for one in fresh:
         if one.message and one.message.size > sessions.INLINE_BYTES:
             one.staged = sessions.stage(store, start.head, one.message.body)
@@ -100,14 +105,14 @@ def _prepare(settings: Settings, index: int, entry: Entry, now: int) -> _Incomin
         record.payload, record.show_secrets = entry.payload or b"", entry.show_secrets
         one.record, one.vector = _filled(record, entry, entry), entry.vector
         return one
-    body, turn = entry.body(), entry.turn
+    body = entry.body()
     one.event = Event(("restore", entry.session, str(entry.seq), str(at)), lasting=True)
     one.message = StoredMessage(
         hashed(entry.session), entry.seq, at, entry.surface, None, expires, size=len(body), body=body
     )
     one.message.scope, one.message.secrets = entry.scope or "/", entry.secrets
     one.message.edited, one.message.withdrawn = entry.edited, entry.withdrawn
-    if turn:
+    for turn in entry.turns:
         text = str(entry.content) if turn.text is None else turn.text
         record = Record(
             turn.id,
@@ -125,11 +130,10 @@ def _prepare(settings: Settings, index: int, entry: Entry, now: int) -> _Incomin
             entry.role,
             entry.name,
         )
-        one.message.turn, one.record, one.vector = (
-            turn.id,
-            _filled(record, turn, entry),
-            turn.vector,
-        )
+        one.turns.append((_filled(record, turn, entry), turn.vector))
+    if one.turns:
+        one.message.turn, *one.message.more_turns = (turn.id for turn in entry.turns)
+        one.record, one.vector = one.turns[0]
     return one
 
 
@@ -247,11 +251,11 @@ def _message(change: Change, one: _IncomingEntry, entry: MessageEntry) -> Outcom
             f"The session {entry.session!r} has no place for message {message.seq}. Its session entry must "
             "come first, with a 'last_seq' that covers it. If the space was just erased, start again."
         )
-    if one.record:
-        position = turn_position(one.record.id, session.thread, session.turns)
+    for turn, vector in one.turns:
+        position = turn_position(turn.id, session.thread, session.turns)
         if position is None:
             raise InvalidRequestError("The turn's id does not fit its session's 'thread' and 'last_turn'.")
-        memories.save(change, replace(one.record, thread=session.thread, position=position), one.vector)
+        memories.save(change, replace(turn, thread=session.thread, position=position), vector)
     if one.staged:
         sessions.adopt(change, message, one.staged)
     message.save(change)

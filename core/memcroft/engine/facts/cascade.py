@@ -76,9 +76,9 @@ def remove_derived(change: Change, record: Record) -> None:
     provenance.uncite(change, record.id)
 
 
-def withdraw(change: Change, turn: Record) -> None:
-    """Delete a turn and what derives from it, and leave its message in the transcript."""
-    for step in _Cascade(lambda other: False, singled_out=False).withdrawal(change, turn):
+def withdraw(change: Change, message: StoredMessage) -> None:
+    """Delete a message's turn and what derives from it, and leave the message in the transcript."""
+    for step in _Cascade(lambda other: False, singled_out=False).withdrawal(change, message):
         step()
 
 
@@ -103,15 +103,19 @@ class _Cascade:
             yield partial(provenance.change_basis, change, record.id, spare)
             if not any(map(self._matches, change.records([record.id]))):
                 return
-        if self._reach != "none" and (said := _message_of(change, record)):
+        if said := _message_of(change, record):
             yield from self._exchange(change, said)
+        # The turn that was asked for goes last, with the message, so that it leads to the rest after a crash.
+        for other in change.records(one for one in (said.turns if said else ()) if one != record.id):
+            yield from self._whole(change, other)
         yield from self._whole(change, record)
 
-    def withdrawal(self, change: Change, turn: Record) -> Iterator[Step]:
-        yield from self.below(change, self._paths.setdefault(turn.id, [turn.id]))
-        for target in change.records([turn.id]):
-            yield from _unlinking(change, target)
-        yield partial(_withdraw, change, turn.id)
+    def withdrawal(self, change: Change, message: StoredMessage) -> Iterator[Step]:
+        for turn in reversed(change.records(message.turns)):
+            yield from self.below(change, self._paths.setdefault(turn.id, [turn.id]))
+            for target in change.records([turn.id]):
+                yield from _unlinking(change, target)
+            yield partial(_withdraw, change, turn.id)
 
     def _exchange(self, change: Change, message: StoredMessage) -> Iterator[Step]:
         """What goes with a message. It goes first, so that the message still leads to it after a crash."""
@@ -132,7 +136,7 @@ class _Cascade:
             elif self._reach == "all" and self._matches(reply):
                 yield from self.steps(change, change.item(change.partition.memory(reply.ref)) or {})
             else:
-                yield from self.withdrawal(change, reply)
+                yield from self.withdrawal(change, one)
         if rest.awaited:
             yield partial(_mute, change, message.session)
 
@@ -182,9 +186,18 @@ def _unlinking(change: Change, record: Record) -> Iterator[Step]:
 def _withdraw(change: Change, turn_id: str) -> None:
     for turn in change.records([turn_id]):
         memories.delete(change, turn)
-        if message := _message_of(change, turn):
+        if message := _detached(change, turn):
             replace(message, turn=None, withdrawn=True, scope=turn.scope).save(change)
             SessionHead.read(change, message.session).save(change)
+
+
+def _detached(change: Change, turn: Record) -> StoredMessage | None:
+    """The message of a turn that has been deleted, unless it has others."""
+    message = _message_of(change, turn)
+    if message and (others := [one for one in message.turns if one != turn.id]):
+        replace(message, turn=others[0], more_turns=others[1:]).save(change)
+        return None
+    return message
 
 
 def _mute(change: Change, session_ref: str) -> None:
@@ -215,6 +228,6 @@ def _delete(change: Change, memory_id: str, for_itself: bool) -> bool:
         elif record.extracted:
             # What the sources that stay say by themselves is still true.
             extraction_queue.add(change, source)
-    if message := _message_of(change, record):
+    if message := _detached(change, record):
         message.delete(change)
     return True

@@ -38,7 +38,7 @@ Thing = TypeVar("Thing")
 class _Message:
     stored: StoredMessage
     session: str
-    turn: Record | None
+    turns: list[Record]
     staged: StoredJob | None = None
 
 
@@ -69,10 +69,10 @@ class Copier:
             ref: sessions.read_session(self._source, self._head, ref)
             for ref in {one.session for one in stored}
         }
-        turns = {turn.id: turn for turn in self._read(one.turn for one in stored if one.turn)}
+        turns = {turn.id: turn for turn in self._read(turn for one in stored for turn in one.turns)}
         self._note_touches(turns.values())
         batch = [
-            _Message(one, name, turns.get(one.turn or ""))
+            _Message(one, name, [turns[turn] for turn in one.turns if turn in turns])
             for one in stored
             if heads[one.session].holds(one.seq) and (name := heads[one.session].name)
         ]
@@ -161,18 +161,9 @@ class Copier:
         # A process of release 1.0 may have added it since its session was copied, with no number kept free.
         if seq > session.last or StoredMessage.read(change, session.ref, seq):
             session.last = seq = max(seq, session.last + 1)
-        message = replace(one.stored, session=session.ref, seq=seq, turn=None, quoted={})
-        if one.turn:
-            position = one.turn.position or 0
-            while change.record(turn_id(session.thread, position)):
-                session.turns = position = session.turns + 1
-            message.turn = turn_id(session.thread, position)
-            session.turns = max(session.turns, position)
-            turn = self._bare(one.turn, message.turn)
-            turn.session, turn.thread, turn.position, turn.seq = name, session.thread, position, seq
-            if one.turn.ref in self._awaiting_extraction:
-                extraction_queue.add(change, turn)
-            self._save(change, one.turn, turn)
+        ids = [self._turn(change, turn, name, session, seq) for turn in one.turns]
+        first = ids.pop(0) if ids else None
+        message = replace(one.stored, session=session.ref, seq=seq, turn=first, more_turns=ids, quoted={})
         if one.staged:
             sessions.adopt(change, message, one.staged)
         message.save(change)
@@ -180,6 +171,18 @@ class Copier:
         session.surfaces = list(dict.fromkeys([*session.surfaces, message.surface]))[-32:]
         session.write(change)
         event.record(change)
+
+    def _turn(self, change: Change, old: Record, name: str, session: SessionHead, seq: int) -> str:
+        position = old.position or 0
+        while change.record(turn_id(session.thread, position)):
+            session.turns = position = session.turns + 1
+        session.turns = max(session.turns, position)
+        turn = self._bare(old, turn_id(session.thread, position))
+        turn.session, turn.thread, turn.position, turn.seq = name, session.thread, position, seq
+        if old.ref in self._awaiting_extraction:
+            extraction_queue.add(change, turn)
+        self._save(change, old, turn)
+        return turn.id
 
     def _note_or_fact(self, change: Change, old: Record) -> None:
         basis = self._copies(change, old.basis)
