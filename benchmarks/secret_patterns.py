@@ -11,7 +11,9 @@ import string
 import time
 from pathlib import Path
 
-from memcroft.secrets.masking import find, masked
+from memcroft import NewMessage
+from memcroft.engine import screening
+from memcroft.secrets.masking import find
 
 CASES = Path(__file__).parent / "data" / "secrets"
 _ALPHABETS = {
@@ -35,38 +37,65 @@ HOSTILE = [
     "eyJaaaaaaaaaa.",
     "://a:",
     "Bearer ",
+    "a@b.c / ",
+    "log in with a b ",
+    "4111 1111 1111 1111 12/29 ",
     "-----BEGIN PRIVATE KEY-----",
     " ",
 ]
 
 
-def cases(name, seed=0):
-    """Each case's text, with the spans of its secrets."""
-    chance = random.Random(seed)
-    for line in (CASES / f"{name}.txt").read_text().splitlines():
-        if not line or line.startswith("# "):
-            continue
-        filled = re.sub(r"\{(~?)(\w+)((?::\w+)*)\}", lambda found: _filled(found, chance), line)
-        text, spans = "", []
-        for number, piece in enumerate(re.split("[⟦⟧]", filled.replace("\\n", "\n"))):
-            if number % 2:
-                spans.append((len(text), len(text) + len(piece)))
-            text += piece
-        yield text, spans
+def cases(name, seed=0, part=None):
+    """Each case's messages, as role, text and the spans of its secrets. `part` 1 is after "# unlucky"."""
+    chance, sections = random.Random(seed), (CASES / f"{name}.txt").read_text().split("\n# unlucky")
+    for number, section in enumerate(sections):
+        for line in section.splitlines()[bool(number) :]:
+            if line and not line.startswith("# ") and part in (None, number):
+                filled = re.sub(r"\{(~?)(\w+)((?::\w+)*)\}", lambda found: _filled(found, chance), line)
+                yield [_message(said) for said in filled.replace("\\n", "\n").split(" ⏎ ")]
 
 
-def mistakes(name, seeds):
-    """The texts with a secret that was not wholly masked, and the harmless ones that were changed."""
+def _message(said):
+    role, text, spans = "assistant" if said.startswith("A: ") else "user", "", []
+    for number, piece in enumerate(re.split("[⟦⟧]", re.sub("^[UA]: ", "", said))):
+        if number % 2:
+            spans.append((len(text), len(text) + len(piece)))
+        text += piece
+    return role, text, spans
+
+
+def screened(case, setting):
+    """The texts as a store with that setting keeps them. Under "redact" they are as "hide" shows them."""
+    messages = [NewMessage(role=role, content=text) for role, text, _ in case]
+    return [message.content for message, _, _ in screening.messages(setting, messages, [], None)]
+
+
+def mistakes(name, seeds, setting="redact", part=None):
+    """The cases with a secret that was not wholly replaced, and the harmless ones that were changed."""
     missed, alarms, with_secret, harmless = [], [], 0, 0
     for seed in range(seeds):
-        for text, spans in cases(name, seed):
-            found = find(text)
-            with_secret, harmless = with_secret + bool(spans), harmless + (not spans)
-            if not all(any(one.start <= start and end <= one.end for one in found) for start, end in spans):
-                missed.append(text)
-            if found and not spans:
-                alarms.append(text)
+        for case in cases(name, seed, part):
+            kept, texts = screened(case, setting), [text for _, text, _ in case]
+            has_secret = any(spans for _, _, spans in case)
+            with_secret, harmless = with_secret + has_secret, harmless + (not has_secret)
+            if any(_is_left(text, spans, new) for (_, text, spans), new in zip(case, kept, strict=True)):
+                missed.append(kept)
+            if kept != texts and not has_secret:
+                alarms.append(kept)
     return missed, with_secret, alarms, harmless
+
+
+def _is_left(text, spans, new):
+    """Whether the start or the end of a secret is left. A card may keep its last four digits."""
+    rest = re.sub(r"\[redacted [a-z ]+\](?: ending \d{4})?", "\0", new)
+    harmless = "\0".join(text[start:end] for start, end in _between(spans, len(text)))
+    ends = (piece for start, end in spans for piece in (text[start:end][:6], text[start:end][-6:]))
+    return any(rest.count(piece) > harmless.count(piece) for piece in ends)
+
+
+def _between(spans, length):
+    edges = [0, *(edge for span in spans for edge in span), length]
+    return zip(edges[::2], edges[1::2], strict=True)
 
 
 def _filled(found, chance):
@@ -114,15 +143,20 @@ def main():
     parser.add_argument("--held-out", action="store_true", help="also run the cases kept out of tuning")
     parser.add_argument("--locomo", type=Path, help="LoCoMo's JSON file, for false alarms")
     parser.add_argument("--show", action="store_true", help="print each mistake")
-    options, seeds = parser.parse_args(), 20
-    for name in ["tuning", *["held-out"] * options.held_out]:
-        missed, with_secret, alarms, harmless = mistakes(name, seeds)
-        print(
-            f"{name}: missed {len(missed) / with_secret:.1%} of {with_secret // seeds} cases, false alarms "
-            f"in {len(alarms) / harmless:.1%} of {harmless // seeds} ({seeds} random fillings of each)"
-        )
-        for text in {text[:5]: text for text in [*missed, *alarms]}.values() if options.show else ():
-            print(f"    {text[:90]!r} -> {masked(text)[:90]!r}")
+    parser.add_argument("--fillings", type=int, default=20, help="random fillings of each case")
+    options = parser.parse_args()
+    seeds = options.fillings
+    for split in ["tuning", *["held-out"] * options.held_out]:
+        sets = [(split, "redact", None), (f"chats-{split}", "redact", None)]
+        for name, setting, part in [*sets, (f"cards-{split}", "hide", 0), (f"cards-{split}", "hide", 1)]:
+            missed, with_secret, alarms, harmless = mistakes(name, seeds, setting, part)
+            print(
+                f"{name}{', numbers that pass for cards' * (part == 1)}: missed "
+                f"{len(missed) / max(1, with_secret):.1%} of {with_secret // seeds} cases, false alarms in "
+                f"{len(alarms) / harmless:.1%} of {harmless // seeds} ({seeds} random fillings of each)"
+            )
+            for kept in {kept[0][:12]: kept for kept in [*missed, *alarms]}.values() if options.show else ():
+                print(f"    {kept!r}"[:300])
     if options.locomo:
         turns = list(_turns(json.loads(options.locomo.read_text())))
         started = time.process_time()

@@ -242,8 +242,8 @@ END_USER = "end-user"
 
 Kind = Literal["turn", "note", "fact"]
 Secrets = Literal["hide", "redact", "keep"]
-# What an assistant can have asked the user for.
-Asked = Literal["password", "pin", "security_code", "api_token"]
+# What a conversation's next message is to give. With "login" it may give a password unasked.
+Asked = Literal["password", "login", "pin", "security_code", "api_token", "other_number"]
 Role = Literal["user", "assistant", "system", "developer", "tool", "function"]
 Flag = Annotated[bool, Field(strict=True)]
 Number = Annotated[int, Field(strict=True, ge=0, lt=10**12)]

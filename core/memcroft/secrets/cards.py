@@ -1,6 +1,6 @@
 """Finding payment cards, and the security codes that follow them.
 
-By default these are removed for good, so a number that is called something else is left alone.
+By default these are removed for good, so a number that is called something else is spared.
 """
 
 from __future__ import annotations
@@ -15,6 +15,7 @@ CARD_WORD = (
     r"(?i)(?<![a-z])(?:card|cc|pan|visa|amex|discover|diners|jcb|maestro|carte|tarjeta|cart[ãa]o|carta|kaart)"
     r"s?(?![a-z])|(?:master|credit|debit)card|karte|карт|卡|カード|카드"
 )
+PAYMENT_WORD = rf"{CARD_WORD}|pay|paid|debit|credit|charge|\bexp"
 
 _DIGITS = r"(?<![A-Za-z\d_/+-])(?<!\d[.,])\d{4,19}(?:(?: {1,2}| - |[\xa0\u2009\u202f\u3000.–-])\d{1,7}){0,40}"
 # By network: the leading digits, then the length.
@@ -30,18 +31,27 @@ _OTHER_NUMBER = (
     r"(?P<numbered>[ _-]?(?:numbers?|num|no|nr|ids?|code|nummer|号|番号)| ?#)?"
     r"(?: is| was| are| ist| lautet| es| est|是|は)?\W{0,4}$"
 )
+# "The contract number is", in a few languages, unless the word says that it is a card's.
+_NUMBER_OF = (
+    r"(?i)(?:\b(?!my|the|this|that|new|old|long|full|digit|whole|other|right|correct|her|his|our|your|a\b|the\b)"
+    r"[^\W\d_]{2,30}[ _](?:number|no|id)|\wnummer|\bn[úu]m[ée]ro d[eu]l? \w{3,30})(?![a-z])"
+)
 _EXPIRY = r"(?<!\d)(?:0?[1-9]|1[0-2]) ?[/|. -] ?(?:20)?\d\d(?!\d)"
 # What may stand between a card and its code: the expiry date, or a word for the code.
 _TO_CODE = (
     rf"(?i)(?:\D{{1,30}}{_EXPIRY})?[^\d$€£¥]{{1,40}}?(?<![a-z])(?<!area )(?<!zip )(?<!postal )(?<!promo )"
-    r"(?:code|back|digits|sec|cid|c[óo]digo|cryptogramme|prüfziffer)\b(?: is| are| it's)?\W{1,4}(?=\d)"
+    r"(?:code|back|front|digits|sec|cid|c[óo]digo|cryptogramme|prüfziffer)\b(?: is| are| it's)?\W{1,4}(?=\d)"
     rf"|(?:\D{{1,30}}{_EXPIRY})?[\s,;|/]{{1,4}}(?:and )?(?=\d{{3,4}} *(?:[,;.\n\"|]|$|{_EXPIRY}))"
 )
+_CLAUSES = r"[,;.!?\n]| and | but | so "
 _UNIT = r"(?i)[.,:/-]?\d| ?(?:[%$€£]|dollar|euro|pound|usd|eur|gbp)"
 
 
-def find(text: str, member: str = "") -> Iterator[Secret]:
-    """`member` is the name under which JSON holds the text, and stands for the words before it."""
+def find(text: str, member: str = "", *, sure: bool = False) -> Iterator[Secret]:
+    """`member` is the name under which JSON holds the text, and stands for the words before it.
+
+    `sure` leaves out a number that is worth masking, but too likely to be something else to lose its digits.
+    """
     for found in re.finditer(_DIGITS, text) if re.search(r"\d{4}", text) else ():
         if len(found[0]) < 13 or re.match("[A-Za-z_0-9]", text[found.end() : found.end() + 1]):
             continue
@@ -53,19 +63,30 @@ def find(text: str, member: str = "") -> Iterator[Secret]:
             start, end = (
                 found.start() + at for at in (groups[first].start(), groups[first + count - 1].end())
             )
-            if not _is_other_number(text[start:end], before):
+            in_doubt = sure and is_of_something_else(re.split(_CLAUSES, before)[-1])
+            if not (in_doubt or _is_other_number(text[start:end], before)):
                 yield Secret(start, end, "card_number")
                 yield from _code_after(text, start, end)
             first += count
 
 
+def is_of_something_else(words: str) -> bool:
+    """Whether they speak of a number that is not a card's."""
+    return bool(re.search(_NUMBER_OF, words)) and not re.search(PAYMENT_WORD, words)
+
+
 def _is_other_number(number: str, before: str) -> bool:
     if label := re.search(_OTHER_NUMBER, before):
-        clause = re.split(r"[,;.!?\n]| and | but ", before[: label.start()])[-1]
+        clause = re.split(_CLAUSES, before[: label.start()])[-1]
         # "The card for the order" is a card, and "card order number" is not.
         return bool(label["numbered"]) or not re.search(CARD_WORD, clause)
     # Few cards have these lengths, and many barcodes and ids do.
-    return number.isdigit() and len(number) not in (15, 16) and not re.search(CARD_WORD, before)
+    return (
+        number.isdigit()
+        and len(number) not in (15, 16)
+        and number[:2] != "62"
+        and not re.search(CARD_WORD, before)
+    )
 
 
 def _code_after(text: str, start: int, end: int) -> Iterator[Secret]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from memcroft.api.fields import Asked
 from memcroft.inputs import NewMessage
 from memcroft.secrets import cards, implied, known, patterns
@@ -16,9 +18,25 @@ def read(message: NewMessage, asked: Asked | None) -> tuple[dict[str, str], Aske
     if not words.strip():
         return masker.found, asked
     if message.role == "assistant":
-        return masker.found, implied.asked_for(words)
+        found = dict(implied.answers(asked, words) if asked == "login" else ()) | masker.found
+        return found, implied.asked_for(words, asked)
     found = dict(implied.answers(asked, words) if asked else ()) | masker.found
-    return found, "security_code" if set(found.values()) == {"card_number"} else None
+    if asked == "other_number" and not re.search(cards.PAYMENT_WORD, words):
+        found = {value: kind for value, kind in found.items() if kind != "card_number"}
+    return found, _still_asked(asked, set(found.values()), words)
+
+
+def _still_asked(asked: Asked | None, given: set[str], words: str) -> Asked | None:
+    """An answer may come a message late, or be corrected."""
+    if "security_code" in given:
+        return None
+    if "card_number" in given or asked == "security_code":
+        return "security_code"
+    if asked == "pin":
+        return asked
+    return (
+        "login" if asked == "password" or implied.mentions_login(words[-500:]) or "@" in words[-50:] else None
+    )
 
 
 def fingerprints(found: dict[str, str]) -> dict[str, bool]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from memcroft.secrets import cards, implied, patterns, stated
@@ -10,9 +11,16 @@ from memcroft.secrets.patterns import Secret
 from memcroft.secrets.walking import Editor, Place
 
 
-def find(text: str, known: Known | None = None, member: str = "") -> list[Secret]:
+def find(text: str, known: Known | None = None, member: str = "", *, sure: bool = False) -> list[Secret]:
     """In order, with those that overlap joined."""
-    found = [*cards.find(text, member), *patterns.find(text), *stated.find(text), *implied.find(text)]
+    names = list(re.finditer(stated.NAME, text))
+    found = [
+        *cards.find(text, member, sure=sure),
+        *patterns.find(text),
+        *stated.find(names),
+        *implied.find(text),
+    ]
+    found += (secret for name in names for secret in implied.around(name))
     joined: list[Secret] = []
     for secret in sorted([*found, *(known.find(text) if known else ())], key=lambda secret: secret.start):
         if joined and secret.start < joined[-1].end:
@@ -40,6 +48,8 @@ def masked_pieces(text: str, pieces: Sequence[str], fingerprints: Iterable[str])
 class Masker(Editor):
     """Masks secrets, also those with the given fingerprints. `found` has the kind of each, by its value."""
 
+    for_good = False
+
     def __init__(self, fingerprints: Iterable[str] = ()) -> None:
         self.known = Known(fingerprints)
         self.found: dict[str, str] = {}
@@ -54,7 +64,8 @@ class Masker(Editor):
         if place.structural and place.kind != "number":
             return text
         # A count in a message's frame may equal a PIN by chance.
-        return self.replaced(text, find(text, None if place.structural else self.known, place.member))
+        known = None if place.structural else self.known
+        return self.replaced(text, find(text, known, place.member, sure=self.for_good))
 
     def replaced(self, text: str, secrets: Iterable[Secret]) -> str:
         pieces, reached = [], 0
@@ -70,6 +81,8 @@ class Masker(Editor):
 
 class CardMasker(Masker):
     """Masks only cards and their codes, and keeps the last four digits, by which people name a card."""
+
+    for_good = True
 
     def mask(self, value: str, kind: str) -> str:
         if kind not in cards.KINDS:

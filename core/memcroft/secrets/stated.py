@@ -9,26 +9,33 @@ from memcroft.secrets.cards import CARD_WORD
 from memcroft.secrets.patterns import Secret, is_placeholder, looks_random
 
 PASSWORD = (
-    r"pass(?:word|wd|phrase|code|wort)|(?<![a-z])(?:pwd?|pass)|kennwort|contraseña|mot de passe|senha"
-    r"|wachtwoord|hasło|lösenord|пароль|密码|密碼|パスワード|비밀번호"
+    r"pas{1,3}(?:word|wrd|wd|owrd|phrase|code|wort)|(?<![a-z])(?:pwd?|pass)|kennwort|contraseña"
+    r"|mot de passe|senha|wachtwoord|hasło|lösenord|пароль|密码|密碼|パスワード|비밀번호"
 )
-_CARD_CODE = r"(?:cv[vc]2?|cv2|csc)(?: code| number)?|card[ _-]?(?:verification[ _-]?(?:value|code)|code)"
-_PIN = rf"(?<![a-z])(?:pin(?: code| number)?|{_CARD_CODE}|security[ _-]?code)"
+_CARD_CODE = (
+    r"(?:cv[vc]2?|cv2|csc)(?: code| number)?|card[ _-]?(?:verification[ _-]?(?:value|code)|code)|cryptogramme"
+    r"|kartenprüf(?:nummer|ziffer)|(?:three|four|trois|tres|[34])[ -](?:digits?|chiffres|dígitos)"
+    r"(?: code| number)? (?:on the (?:back|front)|au dos|del reverso)"
+)
+_SECURITY_CODE = r"security[ _-]?code|c[óo]digo de segur(?:idad|ança)|code de sécurité|sicherheitscode|安全码"
+_PIN = rf"(?<![a-z])(?:pin(?: code| number)?|{_CARD_CODE}|(?P<security>{_SECURITY_CODE}))"
 _KEY = (
     r"(?:api|access|secret|private|account|auth|signing|encryption|license)[ _-]?key|(?<![a-z])token"
     r"|(?:auth|access|refresh|api)token|secret"
 )
 # The lookahead lets the search skip most characters cheaply.
-NAME = rf"(?i)(?=[acehklmprstw密パ비п])(?:(?P<password>{PASSWORD})|(?P<pin>{_PIN})|(?P<key>{_KEY}))(?![a-z])"
-_VERB = r"is|was|will be|should be|would be|to|as|ist|lautet|es|est|é|è|är|to jest"
+_FIRST = "[acefhklmprstw34密安パ비п]"
+NAME = rf"(?i)(?={_FIRST})(?:(?P<password>{PASSWORD})|(?P<pin>{_PIN})|(?P<key>{_KEY}))(?![a-z])"
+_VERB = r"is|are|c['’]est|was|will be|should be|would be|to|as|ist|lautet|es|est|é|è|är|to jest"
 _ADVERB = r"now|still|just|actually|currently|simply|set to|changed to|reset to|probably"
 # "for my bank account", up to the verb.
-_WHICH = r"(?: (?:for|to|on|of|at|in|from|i|we|de|del|da|do|du|für|voor|от)(?: [^\s:=,;]{1,40}){1,6}?)??"
+_WHICH = r"(?: (?:for|to|on|of|at|in|from|i|we|de|del|da|do|du|fürs?|voor|от)(?: [^\s:=,;]{1,40}){1,6}?)??"
 _LINK = (
-    rf"(?i)(?P<assigned>\\?[\"'`*]{{0,2}} {{0,3}}(?:=>|:=|[:=：是为は는])(?:\*\*)? {{0,3}})"
+    rf"(?i)(?P<assigned>\\?[\"'`*\]]{{0,2}} {{0,3}}"
+    rf"(?:=>|:=|[:=：是为は는]|>(?=[^\s<]{{3,200}}</))(?:\*\*)? {{0,3}})"
     rf"|{_WHICH}(?P<said>(?: (?:{_VERB})|['’]s)(?: (?:{_ADVERB})){{0,2}}(?::\s{{0,3}}|\s{{1,3}})"
     r"|:\s{1,3}| [-–—] )"
-    r"|(?P<bare> )"
+    r"|(?P<bare> |(?<=[码碼]))"
 )
 _QUOTED = (
     r"\\?(?:\"([^\"\n]{1,200}?)\\?\"|'([^'\n]{1,200})'|`([^`\n]{1,200})`|[“‘«「]([^”’»」\n]{1,200})[”’»」])"
@@ -36,7 +43,7 @@ _QUOTED = (
 _VALUE = r"[^\s\u3000-\u9fff\uac00-\ud7af\uff00-\uffef]"
 # A value is judged by this much of it.
 _JUDGED = 200
-_BARE = rf"\s{{0,2}}(?:\*\*)?({_VALUE}{{1,{_JUDGED}}})"
+_BARE = rf"(?:(?<!=)\s{{1,2}})?(?:\*\*)?({_VALUE}{{1,{_JUDGED}}})"
 _CODE = r"[A-Za-z_][\w.]*[(\[].*|[a-z_]+(?:\.[A-Za-z_]+)+|https?://.*|[/~]\S*/.*|\S+@\S+\.[a-z]+"
 _MEASURE = (
     r"(?i)\d{1,3}(?:[-–+]\d{0,3}|st|nd|rd|th|%|-?[a-z]+s)?"
@@ -55,10 +62,11 @@ _DESCRIPTION = """
 """
 
 
-def find(text: str) -> Iterator[Secret]:
+def find(names: list[re.Match[str]]) -> Iterator[Secret]:
+    """Given a text's matches of `NAME`."""
     reached = 0
-    for name in re.finditer(NAME, text):
-        if name.start() >= reached and (secret := _after(name, text)):
+    for name in names:
+        if name.start() >= reached and (secret := _after(name, name.string)):
             reached = secret.end
             yield secret
 
@@ -68,14 +76,14 @@ def kind_of_member(name: str, value: str) -> str | None:
     ending = name[-60:]
     named = next((found for found in re.finditer(NAME, ending) if found.end() == len(ending)), None)
     if named and _is_secret(named, value, quoted=True):
-        return _kind(named, value)
+        return kind_of(named, value)
     return None
 
 
 def is_card_code(name: re.Match[str]) -> bool:
     """Whether the name is that of a card's code. A door or a login has a security code too."""
     near = name.string[max(0, name.start() - 80) : name.end() + 80]
-    of_a_card = name[0].lower().startswith("security") and re.search(CARD_WORD, near)
+    of_a_card = name["security"] and re.search(CARD_WORD, near)
     return bool(of_a_card or re.fullmatch(_CARD_CODE, name[0].lower()))
 
 
@@ -92,7 +100,7 @@ def _after(name: re.Match[str], text: str) -> Secret | None:
         start, end = quoted.span(quoted.lastindex or 0)
         stated = not link["bare"] or " " not in text[start:end]
         found = stated and _is_secret(name, text[start:end], quoted=True)
-        return Secret(start, end, _kind(name, text[start:end])) if found else None
+        return Secret(start, end, kind_of(name, text[start:end])) if found else None
     if not (bare := re.compile(_BARE).match(text, link.end())):
         return None
     value = trimmed(bare[1], in_query=link[0] == "=" and text[name.start() - 1 : name.start()] in "?&_")
@@ -105,14 +113,14 @@ def _after(name: re.Match[str], text: str) -> Secret | None:
         end = _end_of_plain_words(name, link, text, start)
     elif name["password"] and link["bare"] and (len(value) < 6 or name[0].lower() == "pass"):
         return None
-    return Secret(start, end, _kind(name, text[start:end])) if end > start else None
+    return Secret(start, end, kind_of(name, text[start:end])) if end > start else None
 
 
 def trimmed(value: str, *, in_query: bool = False) -> str:
     """Without the punctuation, or the next setting, that follows it."""
     if in_query:
         value = re.split(r"&(?=\w+=)", value)[0]
-    value = re.split(r";(?=[A-Za-z ]+=)", value)[0].removesuffix("**").rstrip(".,;:?\"'")
+    value = re.split(r";(?=[A-Za-z ]+=)|</", value)[0].removesuffix("**").rstrip(".,;:?\"'")
     return value if "(" in value else value.rstrip(")")
 
 
@@ -152,8 +160,8 @@ def _is_phrase(name: re.Match[str]) -> bool:
     return name[0].lower() == "passphrase"
 
 
-def _kind(name: re.Match[str], value: str) -> str:
+def kind_of(name: re.Match[str], value: str) -> str:
     if name["pin"] and len(value) <= 4:
-        usual = len(value) == 3 and name[0].lower().startswith("security")
+        usual = len(value) == 3 and name["security"]
         return "security_code" if usual or is_card_code(name) else "password"
     return "api_token" if name["key"] else "password"

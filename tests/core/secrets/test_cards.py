@@ -67,7 +67,14 @@ def test_a_code_in_a_message_of_its_own_is_not_stored(stored, before):
     assert stored(before, user("12/29, 737")) == f"12/29, {CODE}"
 
 
+def test_a_number_that_may_be_something_else_is_masked_and_keeps_its_digits(local_store, stored):
+    assert stored(assistant("What is your order number?"), user(CARD)) == CARD
+    assert stored(user(f"The chip number of my dog is {CARD}")).endswith(CARD)
+    assert CARD not in local_store.client.space("ann").profile().context
+
+
 def test_a_number_in_answer_to_another_question_is_stored(stored):
+    assert stored(user(CARD), assistant("That is paid."), user("Order 512 came")) == "Order 512 came"
     assert stored(user(CARD), assistant("How much shall I charge?"), user("250")) == "250"
 
 

@@ -16,6 +16,14 @@ def test_each_secret_of_the_tuning_cases_is_masked_and_nothing_harmless_is():
 
 
 @pytest.mark.parametrize(
+    ("name", "setting", "misses", "alarms"), [("chats", "redact", 2, 1), ("cards", "hide", 2, 0)]
+)
+def test_the_tuning_conversations_have_no_more_mistakes_than_are_known(name, setting, misses, alarms):
+    missed, _, false_alarms, _ = mistakes(f"{name}-tuning", 1, setting, part=0)
+    assert len(missed) <= misses and len(false_alarms) <= alarms
+
+
+@pytest.mark.parametrize(
     ("text", "shown"),
     [
         ("My password is Tr0ub4dor&3, keep it safe.", "My password is [redacted password], keep it safe."),
@@ -32,13 +40,19 @@ def test_only_the_secret_is_replaced_and_by_the_name_of_its_kind(text, shown):
 
 
 def test_masking_twice_changes_nothing_more():
-    for text, _ in cases("tuning"):
+    for ((_, text, _),) in cases("tuning"):
         assert masked(masked(text)) == masked(text), text
 
 
 def test_any_mixture_of_fragments_gives_spans_that_are_in_order_and_inside_the_text():
     chance = random.Random(0)
-    pieces = [*HOSTILE, *(word for text, _ in cases("tuning") for word in text.split(" ")), "\n", "٤", "İ"]
+    pieces = [
+        *HOSTILE,
+        *(word for ((_, text, _),) in cases("tuning") for word in text.split(" ")),
+        "\n",
+        "٤",
+        "İ",
+    ]
     for _ in range(1500):
         text = chance.choice(["", " "]).join(chance.choices(pieces, k=6))
         edges = [edge for secret in find(text) for edge in secret[:2]]
