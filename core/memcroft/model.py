@@ -130,15 +130,19 @@ class Message(Output):
         names = ("role", "content", "name", "tool_calls", "tool_call_id")
         return sdk_forms.openai({name: getattr(self, name) for name in names}, self.extra)
 
-    def to_converse(self) -> dict[str, Any]:
+    def to_converse(self, *, reasoning: bool = True) -> dict[str, Any]:
         """The message for Bedrock's Converse, if it was persisted in that form or as plain text.
 
         Images, documents and redacted reasoning are bytes again.
 
+        Args:
+            reasoning: False leaves the model's reasoning out. Claude signs it over all that came before, and
+                refuses it once recalled text has gone from an earlier message.
+
         Example:
             >>> messages = [message.to_converse() for message in ann.history("trip")]
         """
-        return sdk_forms.converse(self.role, self.content)
+        return sdk_forms.converse(self.role, self.content, reasoning=reasoning)
 
 
 class Session(Output):

@@ -18,6 +18,12 @@ FACT, QUESTION = "My parrot is called Kiwi.", "What is my parrot called?"
 PICTURE = bytes(range(256))
 
 
+def without_reasoning(message):
+    if not isinstance(message["content"], list):
+        return message
+    return {**message, "content": [block for block in message["content"] if "reasoningContent" not in block]}
+
+
 @pytest.fixture
 def two_turns(open_store):
     """Runs a turn with two tool rounds, then another, and checks what both loops must do."""
@@ -32,8 +38,9 @@ def two_turns(open_store):
                 )
                 assert relay.take() == ["history", "recall", "persist"]
         assert all(FACT in str(messages[0]) for messages in sent[:3])
-        # The history goes on the wire as it first did, less what was recalled.
-        assert sent[3][:-1] == [{"role": "user", "content": sent[3][0]["content"]}, *sent[2][1:], replies[2]]
+        # The history goes on the wire as it first did, less what was recalled and the reasoning about that.
+        steps = map(without_reasoning, sent[2][1:])
+        assert sent[3][:-1] == [{"role": "user", "content": sent[3][0]["content"]}, *steps, replies[2]]
         assert FACT not in str(sent[3][0])
         assert texts(store.client.space("ann"), kinds=["turn"])[:2] == [QUESTION, "Noted."]
         return sent[3][0]["content"]
@@ -60,7 +67,18 @@ def test_converse_loop_sends_its_history_back_as_it_was(two_turns):
     again = two_turns(
         "converse_turn", bedrock, question, [{"text": "Thanks"}], sent, replies, modelId="scripted"
     )
+    assert thought in sent[2][1]["content"] and "reasoningContent" not in str(sent[3])
     assert again[0] == question[0] and base64.b64decode(again[1]["image"]["source"]["bytes"]) == PICTURE
+
+
+def test_reasoning_comes_back_as_it_was_unless_it_is_left_out(local_store):
+    ann = local_store.client.space("ann")
+    reply = {
+        "role": "assistant",
+        "content": [{"reasoningContent": {"redactedContent": PICTURE}}, {"text": "Hi"}],
+    }
+    ann.persist([reply])
+    assert ann.history()[0].to_converse() == reply
 
 
 def test_openai_loop_sends_its_history_back_as_it_was(two_turns):

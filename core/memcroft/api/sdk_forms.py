@@ -23,10 +23,11 @@ def openai(fields: Mapping[str, Any], extra: Mapping[str, Any]) -> dict[str, Any
     return {"content": None, **message}
 
 
-def converse(role: str, content: str | list[dict[str, Any]] | None) -> dict[str, Any]:
+def converse(role: str, content: str | list[dict[str, Any]] | None, *, reasoning: bool) -> dict[str, Any]:
     parts = [{"text": content}] if isinstance(content, str) else content or []
     blocks = [{"text": part.get("text")} if part.get("type") in TEXT_TYPES else part for part in parts]
-    return {"role": role, "content": _with_bytes(blocks, "")}
+    kept = [block for block in blocks if reasoning or "reasoningContent" not in block]
+    return {"role": role, "content": _with_bytes(kept, "")}
 
 
 def _with_bytes(value: Any, holder: str) -> Any:
