@@ -34,14 +34,16 @@ _OTHER_NUMBER = (
 # "The contract number is", in a few languages, unless the word says that it is a card's.
 _NUMBER_OF = (
     r"(?i)(?:\b(?!my|the|this|that|new|old|long|full|digit|whole|other|right|correct|her|his|our|your|a\b|the\b)"
-    r"[^\W\d_]{2,30}[ _](?:number|no|id)|\wnummer|\bn[úu]m[ée]ro d[eu]l? \w{3,30})(?![a-z])"
+    r"[^\W\d_]{2,30}[ _](?:number|no|id)"
+    r"|\wnummer|s/n|r[ée]f[ée]rence|[^卡]号|\bn[úu]m[ée]ro d[eu]l? \w{3,30})(?![a-z])"
 )
 _EXPIRY = r"(?<!\d)(?:0?[1-9]|1[0-2]) ?[/|. -] ?(?:20)?\d\d(?!\d)"
 # What may stand between a card and its code: the expiry date, or a word for the code.
 _TO_CODE = (
     rf"(?i)(?:\D{{1,30}}{_EXPIRY})?[^\d$€£¥]{{1,40}}?(?<![a-z])(?<!area )(?<!zip )(?<!postal )(?<!promo )"
-    r"(?:code|back|front|digits|sec|cid|c[óo]digo|cryptogramme|prüfziffer)\b(?: is| are| it's)?\W{1,4}(?=\d)"
-    rf"|(?:\D{{1,30}}{_EXPIRY})?[\s,;|/]{{1,4}}(?:and )?(?=\d{{3,4}} *(?:[,;.\n\"|]|$|{_EXPIRY}))"
+    r"(?:code|back|front|digits|sec|security number|cid|c[óo]digo"
+    r"|crypto|prüfziffer|verification_value)\b(?: is| are| it's)?\W{1,4}(?=\d)"
+    rf"|(?:\D{{1,30}}{_EXPIRY})?[\s,;|/'\"]{{1,4}}(?:and )?(?=\d{{3,4}} *(?:[,;.\n'\"|]|$|{_EXPIRY}))"
 )
 _CLAUSES = r"[,;.!?\n]| and | but | so "
 _UNIT = r"(?i)[.,:/-]?\d| ?(?:[%$€£]|dollar|euro|pound|usd|eur|gbp)"

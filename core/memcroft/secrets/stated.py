@@ -9,13 +9,14 @@ from memcroft.secrets.cards import CARD_WORD
 from memcroft.secrets.patterns import Secret, is_placeholder, looks_random
 
 PASSWORD = (
-    r"pas{1,3}(?:word|wrd|wd|owrd|phrase|code|wort)|(?<![a-z])(?:pwd?|pass)|kennwort|contraseña"
+    r"pas{1,3}(?:word|wrd|wrod|wd|owrd|phrase|code|wort)|(?<![a-z])(?:pwd?|(?:store|key)?pass|mdp|clave)|kennwort|contraseña"
     r"|mot de passe|senha|wachtwoord|hasło|lösenord|пароль|密码|密碼|パスワード|비밀번호"
 )
 _CARD_CODE = (
-    r"(?:cv[vc]2?|cv2|csc)(?: code| number)?|card[ _-]?(?:verification[ _-]?(?:value|code)|code)|cryptogramme"
-    r"|kartenprüf(?:nummer|ziffer)|(?:three|four|trois|tres|[34])[ -](?:digits?|chiffres|dígitos)"
-    r"(?: code| number)? (?:on the (?:back|front)|au dos|del reverso)"
+    r"(?:cv[vc]2?|cv2|csc)(?: code| number)?|card[ _-]?(?:verification[ _-]?(?:value|code)|code)"
+    r"|cryptogramme|4dbc|kartenprüf(?:nummer|ziffer)"
+    r"|(?:three|four|trois|tres|[34])[ -](?:digits?|chiffres|dígitos)"
+    r"(?: code| number)? (?:on (?:the back|the front|my card)|au dos|del reverso)|code on the back"
 )
 _SECURITY_CODE = r"security[ _-]?code|c[óo]digo de segur(?:idad|ança)|code de sécurité|sicherheitscode|安全码"
 _PIN = rf"(?<![a-z])(?:pin(?: code| number)?|{_CARD_CODE}|(?P<security>{_SECURITY_CODE}))"
@@ -83,7 +84,7 @@ def kind_of_member(name: str, value: str) -> str | None:
 def is_card_code(name: re.Match[str]) -> bool:
     """Whether the name is that of a card's code. A door or a login has a security code too."""
     near = name.string[max(0, name.start() - 80) : name.end() + 80]
-    of_a_card = name["security"] and re.search(CARD_WORD, near)
+    of_a_card = name["security"] and re.search(f"{CARD_WORD}|expir", near)
     return bool(of_a_card or re.fullmatch(_CARD_CODE, name[0].lower()))
 
 
