@@ -138,6 +138,13 @@ def test_the_worker_never_fills_a_target_that_was_erased(halfway, local_store, s
     assert visitor.remember("no longer held")
 
 
+@pytest.mark.parametrize("delete", [lambda space: space.forget(scope="/"), lambda space: space.erase()])
+def test_a_deletion_in_the_source_finishes_an_abandoned_merge_first(halfway, local_store, delete):
+    ann, visitor = halfway
+    local_store.clock.skip(60)
+    assert (delete(visitor), ann.count()) == (0, 3)
+
+
 @pytest.mark.parametrize("lasting", [False, True])
 def test_writes_that_are_sent_again_to_the_target_are_known_there(local_store, lasting):
     ann, visitor = map(local_store.client.space, ("ann", "visitor"))

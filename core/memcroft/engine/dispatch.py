@@ -123,6 +123,8 @@ class Engine:
             return cast(Reply, _IN_TENANT[operation](self.context, caller, request))
         store = replace(self.context.space(caller.tenant, request.space), end_user=caller.end_user)
         context = self.context
+        if operation in (ops.FORGET, ops.ERASE) and (head := store.head()).merging_into:
+            _lazy("merging.merge", "take_over")(context, store, head.generation)
         if isinstance(request, RecallRequest) and store.masks:
             context = context.knowing(screening.in_query(request))
         if operation in _WITH_CONTEXT:

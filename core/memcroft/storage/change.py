@@ -173,7 +173,7 @@ class Change:
         if self._merging and self.head.merging_into:
             raise UnavailableError(
                 "This space is being merged into another, and cannot change until that ends. "
-                "If the merge was interrupted, call merge_from again."
+                "If it was interrupted, a worker finishes it in a minute or two, or call merge_from again."
             )
         for derived in (self.partition.passages(), self.partition.rows()):
             if self._fits(_MOST_BYTES):

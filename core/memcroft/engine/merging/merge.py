@@ -16,7 +16,7 @@ from memcroft.api.requests import MergeRequest
 from memcroft.engine import forget
 from memcroft.engine.context import EngineContext
 from memcroft.engine.merging.copying import Copier
-from memcroft.errors import ConflictError, VectorLengthError
+from memcroft.errors import ConflictError, MemcroftError, VectorLengthError
 from memcroft.model import Merged
 from memcroft.runtime import clock, deadline
 from memcroft.storage import keys
@@ -54,6 +54,14 @@ def merge(context: EngineContext, store: SpaceStore, request: MergeRequest) -> M
 def work(context: EngineContext, job: StoredJob) -> bool:
     """Go on with a merge whose caller has died. False if there is more."""
     return not ((reply := _work(context, job)) and reply.cursor)
+
+
+def take_over(context: EngineContext, source: SpaceStore, generation: int) -> None:
+    """Finish a merge whose caller has died, so that a deletion in its source need not wait for a worker."""
+    if (job := _job(source, generation)) and (job.attempts or not job.running):
+        # The source can be erased whatever becomes of the merge.
+        with suppress(MemcroftError):
+            _work(context, job)
 
 
 def _work(context: EngineContext, job: StoredJob) -> Merged | None:
