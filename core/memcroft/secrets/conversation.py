@@ -14,7 +14,7 @@ from memcroft.secrets.masking import Masker
 def read(message: NewMessage, asked: Asked | None) -> tuple[dict[str, str], Asked | None]:
     """The message's secrets with their kinds, and what the user's next message is expected to give."""
     masker, words = Masker(), message.spoken_text()
-    changes(dict(message), masker)
+    changes({name: getattr(message, name) for name in message.model_fields_set}, masker)
     if not words.strip():
         return masker.found, asked
     if message.role == "assistant":

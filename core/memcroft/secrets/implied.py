@@ -120,7 +120,7 @@ def asked_for(text: str, before: Asked | None) -> Asked | None:
     questions = [sentence for sentence in sentences if sentence.endswith(("?", "？"))]
     for sentence in reversed(sentences):
         is_question = sentence.rstrip().endswith(("?", "？", ":"))
-        for name in reversed(list(re.finditer(stated.NAME, sentence))):
+        for name in reversed(stated.names(sentence)):
             lead = re.split(r"[,;] | if so ", sentence[: name.start()], flags=re.IGNORECASE)[-1]
             direct = is_question and (re.fullmatch(_DIRECT, lead) or not name[0].isascii())
             is_about_it = re.search(_ABOUT_IT, lead) or re.match(r"(?i)\W*which", lead)
@@ -140,8 +140,10 @@ def asked_for(text: str, before: Asked | None) -> Asked | None:
 
 
 def mentions_login(text: str) -> bool:
-    names = re.finditer(stated.NAME, text)
-    return any(name["password"] for name in names) or bool(re.search(r"(?i)\blogin\b|credentials", text))
+    lowered = text.lower()
+    return (
+        "login" in lowered or "credentials" in lowered or any(name["password"] for name in stated.names(text))
+    )
 
 
 def answers(asked: Asked, text: str) -> list[tuple[str, str]]:

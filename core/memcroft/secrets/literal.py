@@ -33,7 +33,9 @@ class Replacer(Editor):
         plain = re.sub(r"[^\S\n\r\t]+", " ", re.sub(_INVISIBLE, "", normalize("NFC", text))) or text
         pieces = filter(any, re.findall(r"(\\*)([^\\]|\Z)", plain))
         loose = len(text) <= _LOOSE_CHARS
-        spelt = (f"{_INVISIBLE}?" if loose else "").join(_piece(*piece, loose) for piece in pieces)
+        spelt = (f"{_INVISIBLE}?" if loose else "").join(
+            _piece(slashes, one, loose) for slashes, one in pieces
+        )
         self._pattern = re.compile(f"{re.escape(text)}|{spelt}")
         self._is_word = re.fullmatch("[a-z_]+", text) is not None
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from memcroft.secrets import cards, implied, patterns, stated
@@ -13,7 +12,7 @@ from memcroft.secrets.walking import Editor, Place
 
 def find(text: str, known: Known | None = None, member: str = "", *, sure: bool = False) -> list[Secret]:
     """In order, with those that overlap joined."""
-    names = list(re.finditer(stated.NAME, text))
+    names = stated.names(text)
     found = [
         *cards.find(text, member, sure=sure),
         *patterns.find(text),

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from memcroft.secrets.cards import CARD_WORD
 from memcroft.secrets.patterns import Secret, is_placeholder, looks_random
 
-PASSWORD = (
+_PASSWORD = (
     r"pas{1,3}(?:word|wrd|wrod|wd|owrd|phrase|code|wort)|(?<![a-z])(?:pwd?|(?:store|key)?pass|mdp|clave)|kennwort|contraseña"
     r"|mot de passe|senha|wachtwoord|hasło|lösenord|пароль|密码|密碼|パスワード|비밀번호"
 )
@@ -24,9 +24,12 @@ _KEY = (
     r"(?:api|access|secret|private|account|auth|signing|encryption|license)[ _-]?key|(?<![a-z])token"
     r"|(?:auth|access|refresh|api)token|secret"
 )
-# The lookahead lets the search skip most characters cheaply.
-_FIRST = "[acefhklmprstw34密安パ비п]"
-NAME = rf"(?i)(?={_FIRST})(?:(?P<password>{PASSWORD})|(?P<pin>{_PIN})|(?P<key>{_KEY}))(?![a-z])"
+_NAME = rf"(?i)(?:(?P<password>{_PASSWORD})|(?P<pin>{_PIN})|(?P<key>{_KEY}))(?![a-z])"
+# Every name holds one of these. Looking for them is ten times as quick, and most texts have none.
+_HINTS = (
+    "pass|pasw|paso|pasp|pasc|pw|mdp|clave|wort|contraseña|senha|woord|hasło|lösenord|пароль|密|パス|비밀|安全|pin"
+    "|cv|csc|code|digo de|verification|cryptogramme|4dbc|prüf|digit|chiffres|dígitos|key|token|secret"
+)
 _VERB = r"is|are|c['’]est|was|will be|should be|would be|to|as|ist|lautet|es|est|é|è|är|to jest"
 _ADVERB = r"now|still|just|actually|currently|simply|set to|changed to|reset to|probably"
 # "for my bank account", up to the verb.
@@ -63,10 +66,14 @@ _DESCRIPTION = """
 """
 
 
-def find(names: list[re.Match[str]]) -> Iterator[Secret]:
-    """Given a text's matches of `NAME`."""
+def names(text: str) -> list[re.Match[str]]:
+    """Where the text names a secret. The groups `password`, `pin` and `key` say of which sort."""
+    return list(re.finditer(_NAME, text)) if any(map(text.lower().__contains__, _HINTS.split("|"))) else []
+
+
+def find(named: list[re.Match[str]]) -> Iterator[Secret]:
     reached = 0
-    for name in names:
+    for name in named:
         if name.start() >= reached and (secret := _after(name, name.string)):
             reached = secret.end
             yield secret
@@ -75,7 +82,7 @@ def find(names: list[re.Match[str]]) -> Iterator[Secret]:
 def kind_of_member(name: str, value: str) -> str | None:
     """The kind of secret that a JSON member such as `"password": "..."` holds, if it holds one."""
     ending = name[-60:]
-    named = next((found for found in re.finditer(NAME, ending) if found.end() == len(ending)), None)
+    named = next((found for found in names(ending) if found.end() == len(ending)), None)
     if named and _is_secret(named, value, quoted=True):
         return kind_of(named, value)
     return None
