@@ -73,7 +73,7 @@ def audit(name, url, acknowledged, seconds, waits=()):
 def through_a_server(name, url, spaces, seconds):
     port, ends, acknowledged = free_port(), time.time() + seconds, []
     with ThreadPoolExecutor(CLIENTS) as pool:
-        with serving(url, port=port) as server:
+        with serving(url, "--no-require-key", port=port) as server:
             writers = [
                 pool.submit(
                     write,
@@ -87,7 +87,7 @@ def through_a_server(name, url, spaces, seconds):
             ]
             time.sleep(seconds / 2)
             server.kill()
-        with serving(url, port=port):
+        with serving(url, "--no-require-key", port=port):
             waits = [wait for writer in writers for wait in writer.result()]
     return audit(name, url, acknowledged, seconds, waits)
 

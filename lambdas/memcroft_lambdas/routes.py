@@ -12,12 +12,13 @@ from typing import Any, Protocol
 from aws_lambda_powertools.event_handler import APIGatewayHttpResolver, Response
 from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEventV2
 
+from memcroft.api.fields import Dated
 from memcroft.api.operations import OPERATIONS, Operation, Reply, Request
 from memcroft.api.requests import CountReply
 from memcroft.engine import audit
 from memcroft.engine.access import Caller
 from memcroft.errors import NotFoundError
-from memcroft.runtime import deadline, usage
+from memcroft.runtime import clock, deadline, usage
 from memcroft.runtime.process import no_fork
 from memcroft_lambdas import console
 from memcroft_lambdas.credentials import Identify
@@ -58,6 +59,7 @@ class Routes:
         self._origins, self._oauth = origins, oauth
         self._engine = engine
         self._identify = identify
+        self._arrived = 0
         self._app = APIGatewayHttpResolver()
         for operation in OPERATIONS.values():
             self._app.post(operation.path)(self._route(operation))
@@ -82,6 +84,8 @@ class Routes:
 
     def _call(self, caller: Caller, facts: Facts, operation: Operation[Any, Any], request: Any) -> Any:
         facts.update(audit.describe(operation.name, request, caller.tenant))
+        if isinstance(request, Dated):
+            request = request.by_clock(clock.to_datetime(self._arrived))
         reply = self._engine.call(operation, request, caller)
         if "audit" in facts and isinstance(reply, CountReply):
             facts["count"] = facts.get("count", 0) + reply.count
@@ -107,6 +111,8 @@ class Routes:
         """Identify the caller, serve it within the deadline, and log one line with the facts gathered."""
         event, started = self._app.current_event, time.monotonic()
         facts: Facts = {"operation": name}
+        # The gateway's time counts a cold start towards a write's age.
+        self._arrived = event["requestContext"].get("timeEpoch", 0) * 1000 or clock.now()
         with usage.metered() as meter:
             try:
                 with deadline.within(CALL_SECONDS):

@@ -93,17 +93,10 @@ class Engine:
         self.table = table
         self.context = EngineContext(table, embedder, aws)
 
-    def call(
-        self,
-        operation: Operation[Request, Reply],
-        request: Request,
-        caller: Caller,
-        arrived: int | None = None,
-    ) -> Reply:
-        """`arrived` is when the request reached the server, if it has waited there."""
+    def call(self, operation: Operation[Request, Reply], request: Request, caller: Caller) -> Reply:
         caller.authorise(request, writes=operation.writes)
         if isinstance(request, Dated):
-            request = request.by_clock(clock.to_datetime(arrived or clock.now()))
+            request = request.by_clock(clock.to_datetime(clock.now()))
         if caller.end_user:
             return EndUser(str(caller.space), partial(self._serve, caller)).call(operation, request)
         return self._serve(caller, operation, request)
