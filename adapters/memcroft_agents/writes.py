@@ -57,6 +57,7 @@ class Remove:
 
     entries: list[Entry]
     made_at: datetime = field(default_factory=now)
+    keep_replies: bool = False
 
     def applied(self, window: list[Entry]) -> list[Entry]:
         pending, seqs = set(self.entries), set(self._seqs())
@@ -66,7 +67,10 @@ class Remove:
         seqs = self._seqs()
         for start in range(0, len(seqs), Limits.IDS):
             await binding.space_for_deleting().remove_messages(
-                session, seqs[start : start + Limits.IDS], made_at=self.made_at
+                session,
+                seqs[start : start + Limits.IDS],
+                keep_replies=self.keep_replies,
+                made_at=self.made_at,
             )
         if any(entry.indexed for entry in self.entries):
             binding.edited()
@@ -108,17 +112,9 @@ class Rewrite:
 def moving(
     entries: list[Entry], originals: list[Entry], *, new_window: bool = False
 ) -> list[Append | Remove]:
-    """Append copies, then remove the originals, since a copy would outlive the forgetting of its original.
-
-    Removing a question takes its replies out of recall, up to the user's next message after a gap. So that
-    no copy passes for such a reply, they begin with a gap, and with a blank user's message if they need one.
-    """
-    place = next((n for n, entry in enumerate(entries) if entry.role == "user" or entry.indexed), None)
-    if place is not None and any(entry.role == "user" for entry in originals):
-        gap, blank = Entry("system", ""), Entry("user", "", carries_on=True)
-        parting = [gap] if entries[place].role == "user" else [gap, blank]
-        entries, originals = [*entries[:place], *parting, *entries[place:]], [gap, *originals]
-    return [write for write in (Append(entries, new_window), Remove(originals)) if write.entries]
+    """Append copies, then remove the originals, since a copy would outlive the forgetting of its original."""
+    writes = (Append(entries, new_window), Remove(originals, keep_replies=True))
+    return [write for write in writes if write.entries]
 
 
 Write = Append | Remove | Archive | Rewrite

@@ -11,15 +11,13 @@ import threading
 import webbrowser
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Annotated, Any, cast
+from typing import Annotated, cast
 
 import typer
 
 from memcroft import AuthenticationError, ConfigurationError, StoreInfo
 from memcroft.api import operations
 from memcroft.api.operations import Operation, Reply, Request
-from memcroft.api.requests import HistoryRequest
-from memcroft.engine import transcript
 from memcroft.engine.access import Caller
 from memcroft.transport import urls
 from memcroft_cli import target, terminal
@@ -39,20 +37,12 @@ class _Relay:
 
     def call(self, operation: Operation[Request, Reply], request: Request, caller: Caller) -> Reply:
         try:
-            reply = self._answer(operation, request)
+            reply = self.onward.call(operation, request, strict=False)
         except AuthenticationError as error:
             raise AuthenticationError(f"{error} Then start `memcroft console` again.", by_link=True) from None
         if isinstance(reply, StoreInfo):
             reply = _Info(**dict(reply), command=self.command)
         return cast(Reply, reply)
-
-    def _answer(self, operation: Operation[Any, Any], request: Any) -> Any:
-        if not isinstance(request, HistoryRequest):
-            return self.onward.call(operation, request, strict=False)
-        # A 1.0 stack knows neither field, so their work is done here.
-        plain = operation.build(request.model_dump(exclude={"masked", "readable"}, exclude_unset=True))
-        reply = self.onward.call(operation, plain, strict=False)
-        return reply.model_copy(update={"messages": transcript.shown(reply.messages, request)})
 
 
 def console(

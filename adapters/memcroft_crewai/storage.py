@@ -253,13 +253,11 @@ class MemcroftStorage:
         """Delete the crew's records that match every filter. An empty filter matches nothing."""
         if metadata_filter == {}:
             return 0
+        ids = None if record_ids is None else possible_ids(record_ids)
+        filters = {"categories": categories, "ids": ids, "until": older_than, "metadata": metadata_filter}
+        given: dict[str, Any] = {name: value for name, value in filters.items() if value is not None}
         return self._space().forget(
-            surface=SURFACE,
-            scope="/" if scope_prefix is None else scope_prefix,
-            categories=categories,
-            ids=None if record_ids is None else possible_ids(record_ids),
-            until=older_than,
-            metadata=metadata_filter,
+            surface=SURFACE, scope="/" if scope_prefix is None else scope_prefix, **given
         )
 
     @logged

@@ -68,7 +68,11 @@ class NewMessage(Input):
     )
     metadata: Metadata = Field(default_factory=dict)
     payload: Payload | None = Field(default=None, description="Opaque bytes, which come back exactly.")
-    index: Flag = Field(default=True, description="False keeps the message without making it recallable.")
+    index: Flag | None = Field(
+        default=None,
+        description="False keeps a user's or an assistant's message without making it recallable. "
+        "No other role's message can be recalled.",
+    )
     index_text: LongText | None = Field(
         default=None, description="Text to make recallable in place of the content."
     )
@@ -126,9 +130,21 @@ class NewMessage(Input):
             )
         return self
 
+    @model_validator(mode="after")
+    def _only_speech_is_indexed(self) -> Self:
+        parts = self.content if isinstance(self.content, list) else []
+        is_result = self.role == "user" and parts and all(map(speech.is_workings, parts))
+        is_speech = self.role in ("user", "assistant") and (self.index_text or not is_result)
+        if self.index is not False and (self.index or self.index_text) and not is_speech:
+            raise ValueError(
+                "is not what a user or an assistant said, so it cannot be recalled; leave out index and "
+                "index_text, and save what should be recalled with remember"
+            )
+        return self
+
     @property
     def is_indexed(self) -> bool:
-        return self.index and self.role in ("user", "assistant")
+        return self.index is not False and self.role in ("user", "assistant")
 
     def spoken_text(self) -> str:
         """The text that recall can find: the words of a user or an assistant, or `index_text`."""

@@ -406,7 +406,7 @@ class Space:
             **filters: The filters that `Space` describes. `preview_forget` shows what they match.
 
         Raises:
-            InvalidRequestError: There is no filter. To delete everything, use `erase`.
+            InvalidRequestError: There is no filter, or one is None. To delete everything, use `erase`.
 
         Example:
             >>> ann.forget(session="trip")
@@ -593,7 +593,13 @@ class Space:
 
     @blocking
     def remove_messages(
-        self, session: str, seqs: Sequence[int], *, if_version: int | None = None, made_at: When | None = None
+        self,
+        session: str,
+        seqs: Sequence[int],
+        *,
+        if_version: int | None = None,
+        keep_replies: bool = False,
+        made_at: When | None = None,
     ) -> Steps[Session]:
         """Delete messages in one write, with their turns and the facts derived from those.
 
@@ -601,6 +607,7 @@ class Space:
             session: The session's name.
             seqs: The messages' numbers, up to 1,000.
             if_version: Remove them only if the session is still at this version.
+            keep_replies: Leave the assistant's replies to them recallable, as when you only move a message.
             made_at: As for `persist`.
 
         Raises:
@@ -610,7 +617,12 @@ class Space:
             >>> ann.remove_messages("trip", [1])
         """
         return self._call(
-            ops.REMOVE_MESSAGES, session=session, seqs=seqs, if_version=if_version, made_at=made_at
+            ops.REMOVE_MESSAGES,
+            session=session,
+            seqs=seqs,
+            if_version=if_version,
+            keep_replies=keep_replies,
+            made_at=made_at,
         )
 
     @iterating

@@ -25,6 +25,20 @@ def nested(depth):
 REFUSED = [
     (lambda ann: ann.persist("hello"), InvalidRequestError, "must be a list"),
     (lambda ann: ann.persist([{"content": "x"}]), InvalidRequestError, r"messages\[0\].role' is required"),
+    (lambda ann: ann.forget(owner=None, scope="/"), InvalidRequestError, "'owner' has no value"),
+    (lambda ann: ann.forget(metadata={}, kinds=["note"]), InvalidRequestError, "'metadata' has no value"),
+    (lambda ann: ann.preview_forget(about="x", session=None), InvalidRequestError, "'session' has no value"),
+    (
+        lambda ann: ann.persist([{"role": "tool", "content": "x", "index": True}]),
+        InvalidRequestError,
+        "recalled",
+    ),
+    (
+        lambda ann: ann.persist([{"role": "system", "content": "x", "index_text": "y"}]),
+        InvalidRequestError,
+        "recalled",
+    ),
+    (lambda ann: ann.persist([user([{"toolResult": {}}], index=True)]), InvalidRequestError, "recalled"),
     (lambda ann: ann.persist([user(5)]), InvalidRequestError, "content' must be text"),
     (lambda ann: ann.persist([user("x", contnet="y")]), InvalidRequestError, "not a known field"),
     (lambda ann: ann.persist([user("x")], " "), InvalidRequestError, "'session' is blank"),

@@ -87,6 +87,13 @@ def test_the_reply_to_a_forgotten_message_leaves_recall_and_stays_in_the_transcr
     assert "It is back" not in ann.recall("It is back").context and not store.faults()
 
 
+def test_a_message_that_is_only_moved_can_leave_its_reply_in_recall(local_store):
+    ann = local_store.client.space("ann")
+    visit(ann)
+    ann.remove_messages("default", [1], keep_replies=True)
+    assert texts(ann.memories()) == ["It is back"] and "Check my" not in local_store.raw()
+
+
 def test_a_reply_answers_the_messages_just_before_it_and_no_older_ones(local_store):
     ann = local_store.client.space("ann")
     said = [

@@ -99,7 +99,7 @@ class Survey:
             return
         self._messages += 1
         self.lacking["session"] += not named
-        spoken = content.index and content.role in ("user", "assistant")
+        spoken = content.is_indexed
         if spoken and isinstance(content.content, list) and speech.unread(content.content):
             self.remarks["messages have parts that are kept, but that recall cannot find"] += 1
         if spoken and not (content.content or content.tool_calls):

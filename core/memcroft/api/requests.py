@@ -108,6 +108,7 @@ class ArchiveRequest(SessionEdit):
 
 class RemoveMessagesRequest(SessionEdit):
     seqs: Annotated[list[Number], Field(max_length=limits.PAGE)]
+    keep_replies: Flag = Field(default=False, description="Leave the replies to them recallable.")
 
 
 class SessionsRequest(InSpace):
@@ -310,9 +311,14 @@ class VersionsReply(Output):
 class Forgetting(Filter):
     @model_validator(mode="before")
     @classmethod
-    def _no_blank_scope(cls, data: Any) -> Any:
+    def _no_blank_filter(cls, data: Any) -> Any:
         if isinstance(data, dict) and data.get("scope") == "":
             raise ValueError("the scope is blank; write '/' to forget in every scope")
+        for name in Criteria.model_fields if isinstance(data, dict) else ():
+            if name in data and data[name] in (None, {}):
+                raise ValueError(
+                    f"the filter '{name}' has no value, and would match everything; leave it out"
+                )
         return data
 
     @model_validator(mode="after")
@@ -323,7 +329,7 @@ class Forgetting(Filter):
 
     def given(self) -> set[str]:
         names = [*Criteria.model_fields, "about"]
-        return {name for name in names if getattr(self, name, None) not in (None, {})}
+        return {name for name in names if getattr(self, name, None) is not None}
 
 
 class ForgetRequest(Forgetting):

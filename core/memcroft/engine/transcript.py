@@ -66,10 +66,6 @@ def history(store: SpaceStore, request: HistoryRequest) -> Transcript:
     return Transcript(session=session.public(request.session), messages=messages, cursor=cursor)
 
 
-def shown(messages: list[Message], request: HistoryRequest) -> list[Message]:
-    return [_shown(message, request, []) for message in messages]
-
-
 def _shown(message: Message, request: HistoryRequest, secrets: list[str]) -> Message:
     """The message in the form that the request asks for."""
     if request.masked:
@@ -124,7 +120,7 @@ def remove_messages(store: SpaceStore, request: RemoveMessagesRequest) -> Sessio
         held = {seq: change.partition.message(session.ref, seq) for seq in request.seqs if session.holds(seq)}
         change.prefetch(held.values())
         if going := [seq for seq, key in held.items() if change.item(key)]:
-            session.removed += going
+            (session.dropped if request.keep_replies else session.removed).extend(going)
             session.count -= len(going)
             session.save(change)
             trimming.queue_trim(change, session)

@@ -53,7 +53,7 @@ class SessionHead:
     muted_until: int = field(default=0, metadata=ADDED)
     # Replacements that are part-written, by their first number: the runs of numbers that each has, hidden.
     drafts: dict[str, list[list[int]]] = field(default_factory=dict, metadata=ADDED)
-    # Like `removed`, but left over from a replacement, so they are no part of the transcript's exchanges.
+    # Like `removed`, but the replies to these stay in recall, as for what is left over from a replacement.
     dropped: list[int] = field(default_factory=list, metadata=ADDED)
     drafted_at: int = field(default=0, metadata=ADDED)
     # The last number when a replacement last took effect. A list that began at or before it is void.
