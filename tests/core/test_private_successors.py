@@ -2,6 +2,8 @@
 
 import pytest
 
+from memcroft import Memcroft
+from memcroft.engine.access import Keys
 from tests.support.talk import assistant, texts, user
 
 OLD, NEW = "Works at Acme", "Works at Birch"
@@ -44,3 +46,23 @@ def test_a_later_public_version_supersedes_it_from_its_own_time(local_store):
     assert texts(ann.recall("works", kinds=["fact", "note"])) == ["Works at Cedar"]
     (hit,) = ann.recall("works", kinds=["fact", "note"], as_of="2024-06-01").hits
     assert (hit.memory.text, hit.memory.superseded_by, hit.memory.superseded_at) == (OLD, last.id, last.at)
+
+
+def test_an_end_user_lists_the_version_that_they_may_know(open_store):
+    store = open_store("http")
+    ann = store.client.space("ann")
+    with Memcroft(store.url, api_key=Keys(store.table).create(space="ann", end_user=True)) as client:
+        own, old = client.space("ann"), history(ann)
+        note = own.remember("Likes tea")
+        ann.remember("Likes gin", supersedes=note.id, private=True, owner="staff")
+        assert own.update(note.id, importance=0.9).superseded_at is None
+
+        def reads():
+            found = client.locate(old.id)
+            return list(own.memories()), own.count(), own.get(old.id), own.versions(old.id), found
+
+        before = reads()
+        new = ann.remember(NEW, supersedes=old.id, private=True, owner="staff")
+        assert reads() == before and OLD in texts(before[0])
+        ann.update(new.id, owner="ann")
+        assert texts(own.memories(kinds=["fact", "note"])) == [NEW, "Likes tea"]

@@ -62,8 +62,8 @@ def mine(store, staff, key):
 
 def test_it_reads_the_conversation_and_what_is_public_or_its_own(mine):
     assert contents(mine.history()) == ["Where is my order?", "Looking."]
-    visible = {"Where is my order?", "Looking.", "The order is late", "Her own order diary"}
-    assert set(texts(mine.memories())) == visible and mine.count() == 4
+    visible = {"old", "Where is my order?", "Looking.", "The order is late", "Her own order diary"}
+    assert set(texts(mine.memories())) == visible and mine.count() == 5
     assert "diary" in mine.recall("order diary").context
     assert mine.count(categories=["hidden"]) == 0 and mine.get("hidden") is None
 

@@ -20,6 +20,7 @@ from memcroft.api.requests import (
     VersionsReply,
 )
 from memcroft.api.sizes import bounded, wire_size
+from memcroft.engine.search.lineage import for_caller
 from memcroft.engine.search.selection import IndexEntry, Selection
 from memcroft.errors import ThrottledError
 from memcroft.model import Memory, MemoryPage, ScopeSummary
@@ -70,7 +71,7 @@ def versions(store: SpaceStore, request: MemoryRequest) -> VersionsReply:
     found: dict[str, Record] = {}
     wanted = [request.id]
     while wanted and len(found) < limits.PAGE:
-        records = store.records(head, map(keys.ref, wanted)).values()
+        records = for_caller(store, head, map(keys.ref, wanted)).values()
         found |= {record.id: record for record in records}
         linked = (other for record in records for other in (*record.supersedes, record.superseded_by))
         wanted = [other for other in linked if other and other not in found]
@@ -86,8 +87,9 @@ def list_memories(store: SpaceStore, request: ListRequest) -> MemoryPage:
     )
     admitted: list[IndexEntry] = []
     stopped_at: IndexEntry | None = None
+    admits = selection.may_admit if store.end_user else selection.admits
     for scanned, row in enumerate(rows, 1):
-        if selection.admits(row.tokens):
+        if admits(row.tokens):
             admitted.append(row)
         if len(admitted) == request.limit or scanned == limits.EXACT_ROWS:
             stopped_at = row
@@ -96,7 +98,7 @@ def list_memories(store: SpaceStore, request: ListRequest) -> MemoryPage:
     size = 0
     for start in range(0, len(admitted), 100):
         group = admitted[start : start + 100]
-        records = store.records(head, (row.ref for row in group))
+        records = for_caller(store, head, (row.ref for row in group))
         for row in group:
             if (record := records.get(row.ref)) and selection.matches(record):
                 page.append(store.public(record))
@@ -169,7 +171,8 @@ def _after(request: CountRequest) -> str | None:
 
 def _alive(store: SpaceStore, head: Head, ids: list[str]) -> list[Record]:
     now = clock.now()
-    return [record for record in store.records(head, map(keys.ref, ids)).values() if not record.expired(now)]
+    records = for_caller(store, head, map(keys.ref, ids)).values()
+    return [record for record in records if not record.expired(now)]
 
 
 def _summaries(store: SpaceStore, head: Head, scope: str, after: str | None) -> Iterator[tuple[str, Summary]]:

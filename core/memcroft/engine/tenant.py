@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from memcroft import limits
 from memcroft.api.requests import (
     EmbedReply,
@@ -14,6 +16,7 @@ from memcroft.api.requests import (
 )
 from memcroft.engine.access import Caller
 from memcroft.engine.context import EngineContext
+from memcroft.engine.search.lineage import for_caller
 from memcroft.errors import TooLargeError
 from memcroft.model import Located, StoreInfo
 from memcroft.runtime import clock
@@ -50,7 +53,7 @@ def locate(context: EngineContext, caller: Caller, request: LocateRequest) -> Lo
     for space in spaces:
         store = SpaceStore(context.table, caller.tenant, space, masks=context.settings.masks)
         head = store.head()
-        record = store.records(head, [ref]).get(ref)
+        record = for_caller(replace(store, name=caller.space, end_user=caller.end_user), head, [ref]).get(ref)
         if record and head.name is not None and not record.expired(clock.now()):
             found.append(Located(space=head.name, memory=store.public(record)))
     return LocateReply(found=found)
