@@ -14,8 +14,8 @@ from typing import TypeVar
 
 from memcroft.inputs import NewMessage
 from memcroft.model import Message
+from memcroft.ranking.defusing import flattened
 from memcroft.ranking.pasted import Quote
-from memcroft.ranking.rendering import flattened
 from memcroft.runtime import clock
 from memcroft.runtime.process import no_fork
 from memcroft.storage import facets, keys
@@ -83,7 +83,7 @@ def is_stored(change: Change, quote: Quote) -> bool:
     change.prefetch(map(change.partition.memory, refs))
     records = filter(None, map(change.record_by_ref, refs))
     # If it could not be ruled out, a copy would outlast a forget.
-    return len(refs) == _MOST or any(quote.text.strip() in _shown(change.store, record) for record in records)
+    return len(refs) == _MOST or any(quote.text.strip() == _shown(change.store, record) for record in records)
 
 
 def size_of(quoted: Quoted) -> int:

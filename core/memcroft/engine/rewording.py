@@ -37,7 +37,7 @@ def reword(change: Change, turn: Record, text: str, marks: list[str]) -> None:
         speech.transcript(fields.get("extra", {}))
     ]
     old = [turn.text] if message.more_turns else [piece for piece in said if piece and piece.strip()]
-    if not any(piece[:_DISTINCTIVE] in turn.text or turn.text[:_DISTINCTIVE] in piece for piece in old):
+    if not (turn.text in old or set(words.words(turn.text)).intersection(words.words(" ".join(old)))):
         # The turn was made from an `index_text` that says something else.
         return
     fields |= changes(fields, _Reworder({**dict.fromkeys(old, _GONE), old[0]: text}))
