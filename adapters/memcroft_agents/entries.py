@@ -13,6 +13,8 @@ from memcroft import Limits, Message, TooLargeError
 # A message may have 3 MB. The rest is room for its readable text.
 PAYLOAD_BYTES = 2_800_000
 _READABLE_BYTES = 100_000
+# A model reads the full-width and small forms of these signs as it reads the signs themselves.
+_BRACKETS = str.maketrans("<＜﹤〈>＞﹥〉［﹇］﹈｜￨", "‹‹‹‹››››[[]]||")
 _THINKING = re.compile(r"\A\s*<(think|thinking)>.*?(</\1>|\Z)", re.DOTALL)
 
 
@@ -112,7 +114,7 @@ def _name(name: object) -> str | None:
 def one_line(text: str, most: int) -> str:
     """At most `most` characters and an ellipsis, on one line, with nothing that could open a tag."""
     visible = "".join(character if character.isprintable() else " " for character in text[:most])
-    return visible.replace("<", "‹").replace(">", "›") + ("…" if len(text) > most else "")
+    return visible.translate(_BRACKETS) + ("…" if len(text) > most else "")
 
 
 def without_thinking(text: str) -> str:

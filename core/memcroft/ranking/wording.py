@@ -20,10 +20,10 @@ def is_close(query: Query, memory: Candidate) -> bool:
         return _has_small_words(query.text, memory.text)
     reading = query.reader.read(memory.text)
     shared = sum(fit == 1 for fit in reading.matches.values())
-    if len(query.terms) == 1 and query.kind == "chat" and not phrasing.is_question(query.text):
+    if query.kind == "chat" and len(query.text.split()) > 1 and not phrasing.names(query.text):
         # "You're the best" is mostly its small words, and not close to "my best shirt".
-        alone = len(query.text.split()) == 1 or reading.length == 1
-        return bool(shared) and (alone or _parted(courtesies.plain(query.text), memory.text) is not None)
+        says_no_more = shared == len(query.terms) >= reading.length
+        return says_no_more or (shared > 0 and _parted(courtesies.plain(query.text), memory.text) is not None)
     if shared == len(query.terms):
         return True
     return shared >= max(_SEVERAL, _MOST_OF * min(len(query.terms), reading.length))
