@@ -116,6 +116,30 @@ def test_a_reply_that_comes_after_its_question_was_forgotten_makes_no_turn(local
     assert not ann.persist(LATER).warnings and ann.count() == 2
 
 
+def test_words_before_a_tool_call_are_not_the_awaited_reply(local_store):
+    ann = local_store.client.space("ann")
+    ann.forget(
+        ids=[ann.persist([user("Check my biopsy"), assistant("Looking", tool_calls=[CALL])]).receipts[0].turn]
+    )
+    ann.persist([RESULTS["anthropic"], assistant("Your biopsy is back")])
+    ann.persist([user([{"image": {}}]), assistant("That is a fern")])
+    assert texts(ann.memories()) == ["That is a fern"]
+
+
+@pytest.mark.parametrize("form", ["anthropic", "converse"])
+def test_a_users_words_beside_a_result_stay_when_the_result_goes(local_store, form):
+    ann, words = local_store.client.space("ann"), {"type": "text", "text": "Keep it short"}
+    said = [
+        user("Check it"),
+        assistant(None, tool_calls=[CALL]),
+        user([*RESULTS[form]["content"], words]),
+        assistant("Bad"),
+    ]
+    turns = [receipt.turn for receipt in ann.persist(said).receipts]
+    ann.forget(ids=[turns[0], turns[3]])
+    assert contents(ann.history()) == [[words]] and texts(ann.memories()) == ["Keep it short"]
+
+
 def test_a_topic_is_listed_and_forgotten_with_its_tool_traffic(local_store):
     ann = local_store.client.space("ann")
     visit(ann)

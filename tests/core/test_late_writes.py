@@ -57,7 +57,7 @@ def test_a_throttled_note_does_not_outlive_a_removal(local_store, removal):
 
 
 def test_of_held_messages_only_those_made_before_the_erase_are_refused(ann):
-    before = now()
+    before = now() - timedelta(seconds=5)
     ann.erase()
     held = [user("old", made_at=before), assistant("old reply", made_at=before), user("new")]
     receipts = ann.persist(held, made_at=now()).receipts
@@ -66,7 +66,7 @@ def test_of_held_messages_only_those_made_before_the_erase_are_refused(ann):
 
 
 def test_a_held_write_is_stored_if_something_else_was_forgotten(ann):
-    before = now()
+    before = now() - timedelta(seconds=5)
     ann.forget(session="other"), ann.forget(scope="/healthy"), ann.forget(scope="/health/lab")
     ann.forget(surface="crewai"), ann.forget(session="chat", surface="crewai")
     assert ann.persist([user("kept")], "chat", scope="/health", made_at=before).receipts[0].status == "stored"
@@ -79,7 +79,7 @@ def test_an_old_conversation_can_be_stored_after_an_erase(ann):
 
 @pytest.mark.parametrize("removal", ["erase", "session"])
 def test_a_held_edit_leaves_the_later_conversation_alone(ann, removal):
-    before = now()
+    before = now() - timedelta(seconds=5)
     REMOVALS[removal](ann)
     ann.persist([user("later")], "chat")
     ann.remove_messages("chat", [1], made_at=before)

@@ -3,7 +3,7 @@ from datetime import datetime, timezone
 
 import pytest
 
-from memcroft import ConflictError, InvalidRequestError
+from memcroft import ConflictError, InvalidRequestError, limits
 from tests.support.talk import assistant, contents, texts, user
 
 
@@ -73,7 +73,7 @@ def test_large_messages_come_back_exactly_and_leave_nothing_when_forgotten(store
     ]
     found = ann.recall("island zanzibar")
     assert found.hits[0].memory.source.seq == 1 and "zanzibar" in found.context
-    assert ann.forget(session="default") == 3
+    assert ann.forget(session="default") == limits.MESSAGE_TURNS + 2
     ann.wait()
     assert "filler" not in store.raw() and "'b#" not in store.raw()
 

@@ -11,7 +11,7 @@ from memcroft.api.ids import hashed, turn_id
 from memcroft.api.requests import PersistRequest
 from memcroft.engine import embedding, quotes, screening, turns
 from memcroft.engine.context import EngineContext
-from memcroft.engine.facts import extraction_queue, trimming
+from memcroft.engine.facts import exchanges, extraction_queue, trimming
 from memcroft.engine.screening import Heard
 from memcroft.errors import ConflictError
 from memcroft.inputs import NewMessage
@@ -40,6 +40,7 @@ class _IncomingMessage:
     # The kinds of secret that were taken out of it, and what it tells of the session's others.
     replaced: list[str]
     heard: Heard
+    by_user: bool
     staged: StoredJob | None = None
 
 
@@ -146,7 +147,10 @@ class _Call:
             if replaced:
                 # What is taken out depends on what the store knows, which a retry may find changed.
                 message.digest = None
-            incoming.append(_IncomingMessage(index, events[index], message, records, replaced, heard))
+            by_user = exchanges.part_in(dict(new), spoken=bool(records)) in ("user", "user and result")
+            incoming.append(
+                _IncomingMessage(index, events[index], message, records, replaced, heard, by_user)
+            )
             self.learnt += heard.learnt
         return incoming
 
@@ -230,9 +234,9 @@ class _Call:
             self.open(change)
         session = SessionHead.read(change, self.session_ref)
         session.last, session.asked = session.last + 1, one.heard.asked
-        screening.keep(change.head, self.session_ref, one.heard.learnt)
+        screening.keep(change.head, self.session_ref, one.heard.learnt, by_user=one.by_user)
         message = replace(one.message, seq=session.last)
-        if one.turns and (one.turns[0].role == "user" or self.replaces):
+        if one.by_user or self.replaces:
             session.muted_until = 0
         if one.turns and session.muted_until <= change.now:
             message.turn, *message.more_turns = (self._save_turn(change, session, turn) for turn in one.turns)

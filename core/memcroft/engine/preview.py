@@ -10,7 +10,7 @@ from memcroft.api.ids import hashed
 from memcroft.api.readable import readable
 from memcroft.api.requests import PreviewForgetRequest, RecallRequest
 from memcroft.api.sizes import bounded
-from memcroft.engine import forget, recall
+from memcroft.engine import forget, recall, screening
 from memcroft.engine.context import EngineContext
 from memcroft.engine.facts import cascade
 from memcroft.engine.search.selection import Selection
@@ -162,7 +162,9 @@ class _Preview:
                 message = readable(one.public(body, session))
                 parts = message.content if isinstance(message.content, list) else []
                 text = " ".join(filter(None, (part.get(name) for part in parts for name in ("name", "text"))))
-                start = masked(text[: limits.TEXT_BYTES], one.secrets)[:_SHOWN_CHARS]
+                start = masked(
+                    text[: limits.TEXT_BYTES], [*one.secrets, *screening.known(self._head, one.session)]
+                )[:_SHOWN_CHARS]
                 listed.append(
                     PreviewedMessage(
                         session=session.name, seq=one.seq, role=message.role, at=message.at, text=start

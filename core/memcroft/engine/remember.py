@@ -48,6 +48,7 @@ class _IncomingNote:
     has_dependents: bool = False
     # The kinds of secret that were taken out of it.
     replaced: list[str] = field(default_factory=list)
+    learnt: dict[str, bool] = field(default_factory=dict)
 
 
 def remember(context: EngineContext, store: SpaceStore, request: RememberRequest) -> RememberReply:
@@ -76,7 +77,7 @@ def update(context: EngineContext, store: SpaceStore, request: UpdateRequest) ->
     reworded = existing(start, request.id)
     shown = reworded.show_secrets if request.show_secrets is None else request.show_secrets
     known = _known(start, [reworded])
-    request, (replaced, marks) = screening.memory(settings.secrets, request, known, shown=shown)
+    request, (replaced, marks), learnt = screening.memory(settings.secrets, request, known, shown=shown)
     reworded.secrets = marks
     if request.text is not None and request.text != reworded.text:
         reworded.text, reworded.meaning, reworded.model = request.text, b"", None
@@ -97,6 +98,9 @@ def update(context: EngineContext, store: SpaceStore, request: UpdateRequest) ->
         if request.text is not None and request.text != record.text:
             record = _reword(change, record, reworded, settings)
         record.secrets = [*record.secrets, *marks]
+        screening.keep(
+            change.head, hashed(record.session or "") if record.kind == "turn" else record.ref, learnt
+        )
         _edit(change, record, request, settings)
         if event:
             event.record(change)
@@ -160,7 +164,7 @@ def _prepare(settings: Settings, request: RememberRequest, index: int, now: int)
 
 def _screen(settings: Settings, start: Change, one: _IncomingNote) -> None:
     record, known = one.record, _known(start, start.records(one.note.sources))
-    note, (one.replaced, record.secrets) = screening.memory(
+    note, (one.replaced, record.secrets), one.learnt = screening.memory(
         settings.secrets, one.note, known, shown=record.show_secrets
     )
     if one.replaced:
@@ -222,6 +226,7 @@ def _save(
         if sources:
             provenance.derive(change, record, sources)
         memories.save(change, record, note.vector)
+        screening.keep(change.head, record.ref, one.learnt, by_user=False)
         if replaced:
             inheritance.pass_on(change, record, Limits.of(replaced))
         one.has_dependents = bool(record.dependents)

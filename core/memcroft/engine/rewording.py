@@ -28,7 +28,8 @@ def reword(change: Change, turn: Record, text: str, marks: list[str]) -> None:
     if turn.role == "user":
         dropped = set(words.terms(turn.text)) - set(words.terms(text))
         for reply in exchanges.rest_of(change, message).messages:
-            if any(dropped.intersection(words.terms(one.text)) for one in change.records(reply.turns)):
+            said_back = (one.text for one in change.records(reply.turns) if one.role == "assistant")
+            if dropped.intersection(words.terms(" ".join(said_back))):
                 cascade.withdraw(change, reply)
     fields = sessions.fields_of(body)
     content = fields.get("content")

@@ -7,9 +7,9 @@ latest secrets, each with its session and whether it is distinctive enough to be
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from pydantic import BaseModel
 
@@ -30,6 +30,7 @@ from memcroft.storage.record import Record
 Model = TypeVar("Model", bound=BaseModel)
 
 _SESSION_CHARS = 8
+_MOST_MARKS = 2 * limits.KNOWN_SECRETS
 
 
 class Screened(NamedTuple):
@@ -55,9 +56,14 @@ def learnt_in(head: Head, session_ref: str) -> dict[str, bool]:
     return {mark: everywhere for mark, session, everywhere in head.secrets if session_ref.startswith(session)}
 
 
-def keep(head: Head, session_ref: str, learnt: dict[str, bool]) -> None:
-    new = [[mark, session_ref[:_SESSION_CHARS], everywhere] for mark, everywhere in learnt.items()]
-    head.secrets = [*(one for one in head.secrets if one not in new), *new][-limits.KNOWN_SECRETS :]
+def keep(head: Head, holder: str, learnt: dict[str, bool], *, by_user: bool = True) -> None:
+    """`holder` is the ref of a session or a note. What a user gave is pushed out last."""
+    new = [[mark, holder[:_SESSION_CHARS], everywhere] for mark, everywhere in learnt.items()]
+    if by_user:
+        kept = [*(one for one in head.secrets if one not in new), *new]
+    else:
+        kept = [*(one for one in new if one not in head.secrets), *head.secrets]
+    head.secrets = kept[-limits.KNOWN_SECRETS :]
 
 
 def messages(
@@ -71,21 +77,25 @@ def messages(
         secrets, asked = conversation.read(message, asked)
         found.append(secrets)
         heard.append(Heard(conversation.fingerprints(secrets), asked))
-    marks = [*marks, *(mark for one in heard for mark in one.learnt)][-2 * limits.KNOWN_SECRETS :]
+    learnt = sorted(zip(given, heard, strict=True), key=lambda pair: pair[0].role != "user")
+    marks = list(dict.fromkeys([*marks, *(mark for _, one in learnt for mark in one.learnt)]))[:_MOST_MARKS]
     return [
         (*_screened(setting, message, secrets, marks), one)
         for message, secrets, one in zip(given, found, heard, strict=True)
     ]
 
 
-def memory(setting: Secrets, given: Model, marks: list[str], *, shown: bool) -> tuple[Model, Screened]:
+def memory(
+    setting: Secrets, given: Model, marks: list[str], *, shown: bool
+) -> tuple[Model, Screened, dict[str, bool]]:
     """A note, or an update. Under "hide" its metadata and payload stay exact, as the application's data."""
     if setting == "keep":
-        return given, Screened([], [])
+        return given, Screened([], []), {}
     reader = Masker()
     changes(dict(given), reader)
-    marks = [*marks, *conversation.fingerprints(reader.found)][-2 * limits.KNOWN_SECRETS :]
-    return _screened(setting, given, reader.found, marks, removable=() if shown else ("text",))
+    learnt, removable = conversation.fingerprints(reader.found), () if shown else ("text",)
+    screened = _screened(setting, given, reader.found, [*marks, *learnt][:_MOST_MARKS], removable)
+    return (*screened, {} if shown else learnt)
 
 
 def request(given: Model) -> tuple[Model, list[str]]:
@@ -106,9 +116,13 @@ def in_query(given: RecallRequest) -> list[str]:
 
 
 def marks_in(record: Record, marks: Iterable[str]) -> list[str]:
-    """Those of the fingerprints that the record holds."""
+    return marks_among({"text": record.text, "metadata": record.metadata}, marks)
+
+
+def marks_among(fields: Mapping[str, Any], marks: Iterable[str]) -> list[str]:
+    """Those of the fingerprints that the fields of a memory or a message hold."""
     masker = Masker(marks)
-    changes({"text": record.text, "metadata": record.metadata}, masker)
+    changes(fields, masker)
     return list(masker.known.seen)
 
 

@@ -17,7 +17,7 @@ CARD_WORD = (
 )
 PAYMENT_WORD = rf"{CARD_WORD}|pay|paid|debit|credit|charge|\bexp"
 
-_DIGITS = r"(?<![A-Za-z\d_/+-])(?<!\d[.,])\d{4,19}(?:(?: {1,2}| - |[\xa0\u2009\u202f\u3000.–-])\d{1,7}){0,40}"
+_DIGITS = r"(?<![A-Za-z\d_/+-])(?<!\d\.)\d{4,19}(?:(?: {1,2}| - |[\xa0\u2009\u202f\u3000.–-])\d{1,7}){0,40}"
 # By network: the leading digits, then the length.
 _CARD = (
     r"(?=4)(?:\d{13}|\d{16}|\d{19})|(?=5[1-5]|2[2-7])\d{16}|(?=3[47])\d{15}|(?=3[0689])\d{14}"
@@ -41,7 +41,7 @@ _EXPIRY = r"(?<!\d)(?:0?[1-9]|1[0-2]) ?[/|. -] ?(?:20)?\d\d(?!\d)"
 # What may stand between a card and its code: the expiry date, or a word for the code.
 _TO_CODE = (
     rf"(?i)(?:\D{{1,30}}{_EXPIRY})?[^\d$€£¥]{{1,40}}?(?<![a-z])(?<!area )(?<!zip )(?<!postal )(?<!promo )"
-    r"(?:code|back|front|digits|sec|security number|cid|c[óo]digo"
+    r"(?:code|back|front|digits|sec|security number|cid|csc|c[óo]digo"
     r"|crypto|prüfziffer|verification_value)\b(?: is| are| it's)?\W{1,4}(?=\d)"
     rf"|(?:\D{{1,30}}{_EXPIRY})?[\s,;|/'\"]{{1,4}}(?:and )?(?=\d{{3,4}} *(?:[,;.\n'\"|]|$|{_EXPIRY}))"
 )
@@ -59,7 +59,9 @@ def find(text: str, member: str = "", *, sure: bool = False) -> Iterator[Secret]
             continue
         label = re.sub("(?<=[a-z])(?=[A-Z])", " ", member[-40:])
         before = f"{label} {text[max(0, found.start() - 60) : found.start()]}"
-        groups, first = list(re.finditer(r"\d+", found[0])), 0
+        groups = list(re.finditer(r"\d+", found[0]))
+        # A postcode or an amount may stand before a card that is written in fours.
+        first = int(len(groups) > 4 and 4 < len(groups[0][0]) < 13)
         # An expiry date or another card may follow, so a card is the leading groups that make one.
         while count := _groups_of_card([group[0] for group in groups[first : first + 5]]):
             start, end = (
@@ -80,8 +82,10 @@ def is_of_something_else(words: str) -> bool:
 def _is_other_number(number: str, before: str) -> bool:
     if label := re.search(_OTHER_NUMBER, before):
         clause = re.split(_CLAUSES, before[: label.start()])[-1]
-        # "The card for the order" is a card, and "card order number" is not.
-        return bool(label["numbered"]) or not re.search(CARD_WORD, clause)
+        # "The card for the order" and "card account number" are cards, and "card order number" is not.
+        return bool(label["numbered"] and not label[0].lower().startswith("acc")) or not re.search(
+            CARD_WORD, clause
+        )
     # Few cards have these lengths, and many barcodes and ids do.
     return (
         number.isdigit()

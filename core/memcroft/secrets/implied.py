@@ -124,11 +124,14 @@ def asked_for(text: str, before: Asked | None) -> Asked | None:
             lead = re.split(r"[,;] | if so ", sentence[: name.start()], flags=re.IGNORECASE)[-1]
             direct = is_question and (re.fullmatch(_DIRECT, lead) or not name[0].isascii())
             is_about_it = re.search(_ABOUT_IT, lead) or re.match(r"(?i)\W*which", lead)
+            if name["pin"] and questions and questions[-1] in sentences[sentences.index(sentence) + 1 :]:
+                # The answer will be to the question, and a number in it may be anything.
+                continue
             if (direct or re.search(_REQUEST, lead)) and not is_about_it:
                 if name["pin"]:
                     return "security_code" if stated.is_card_code(name) else "pin"
                 return "api_token" if name["key"] else "password"
-            if name["pin"] and stated.is_card_code(name) and (is_question or not questions):
+            if name["pin"] and stated.is_card_code(name):
                 return "security_code"
     if questions and cards.is_of_something_else(questions[-1]):
         return "other_number"

@@ -83,6 +83,17 @@ class CardMasker(Masker):
 
     for_good = True
 
+    def text(self, text: str, place: Place) -> str:
+        # It edits only what holds a card, where these members are that card's.
+        if (
+            place.member in ("code", "cid", "csc")
+            and place.kind == "text"
+            and len(text) == 3
+            and text.isdigit()
+        ):
+            return self.mask(text, "security_code")
+        return super().text(text, place)
+
     def mask(self, value: str, kind: str) -> str:
         if kind not in cards.KINDS:
             return value

@@ -13,7 +13,7 @@ _PASSWORD = (
     r"|mot de passe|senha|wachtwoord|hasło|lösenord|пароль|密码|密碼|パスワード|비밀번호"
 )
 _CARD_CODE = (
-    r"(?:cv[vc]2?|cv2|csc)(?: code| number)?|card[ _-]?(?:verification[ _-]?(?:value|code)|code)"
+    r"(?:cv[vc]2?|cv2)(?: code| number)?|card[ _-]?(?:verification[ _-]?(?:value|code)|code)"
     r"|cryptogramme|4dbc|kartenprüf(?:nummer|ziffer)"
     r"|(?:three|four|trois|tres|[34])[ -](?:digits?|chiffres|dígitos)"
     r"(?: code| number)? (?:on (?:the back|the front|my card)|au dos|del reverso)|code on the back"
@@ -28,7 +28,7 @@ _NAME = rf"(?i)(?:(?P<password>{_PASSWORD})|(?P<pin>{_PIN})|(?P<key>{_KEY}))(?![
 # Every name holds one of these. Looking for them is ten times as quick, and most texts have none.
 _HINTS = (
     "pass|pasw|paso|pasp|pasc|pw|mdp|clave|wort|contraseña|senha|woord|hasło|lösenord|пароль|密|パス|비밀|安全|pin"
-    "|cv|csc|code|digo de|verification|cryptogramme|4dbc|prüf|digit|chiffres|dígitos|key|token|secret"
+    "|cv|code|digo de|verification|cryptogramme|4dbc|prüf|digit|chiffres|dígitos|key|token|secret"
 )
 _VERB = r"is|are|c['’]est|was|will be|should be|would be|to|as|ist|lautet|es|est|é|è|är|to jest"
 _ADVERB = r"now|still|just|actually|currently|simply|set to|changed to|reset to|probably"

@@ -83,6 +83,7 @@ def delete(change: Change, record: Record) -> None:
     for key in [change.partition.memory(record.ref), *layout.derived_keys(change.partition, record)]:
         change.delete(key)
     tombstones.leave(change, record)
+    change.head.drop_secrets(record.ref)
     _recount(change, record, None)
 
 

@@ -60,6 +60,10 @@ class Head:
     def models(self) -> list[int]:
         return sorted(int(name[6:]) for name in self.counts if name.startswith("model:"))
 
+    def drop_secrets(self, holder: str) -> None:
+        """Forget the fingerprints that came from a session or a note, by its ref."""
+        self.secrets = [one for one in self.secrets if not holder.startswith(one[1])]
+
     def total(self) -> int:
         return sum(self.counts.get(kind, 0) for kind in ("turn", "note", "fact"))
 

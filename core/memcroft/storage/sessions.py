@@ -115,7 +115,7 @@ class SessionHead:
             self.name, self.surfaces = None, []
         if not (self.count or any(self.drafts.values())):
             self.asked = None
-            change.head.secrets = [one for one in change.head.secrets if not self.ref.startswith(one[1])]
+            change.head.drop_secrets(self.ref)
         change.put(to_item(change.partition.session(self.ref), self))
 
     def public(self, name: str) -> Session:

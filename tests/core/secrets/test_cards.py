@@ -51,6 +51,11 @@ def test_a_card_is_in_no_part_of_a_stored_message_and_the_reply_says_so(store, a
         ("The security code is 737", f"The security code is {CODE}"),
         (f"Charge {CARD} 250 euros", f"Charge {GONE} 250 euros"),
         (f"{CARD}, area code 415", f"{GONE}, area code 415"),
+        ("Ann,12.50,4111111111111111,12/28,737", f"Ann,12.50,{GONE},12/28,{CODE}"),
+        (f"Visa account number: {CARD}", f"Visa account number: {GONE}"),
+        (f"zip 94107 {CARD}", f"zip 94107 {GONE}"),
+        (f'{{"pan":"{CARD}","code":"737"}}', f'{{"pan":"{GONE}","code":"{CODE}"}}'),
+        ("I'm taking CSC 316", None),
         (f"My order number is {CARD}", None),
         (f"I paid by card, and my order is {CARD}", None),
         ('{"orderId": "4111111111111111"}', None),
@@ -74,6 +79,7 @@ def test_a_number_that_may_be_something_else_is_masked_and_keeps_its_digits(loca
 
 
 def test_a_number_in_answer_to_another_question_is_stored(stored):
+    assert stored(assistant("No need for the CVV. What is your flat number?"), user("214")) == "214"
     assert stored(user(CARD), assistant("That is paid."), user("Order 512 came")) == "Order 512 came"
     assert stored(user(CARD), assistant("How much shall I charge?"), user("250")) == "250"
 

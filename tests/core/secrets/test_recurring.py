@@ -73,6 +73,35 @@ def test_a_secret_that_is_named_later_is_masked_in_what_came_before(local_store)
     assert SECRET not in shown(ann)
 
 
+@pytest.mark.parametrize("moved", ["merge", "restore"])
+def test_a_secret_stays_known_in_a_copy_of_its_session(local_store, moved):
+    visitor, ann = map(local_store.client.space, ("visitor", "ann"))
+    visitor.persist([assistant(None, tool_calls=[CALL])])
+    visitor.persist([user(f"My password is {SECRET}")])
+    assert SECRET not in repr(visitor.preview_forget(session="default").messages)
+    ann.merge_from("visitor") if moved == "merge" else ann.restore(visitor.export())
+    ann.persist([assistant(f"I used {SECRET}")])
+    assert SECRET not in shown(ann)
+
+
+def test_a_secret_in_a_note_or_an_update_is_known_until_that_is_forgotten(local_store):
+    ann = local_store.client.space("ann")
+    note = ann.remember(f"The router password is {SECRET}")
+    ann.update(ann.persist([user("Hello")]).receipts[0].turn, text="My password is Xk9!mQ2zz")
+    ann.persist([assistant(f"I used {SECRET}, then Xk9!mQ2zz")])
+    assert SECRET not in shown(ann) and "Xk9" not in shown(ann)
+    ann.forget(ids=[note.id]), ann.forget(session="default")
+    assert "password:" not in local_store.raw()
+
+
+def test_a_tool_that_lists_many_secrets_does_not_push_out_the_users(local_store):
+    ann = local_store.client.space("ann")
+    ann.persist([user(f"My password is {SECRET}")])
+    ann.persist([{"role": "tool", "content": json.dumps([{"password": f"Pa$$_{n}x&y"} for n in range(40)])}])
+    ann.persist([assistant(f"I used {SECRET}")])
+    assert SECRET not in shown(ann)
+
+
 def test_an_ordinary_word_is_a_secret_only_in_its_session_and_in_what_derives_from_it(local_store):
     ann = local_store.client.space("ann")
     turn = ann.persist([user("My password is sunshine."), assistant("Trying sunshine now")]).receipts[0].turn

@@ -21,12 +21,13 @@ from memcroft.backup.format import (
     SupersessionEntry,
     Turn,
 )
+from memcroft.engine import screening
 from memcroft.runtime import clock
 from memcroft.runtime.clock import to_datetime
 from memcroft.storage import facets, keys, layout, memories
 from memcroft.storage.reads import Head, SpaceStore, walk
 from memcroft.storage.record import Record
-from memcroft.storage.sessions import SessionHead, StoredMessage, read_session
+from memcroft.storage.sessions import SessionHead, StoredMessage, fields_of, read_session
 
 _GROUP = 100
 _MOST_SCANNED = 500
@@ -86,6 +87,10 @@ class _Reader:
                     if kept and not message.expired(self._now)
                     else None
                 )
+                if body and (known := screening.known(self._head, session.ref)):
+                    # It may hold a secret that was named only after it was stored.
+                    held = screening.marks_among(fields_of(body), known)
+                    message.secrets = list(dict.fromkeys([*message.secrets, *held]))
                 found = [_message_entry(name, session, message, body, turns)] if body else []
                 yield f"{message.seq}-{last}", [*found]
 

@@ -20,7 +20,7 @@ from memcroft.backup.format import (
     SupersessionEntry,
     turn_position,
 )
-from memcroft.engine import embedding
+from memcroft.engine import embedding, screening
 from memcroft.engine.backup import links, marks
 from memcroft.engine.context import EngineContext
 from memcroft.engine.facts import provenance
@@ -259,6 +259,9 @@ def _message(change: Change, one: _IncomingEntry, entry: MessageEntry) -> Outcom
     if one.staged:
         sessions.adopt(change, message, one.staged)
     message.save(change)
+    screening.keep(
+        change.head, session.ref, dict.fromkeys(message.secrets, False), by_user=entry.role == "user"
+    )
     session.name, session.count, session.version = entry.session, session.count + 1, change.head.seq
     session.surfaces = list(dict.fromkeys([*session.surfaces, entry.surface]))[-32:]
     session.write(change)

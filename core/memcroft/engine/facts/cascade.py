@@ -121,18 +121,19 @@ class _Cascade:
         """What goes with a message. It goes first, so that the message still leads to it after a crash."""
         if self._reach == "none":
             return
-        if exchanges.part_of(change, message) != "user":
+        if exchanges.part_of(change, message) not in ("user", "user and result"):
             for result in reversed([*exchanges.results_of(change, message)] if self._reach == "all" else []):
-                yield partial(result.delete, change)
+                yield partial(exchanges.delete_traffic, change, result)
             return
         rest = exchanges.rest_of(change, message)
-        replies = {turn.id: turn for turn in change.records(one.turn for one in rest.messages if one.turn)}
+        turns = change.records(one.turn for one in rest.messages if one.turn)
+        replies = {turn.id: turn for turn in turns if turn.role == "assistant"}
         stays = any(one.withdrawn for one in rest.messages) or not all(map(self._matches, replies.values()))
         whole = self._reach == "all" and not stays
         for one in reversed(rest.messages):
             if (reply := replies.get(one.turn or "")) is None:
                 if whole:
-                    yield partial(one.delete, change)
+                    yield partial(exchanges.delete_traffic, change, one)
             elif self._reach == "all" and self._matches(reply):
                 yield from self.steps(change, change.item(change.partition.memory(reply.ref)) or {})
             else:

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
-from memcroft.api import speech
+from memcroft.inputs import NewMessage
 from memcroft.runtime import clock
 from memcroft.storage.change import Change
-from memcroft.storage.sessions import SessionHead, StoredMessage, fields_of
+from memcroft.storage.sessions import SessionHead, StoredMessage, fields_of, rewrite
 
-Part = Literal["user", "assistant", "result", "other"]
+# Anthropic and Bedrock send a tool's result as the user's message, which may also have words of theirs.
+Part = Literal["user", "assistant", "call", "result", "user and result", "other"]
 
 # A reply answers all that the user has just said, in up to so many messages within so long.
 _MOST_IN_A_ROW = 8
@@ -27,7 +28,7 @@ class Rest(NamedTuple):
 
 def rest_of(change: Change, asked: StoredMessage) -> Rest:
     found: list[StoredMessage] = []
-    reached = asked.seq
+    reached, answered = asked.seq, False
     for message, part in _following(change, asked):
         if part == "user":
             in_a_row = not found and message.seq == reached + 1 < asked.seq + _MOST_IN_A_ROW
@@ -35,19 +36,29 @@ def rest_of(change: Change, asked: StoredMessage) -> Rest:
                 return Rest(found, awaited=False)
         elif part != "other":
             found.append(message)
+            answered = part == "assistant" and bool(message.turn or message.withdrawn)
         reached = message.seq
     session = SessionHead.read(change, asked.session)
     is_last = reached == session.last and asked.seq > session.floor
-    return Rest(found, awaited=is_last and not (found and (found[-1].turn or found[-1].withdrawn)))
+    return Rest(found, awaited=is_last and not answered)
 
 
 def results_of(change: Change, call: StoredMessage) -> Iterator[StoredMessage]:
     """The tools' results that come straight after an assistant's message, and mean nothing without it."""
-    if part_of(change, call) == "assistant":
+    if part_of(change, call) in ("assistant", "call"):
         for message, part in _following(change, call):
-            if part != "result":
+            if part not in ("result", "user and result"):
                 return
             yield message
+
+
+def delete_traffic(change: Change, message: StoredMessage) -> None:
+    """Delete a message that has no turn. One with a user's words loses only its results."""
+    if not message.turn:
+        return message.delete(change)
+    fields = fields_of(message.whole_body(change.store, change.head) or b"{}")
+    fields |= {"content": [part for part in fields["content"] if not _is_traffic(part)], "payload": None}
+    return rewrite(change, message, NewMessage.model_construct(**fields).body())
 
 
 def part_of(change: Change, message: StoredMessage) -> Part:
@@ -58,11 +69,16 @@ def part_of(change: Change, message: StoredMessage) -> Part:
 
 def part_in(fields: dict[str, Any], *, spoken: bool) -> Part:
     role, content = fields.get("role"), fields.get("content")
-    # Anthropic and Bedrock send a tool's result as the user's message.
-    is_result = not spoken and isinstance(content, list) and any(map(speech.is_workings, content))
-    if role in ("tool", "function") or (role == "user" and is_result):
-        return "result"
-    return "user" if role == "user" else "assistant" if role == "assistant" else "other"
+    has_traffic = isinstance(content, list) and any(map(_is_traffic, content))
+    if role == "assistant":
+        return "call" if has_traffic or fields.get("tool_calls") else "assistant"
+    if role == "user":
+        return "user" if not has_traffic else "user and result" if spoken else "result"
+    return "result" if role in ("tool", "function") else "other"
+
+
+def _is_traffic(part: dict[str, Any]) -> bool:
+    return any(word in str(part.get("type") or list(part)) for word in ("tool", "function"))
 
 
 def _following(change: Change, first: StoredMessage) -> Iterator[tuple[StoredMessage, Part]]:

@@ -143,8 +143,7 @@ class Copier:
         # A turn's id follows from its thread. Two spaces share one only if they come from one export.
         new.thread = new.thread if same_thread else old.thread
         new.last, new.turns, new.archived, new.updated = old.last, old.turns, old.archived, old.updated
-        new.asked, change.head.restored = old.asked, True
-        screening.keep(change.head, new.ref, screening.learnt_in(self._source.head(), old.ref))
+        change.head.restored = True
         new.write(change)
         self._event("session", name).record(change, number, began=change.head.seq)
         return new_name
@@ -167,6 +166,11 @@ class Copier:
         if one.staged:
             sessions.adopt(change, message, one.staged)
         message.save(change)
+        if not session.count:
+            session.asked = sessions.read_session(self._source, self._head, one.stored.session).asked
+            screening.keep(
+                change.head, session.ref, screening.learnt_in(self._source.head(), one.stored.session)
+            )
         session.name, session.count, session.version = name, session.count + 1, change.head.seq
         session.surfaces = list(dict.fromkeys([*session.surfaces, message.surface]))[-32:]
         session.write(change)
