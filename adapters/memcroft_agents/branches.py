@@ -57,6 +57,7 @@ class _Node:
     id: int
     words: int
     agent: int
+    follows: int
     parent: _Node | None
 
 
@@ -82,19 +83,19 @@ class Branch:
         new: Mapping[str, Place | None],
         *,
         read: bool = False,
-        restarted: bool = False,
+        restarted: datetime | None = None,
     ) -> dict[str, Place]:
         """Forget what `history` has replaced. Returns the places of its `new` messages and its edited ones.
 
         It makes no request if the history goes on from where this process left it, unless told to `read`.
-        `restarted` says that the thread was rewound to before its first message.
+        `restarted` is the moment that the thread was rewound to, if it had no message then.
         """
-        ids = [self._id(said.id) for said in history]
+        start, ids = _mark(self.thread), [self._id(said.id) for said in history]
         earlier = [hash(said) for said in history if said.id not in new]
         left = _left.entries.get(self._key, ([], None))[0]
         goes_on = earlier[-_REMEMBERED:] == left[-len(earlier) :]
         if (goes_on and not (read or restarted)) or not (earlier or self.lasting_ids):
-            return _places(history, ids, new, {})
+            return _places(history, [start, *ids], new, {})
         for count in _TAILS:
             entries = await self.conversation.tail(count)
             nodes = _nodes(entries)
@@ -103,12 +104,13 @@ class Branch:
                 saved[said.id].id if said.id in saved else id for said, id in zip(history, ids, strict=True)
             ]
             edited = {said.id: saved[said.id] for said in history if self._is_edited(said, saved, new)}
-            places = _places(history, ids, new, edited)
+            places = _places(history, [start, *ids], new, edited)
             replaced = [*edited.values(), *self._replaced(history, places, saved, nodes)]
             if len(entries) < count or (saved and not replaced):
                 break
         if restarted:
-            replaced += [node for node in nodes if not node.parent and node not in saved.values()][-1:]
+            openings = [node for node in nodes if node.follows == start and node.entry.at >= restarted]
+            replaced += [node for node in openings if node not in saved.values()][-1:]
         if self.conversation.has_failed("history"):
             return places
         if going := _with_descendants(replaced, nodes, set(saved.values())):
@@ -200,7 +202,7 @@ def _places(
     history: Sequence[Said], ids: list[int], new: Mapping[str, Place | None], edited: Mapping[str, _Node]
 ) -> dict[str, Place]:
     places = {}
-    for said, follows in zip(history, [0, *ids], strict=False):
+    for said, follows in zip(history, ids, strict=False):
         if said.id in edited:
             places[said.id] = Place(now(), follows, edited[said.id].entry.seq or 0)
         elif said.id in new:
@@ -221,7 +223,7 @@ def _nodes(entries: list[Entry]) -> list[_Node]:
     for entry in entries:
         match payloads.unpack(_FORM, entry.payload):
             case [int(id), int(words), int(agent), int(follows)]:
-                by_id[id] = _Node(entry, id, words, agent, by_id.get(follows))
+                by_id[id] = _Node(entry, id, words, agent, follows, by_id.get(follows))
                 nodes.append(by_id[id])
     return nodes
 

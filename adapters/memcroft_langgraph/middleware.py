@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable, Mapping
 from contextvars import ContextVar
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta, timezone
 from typing import Annotated, Any
 
 from langchain.agents.middleware import AgentMiddleware, AgentState
@@ -17,6 +17,7 @@ from langchain.agents.middleware.types import (
 )
 from langchain_core.messages import AnyMessage, HumanMessage
 from langgraph.channels.untracked_value import UntrackedValue
+from langgraph.checkpoint.base.id import UUID
 from langgraph.config import get_config
 from langgraph.runtime import Runtime
 from langgraph.types import Command
@@ -192,9 +193,10 @@ async def _begin(branch: Branch, state: Mapping[str, Any], *, resumed: bool) -> 
     if resumed and not new:
         new.update(known)
     # Time travel to before the first turn leaves no message that shows it.
-    restarted = not resumed and len(history) == len(new) and "memcroft_turn" not in state
-    restarted = restarted and "checkpoint_id" in get_config().get("metadata", {})
-    places = await branch.align(history, new, read=resumed, restarted=restarted)
+    is_first = not resumed and len(history) == len(new) and "memcroft_turn" not in state
+    places = await branch.align(
+        history, new, read=resumed, restarted=_checkpoint_time() if is_first else None
+    )
     places = {**{id: place for id, place in new.items() if place and id not in places}, **places}
     saved = {id: (at.isoformat(), follows, replaces) for id, (at, follows, replaces) in places.items()}
     forgotten = resumed and places == known and state.get("memcroft_turn", {}).get("forgotten", False)
@@ -250,6 +252,15 @@ def _branch(run: Run, runtime: Runtime[Any]) -> Branch:
 def _agent() -> str:
     """The nodes of the graphs that this agent runs within."""
     return "|".join(_nodes(get_config()["configurable"].get("checkpoint_ns", ""))[:-1])
+
+
+def _checkpoint_time() -> datetime | None:
+    """When the checkpoint was made that the caller named. Its id is a UUID of version 6."""
+    try:
+        ticks = UUID(get_config()["metadata"]["checkpoint_id"]).time
+    except (KeyError, ValueError):
+        return None
+    return datetime(1582, 10, 15, tzinfo=timezone.utc) + timedelta(microseconds=ticks // 10)
 
 
 def _is_nested() -> bool:

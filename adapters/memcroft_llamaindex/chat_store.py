@@ -79,7 +79,8 @@ class MemcroftChatStore(AsyncDBChatStore):
         """Replace the chat history. What it edits or rewinds is forgotten, and nothing is stored twice."""
         entries = [to_entry(message) for message in messages]
         if status == ACTIVE:
-            await self._write(key, Rewrite(entries, partial(rewrite.plan, self._conversation(key))))
+            plan = partial(rewrite.plan, self._conversation(key))
+            await self._write(key, Rewrite([*map(marks.given, entries)], plan))
         else:
             await self._write(key, Append([marks.reset(), *map(marks.archived, entries)], new_window=True))
 

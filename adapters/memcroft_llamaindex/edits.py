@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 
 from memcroft_agents.entries import Entry
 from memcroft_llamaindex import marks
@@ -12,18 +12,28 @@ from memcroft_llamaindex.messages import identity, is_own, is_talk
 _AFTER_AN_EDITED_OPENING = 3
 
 
-def replaced(old: list[Entry], new: list[Entry], originals: Mapping[Entry, Entry]) -> list[Entry]:
-    """The stored messages whose place the new history gives to others. In doubt there are none."""
+def replaced(
+    old: list[Entry], new: list[Entry], originals: Mapping[Entry, Entry], hidden: Sequence[Entry] = ()
+) -> list[Entry]:
+    """The stored messages whose place the new history gives to others. In doubt there are none.
+
+    `hidden` is the rest of the session, which may hold another conversation that opens with the same words.
+    """
     # What another surface added to the session was never in the application's history.
-    return list(filter(is_own, _displaced(old, new, originals)))
+    return list(filter(is_own, _displaced(old, new, originals, hidden)))
 
 
-def _displaced(old: list[Entry], new: list[Entry], originals: Mapping[Entry, Entry]) -> list[Entry]:
+def _displaced(
+    old: list[Entry], new: list[Entry], originals: Mapping[Entry, Entry], hidden: Sequence[Entry]
+) -> list[Entry]:
     talk, new_talk = list(filter(is_talk, old)), list(filter(is_talk, new))
     before, after = [identity(originals.get(one, one)) for one in talk], list(map(identity, new_talk))
     if not (parting := _parting(before, after)) or parting[0] == len(before):
         return []
     end, size = parting
+    others = [identity(one) for one in hidden if is_talk(one)]
+    if size and _parting([*before, None, *others], after) != parting:
+        return []
     old_rest, new_rest = before[end:], after[size:]
     if new_rest and (new_talk[size].role != talk[end].role or new_rest[0] in before[end:]):
         return []
@@ -34,6 +44,9 @@ def _displaced(old: list[Entry], new: list[Entry], originals: Mapping[Entry, Ent
         return [talk[end]] if is_enough and old_rest[1:shared] == new_rest[1:shared] else []
     if size == 1 and any(entry.role == "user" for entry in talk[end:]):
         # One message that was also said long ago may be all that the caller sends.
+        return []
+    if talk[end].role == "user" and not marks.is_given(talk[end]) and all(map(marks.is_given, talk[:end])):
+        # An application may begin every conversation with the same examples.
         return []
     return old[old.index(talk[end - 1]) + 1 :]
 

@@ -6,11 +6,12 @@ What the boundary cannot say is kept in the messages' metadata.
 from __future__ import annotations
 
 from memcroft_agents.entries import Entry
-from memcroft_llamaindex.messages import is_readable
+from memcroft_llamaindex.messages import is_readable, is_talk
 
 _PINNED = "llamaindex_pinned"
 _ARCHIVED = "llamaindex_archived"
 _HIDES = "llamaindex_hides"
+_GIVEN = "llamaindex_given"
 
 
 def pinned(entry: Entry) -> Entry:
@@ -21,6 +22,15 @@ def pinned(entry: Entry) -> Entry:
 def archived(entry: Entry) -> Entry:
     """A message that was never in the window."""
     return entry.marked(**{_ARCHIVED: True})
+
+
+def given(entry: Entry) -> Entry:
+    """A message that came in the application's own history, and not from a turn."""
+    return entry.marked(**{_GIVEN: True}) if is_talk(entry) else entry
+
+
+def is_given(entry: Entry) -> bool:
+    return _GIVEN in entry.metadata
 
 
 def reset(*, after: int = 0, through: int | None = None) -> Entry:

@@ -25,7 +25,9 @@ def plan(conversation: Conversation, transcript: list[Entry], given: list[Entry]
     kept = {left[place] for place in _pairs(history, left, changed)}
     given = saved.without_forgotten(conversation, transcript, given, kept, deleted)
     is_nested = any(entry.carries_on for entry in given)
-    going = [] if is_nested else edits.replaced(history, given, changed)
+    in_history = set(history)
+    hidden = [entry for entry in transcript if entry not in in_history]
+    going = [] if is_nested else edits.replaced(history, given, changed, hidden)
     saved.note_replaced(conversation, going)
     steps = [Remove(going), *_steps([entry for entry in history if entry not in going], given, changed)]
     saved.note(conversation, (entry for step in steps if isinstance(step, Append) for entry in step.entries))
@@ -66,7 +68,7 @@ def _moved(old: Entry, new: Entry, changed: dict[Entry, Entry]) -> Entry:
     """What the store changed stays changed, and what was kept out of recall stays out."""
     if old in changed or new.indexed != old.indexed:
         return replace(old.marked(), said=old.text)
-    return replace(new, at=old.at)
+    return replace(new, at=old.at, metadata=new.metadata if marks.is_given(old) else {})
 
 
 def _pairs(old: list[Entry], new: list[Entry], changed: dict[Entry, Entry]) -> dict[int, Entry]:

@@ -124,6 +124,11 @@ def note_asked(binding: Binding, question: str, place: int, *, answered: bool) -
         _asked.put(key, (now(), place))
 
 
+def is_waiting(binding: Binding, question: str) -> bool:
+    """Whether it has been put to the model, and not saved since."""
+    return (binding.handle, binding.user_id, hash(question.strip())) in _asked.entries
+
+
 def dated(binding: Binding, entries: list[Entry]) -> list[Entry]:
     """A question that is saved after its run was made when the run began."""
     with lock:

@@ -30,11 +30,16 @@ async def save_latest(
 
     A `whole` history also loses what was saved and then forgotten. A single exchange may be said again.
     """
+    # This comes first, since `_spoken` ends each question's wait.
+    tail = (
+        await forget_replaced(conversation, messages)
+        if whole and any(not is_stored(one, conversation.binding) for one in messages)
+        else None
+    )
     if not (new := _spoken(conversation, messages)):
         return
-    tail = await (
-        forget_replaced(conversation, messages) if whole else conversation.tail(len(messages) + _SLACK)
-    )
+    if tail is None:
+        tail = await conversation.tail(len(messages) + _SLACK)
     changed = originals(list(filter(is_talk, tail)), new)
     stored, deleted = saved.stored(tail, changed), set()
     if whole:
@@ -54,7 +59,11 @@ async def forget_replaced(conversation: Conversation, history: Sequence[ChatMess
     given = [entry for entry in map(words_entry, history) if entry.indexed]
     tail = await conversation.tail(len(history) + _SLACK)
     talk = list(filter(is_talk, tail))
-    if going := edits.replaced(talk, given, originals(talk, given)):
+    going = edits.replaced(talk, given, originals(talk, given))
+    if any(entry.role == "user" for entry in going) and saved.is_waiting(conversation.binding, given[0].said):
+        # The opening was asked anew, so this is another conversation that begins with the same words.
+        return tail
+    if going:
         await conversation.write(Remove(going))
         saved.note_replaced(conversation, going)
     return [entry for entry in tail if entry not in going]

@@ -214,3 +214,40 @@ def test_resumed_turn_whose_question_has_gone_stores_nothing(api, gone, stopped_
     assert api.ann.history("today") == []
     say(process(), NEW)
     assert texts(api.ann) == [NEW, "Noted."]
+
+
+def test_time_travel_to_the_start_of_a_thread_leaves_another_thread_of_its_session(local_store, ann):
+    memory = MemcroftMiddleware(client=local_store.client, user_id="ann", session_id="all", timeout=60)
+    say(agent := create_agent(ScriptedModel(), middleware=[memory], checkpointer=InMemorySaver()), OLD)
+    say(agent, HELLO, config={"configurable": {"thread_id": "other"}})
+    say(agent, NEW, config=list(agent.get_state_history(THREAD))[-1].config)
+    assert texts(ann)[::2] == [HELLO, NEW]
+
+
+def test_thread_that_is_set_up_anew_after_a_restart_forgets_nothing(process, ann):
+    for text in (HELLO, OLD):
+        agent = process(checkpointer=InMemorySaver())
+        say(agent, text, config=agent.update_state(THREAD, {"messages": [("system", "Be brief.")]}))
+    assert texts(ann)[::2] == [HELLO, OLD]
+
+
+def test_node_that_is_given_one_message_forgets_nothing_when_its_graph_goes_on_from_a_checkpoint(
+    process, ann
+):
+    def desk(state):
+        return {
+            "messages": process(checkpointer=None).invoke({"messages": state["messages"][-1:]})["messages"]
+        }
+
+    graph = StateGraph(MessagesState).add_node(desk).add_edge(START, "desk")
+    say(graph := graph.compile(checkpointer=InMemorySaver()), HELLO)
+    say(graph, OLD, config=graph.get_state(THREAD).config)
+    assert texts(ann)[::2] == [HELLO, OLD]
+
+
+def test_two_stateless_conversations_that_open_alike_forget_nothing(process, ann):
+    agent, chats = process(checkpointer=None), {"a": [], "b": []}
+    turns = [("a", "hi"), ("a", HELLO), ("b", "hi"), ("b", OLD), ("a", "yes"), ("b", "yes"), ("a", "yes")]
+    for chat, text in turns:
+        chats[chat] = [(one.type, one.text) for one in say(agent, *chats[chat], text, config={})]
+    assert texts(ann)[::2] == [text for _, text in turns]

@@ -188,3 +188,35 @@ def test_history_that_lacks_what_another_surface_added_does_not_forget_it(option
     ann.persist([{"role": "user", "content": "By phone"}])
     memory.set(chat("A", "a", "B"))
     assert sorted(texts(ann)) == ["A", "B", "By phone", "a"]
+
+
+def test_two_conversations_of_one_session_that_open_alike_forget_nothing(options, ann):
+    chats = {"one": [], "two": []}
+    for name, words in [("one", "Aa"), ("two", "Aa"), ("two", "Bb"), ("one", "Cc"), ("two", "Dd")]:
+        (memory := MemcroftMemory(**options())).set(chat(*chats[name]))
+        memory.put_messages(chat(*words))
+        chats[name] += words
+    assert set(texts(ann)) == set("AaBbCcDd")
+
+
+def test_memory_that_is_always_made_with_the_same_opening_forgets_nothing(options, ann):
+    for words in ("Bb", "Cc", "Dd"):
+        MemcroftMemory.from_defaults(chat_history=chat(*"Aa"), **options()).put_messages(chat(*words))
+    assert sorted(texts(ann)) == sorted("AaBbCcDd")
+
+
+def test_memory_that_is_made_with_an_edited_history_forgets_what_that_replaces(options, ann):
+    for history, words in [("", "Aa"), ("Aa", "Bb"), ("Aa", "Cc")]:
+        MemcroftMemory.from_defaults(chat_history=chat(*history), **options()).put_messages(chat(*words))
+    assert texts(ann) == list("AaCc")
+
+
+@pytest.mark.parametrize("each_turn", [True, False])
+async def test_block_forgets_nothing_when_a_new_memory_opens_with_the_same_exchange(options, ann, each_turn):
+    for text in (OLD, NEW):
+        memory, block = stock(options())
+        for question in (HELLO, text):
+            await ask(memory, question)
+            if each_turn or question == text:
+                await block.save(memory)
+    assert {OLD, NEW} < set(texts(ann))
