@@ -311,25 +311,24 @@ class VersionsReply(Output):
 class Forgetting(Filter):
     @model_validator(mode="before")
     @classmethod
-    def _no_blank_filter(cls, data: Any) -> Any:
+    def _no_blank_scope(cls, data: Any) -> Any:
         if isinstance(data, dict) and data.get("scope") == "":
             raise ValueError("the scope is blank; write '/' to forget in every scope")
-        for name in Criteria.model_fields if isinstance(data, dict) else ():
-            if name in data and data[name] in (None, {}):
-                raise ValueError(
-                    f"the filter '{name}' has no value, and would match everything; leave it out"
-                )
         return data
 
     @model_validator(mode="after")
     def _some_filter(self) -> Self:
         if not self.given():
             raise ValueError("forget needs a filter; to remove the whole space, use erase")
+        if blank := (self.model_fields_set & Criteria.model_fields.keys()) - self.given():
+            raise ValueError(
+                f"the filter '{min(blank)}' has no value, and would match anything; leave it out"
+            )
         return self
 
     def given(self) -> set[str]:
         names = [*Criteria.model_fields, "about"]
-        return {name for name in names if getattr(self, name, None) is not None}
+        return {name for name in names if getattr(self, name, None) not in (None, {})}
 
 
 class ForgetRequest(Forgetting):

@@ -2,46 +2,26 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
-from itertools import count
 from typing import NamedTuple
 
 from memcroft.api.ids import hashed, turn_id
 from memcroft.api.requests import PersistRequest
-from memcroft.engine import embedding, quotes, screening, turns
+from memcroft.engine import embedding, screening, turns
 from memcroft.engine.context import EngineContext
-from memcroft.engine.facts import exchanges, extraction_queue, trimming
-from memcroft.engine.screening import Heard
+from memcroft.engine.facts import extraction_queue, trimming
+from memcroft.engine.incoming import Incoming, prepared
 from memcroft.errors import ConflictError
-from memcroft.inputs import NewMessage
 from memcroft.model import Persisted, Receipt
-from memcroft.ranking.pasted import Quote, without_recalled
-from memcroft.runtime import clock
 from memcroft.storage import cutoffs, keys, memories, receipts, sessions
 from memcroft.storage.change import Change
 from memcroft.storage.commits import apply, apply_in_groups
-from memcroft.storage.job import StoredJob
 from memcroft.storage.reads import SpaceStore
 from memcroft.storage.receipts import Event
 from memcroft.storage.record import Record
 from memcroft.storage.sessions import SessionHead, StoredMessage
 from memcroft.table.port import Key
-
-_MOST_QUOTES = 20
-
-
-@dataclass
-class _IncomingMessage:
-    index: int
-    event: Event | None
-    message: StoredMessage
-    turns: list[Record]
-    # The kinds of secret that were taken out of it, and what it tells of the session's others.
-    replaced: list[str]
-    heard: Heard
-    by_user: bool
-    staged: StoredJob | None = None
 
 
 class _Start(NamedTuple):
@@ -62,7 +42,7 @@ def persist(context: EngineContext, store: SpaceStore, request: PersistRequest) 
     call = _Call(context, request, start)
     events = [call.event(index) for index in range(len(request.messages))]
     start.prefetch(key for event in events for key in call.reads(start, event))
-    incoming = call.prepare(start, events)
+    incoming = prepared(context.settings, request, start, events)
     fresh = [one for one in incoming if not (one.event and one.event.receipt(start))]
     warnings = embedding.embed_if_possible(context, [turn for one in fresh for turn in one.turns])
     warnings += dict.fromkeys(warning for one in request.messages for warning in turns.warnings(one))
@@ -82,8 +62,8 @@ def persist(context: EngineContext, store: SpaceStore, request: PersistRequest) 
         raise
     if call.replaces:
         trimming.trim(store, call.session_ref)
-    if call.learnt:
-        screening.mark_earlier(store, start.head, request.session, call.learnt)
+    if learnt := [mark for one in incoming for mark in one.heard.learnt]:
+        screening.mark_earlier(store, start.head, request.session, learnt)
     if any(one.turns and got.seq and not got.turn for one, got in zip(incoming, results, strict=True)):
         warnings.append(
             "A reply was stored but cannot be recalled, as the message that it answers was forgotten."
@@ -114,8 +94,6 @@ class _Call:
         self._stored: dict[int, int] = {}
         self.session_ref = hashed(request.session)
         self._last: Change
-        # The fingerprints of the secrets that these messages name.
-        self.learnt: list[str] = []
 
     @property
     def outcome(self) -> SessionHead:
@@ -132,54 +110,6 @@ class _Call:
     def draft(self) -> int:
         """The first number of the replacement that it has begun to write against a version, if it has."""
         return self._start.first or self._stored.get(0, 0) if self.replaces and self._start.guarded else 0
-
-    def prepare(self, start: Change, events: list[Event | None]) -> list[_IncomingMessage]:
-        if not events:
-            return []
-        known, asked = (
-            screening.known(start.head, self.session_ref),
-            SessionHead.read(start, self.session_ref).asked,
-        )
-        screened = screening.messages(self._settings.secrets, self._request.messages, known, asked)
-        incoming = []
-        for index, (new, (replaced, marks), heard) in enumerate(screened):
-            message, records = self._stored_forms(start, new, marks)
-            if replaced:
-                # What is taken out depends on what the store knows, which a retry may find changed.
-                message.digest = None
-            by_user = exchanges.part_in(dict(new), spoken=bool(records)) in ("user", "user and result")
-            incoming.append(
-                _IncomingMessage(index, events[index], message, records, replaced, heard, by_user)
-            )
-            self.learnt += heard.learnt
-        return incoming
-
-    def _stored_forms(
-        self, start: Change, new: NewMessage, marks: list[str]
-    ) -> tuple[StoredMessage, list[Record]]:
-        request, now = self._request, start.now
-        new, quoted = quotes.taken_out(start.store, start.head, new)
-        at = now if new.at is None else clock.to_micros(new.at)
-        expires = self._settings.expiry(clock.to_micros(request.expires_at), now)
-        looked_up = count()
-
-        def is_stored(quote: Quote) -> bool:
-            # Nobody types so many lines in that form.
-            return next(looked_up) >= _MOST_QUOTES or quotes.is_stored(start, quote)
-
-        body, said = new.body(), without_recalled(new.spoken_text(), is_stored)
-        message = StoredMessage(
-            self.session_ref, 0, at, request.surface, None, expires, size=len(body), quoted=quoted, body=body
-        )
-        message.digest = hashed(
-            body, str(new.at and clock.to_datetime(at)), request.scope, turns.digested(new), size=12
-        )
-        turn = Record("", "turn", "", at, request.surface, now, scope=request.scope, metadata=new.metadata)
-        turn.session, turn.role, turn.name = request.session, new.role, new.name
-        turn.utc_offset = clock.offset_minutes(new.at)
-        turn.expires, turn.skip_extraction = expires, not request.extract
-        message.secrets = turn.secrets = marks
-        return message, [replace(turn, text=text) for text in turns.texts(said)]
 
     def reads(self, change: Change, event: Event | None) -> list[Key]:
         summary = change.partition.summary(self._request.scope, self._request.surface)
@@ -215,7 +145,7 @@ class _Call:
             change.stay_unlisted()
         session.save(change)
 
-    def add(self, change: Change, one: _IncomingMessage) -> Receipt:
+    def add(self, change: Change, one: Incoming) -> Receipt:
         self._last, request = change, self._request
         self._stored.pop(one.index, None)
         if one.event and (receipt := one.event.receipt(change)):
@@ -287,7 +217,7 @@ class _Call:
         session.name, session.surfaces = self._request.session, [self._request.surface]
         trimming.expect_draft(change, session)
 
-    def _opens_list(self, one: _IncomingMessage) -> bool:
+    def _opens_list(self, one: Incoming) -> bool:
         """Whether its receipt stands for the whole list, unlike that of a message with its own key."""
         request = self._request
         own_key = request.messages[0].key and request.mode != "replace"
@@ -325,7 +255,7 @@ class _Call:
             )
         return replaced
 
-    def _replay(self, change: Change, one: _IncomingMessage, receipt: receipts.StoredReceipt) -> Receipt:
+    def _replay(self, change: Change, one: Incoming, receipt: receipts.StoredReceipt) -> Receipt:
         kept = receipt.generation == change.head.generation
         kept = kept and SessionHead.read(change, self.session_ref).keeps(receipt.number)
         message = StoredMessage.read(change, self.session_ref, receipt.number) if kept else None

@@ -118,7 +118,7 @@ def asked_for(text: str, before: Asked | None) -> Asked | None:
     """What the user is to give after an assistant's message. One that asks nothing leaves that as it was."""
     sentences = re.findall(r"[^.!?？。\n]+[?？]?", text[-500:])
     questions = [sentence for sentence in sentences if sentence.endswith(("?", "？"))]
-    for sentence in reversed(sentences):
+    for sentence in reversed(sentences if stated.names(text[-500:]) else []):
         is_question = sentence.rstrip().endswith(("?", "？", ":"))
         for name in reversed(stated.names(sentence)):
             lead = re.split(r"[,;] | if so ", sentence[: name.start()], flags=re.IGNORECASE)[-1]

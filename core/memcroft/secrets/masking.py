@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from memcroft.secrets import cards, implied, patterns, stated
@@ -9,16 +10,16 @@ from memcroft.secrets.known import Known
 from memcroft.secrets.patterns import Secret
 from memcroft.secrets.walking import Editor, Place
 
+# A secret that has no name beside it has one of these, and most sentences have none.
+_NOT_PROSE = re.compile(r"[\d@#$%^&*+]|![^\s!]|[\w/=.~-]{12}")
+
 
 def find(text: str, known: Known | None = None, member: str = "", *, sure: bool = False) -> list[Secret]:
     """In order, with those that overlap joined."""
     names = stated.names(text)
-    found = [
-        *cards.find(text, member, sure=sure),
-        *patterns.find(text),
-        *stated.find(names),
-        *implied.find(text),
-    ]
+    found = [*stated.find(names)]
+    if _NOT_PROSE.search(text):
+        found = [*cards.find(text, member, sure=sure), *patterns.find(text), *found, *implied.find(text)]
     found += (secret for name in names for secret in implied.around(name))
     joined: list[Secret] = []
     for secret in sorted([*found, *(known.find(text) if known else ())], key=lambda secret: secret.start):
@@ -41,7 +42,7 @@ def masked_pieces(text: str, pieces: Sequence[str], fingerprints: Iterable[str])
         end = start + len(piece)
         inside = [one for one in secrets if one.start < end and start < one.end]
         shifted = [Secret(max(0, one.start - start), one.end - start, one.kind) for one in inside]
-        yield Masker().replaced(piece, shifted)
+        yield Masker().replaced(piece, shifted) if shifted else piece
 
 
 class Masker(Editor):

@@ -1,0 +1,88 @@
+"""A persist's messages as they will be stored: screened for secrets, each with its turns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from itertools import count
+
+from memcroft.api.ids import hashed
+from memcroft.api.requests import PersistRequest
+from memcroft.engine import quotes, screening, turns
+from memcroft.engine.facts import exchanges
+from memcroft.engine.screening import Heard
+from memcroft.engine.settings import Settings
+from memcroft.inputs import NewMessage
+from memcroft.ranking.pasted import Quote, without_recalled
+from memcroft.runtime import clock
+from memcroft.storage.change import Change
+from memcroft.storage.job import StoredJob
+from memcroft.storage.receipts import Event
+from memcroft.storage.record import Record
+from memcroft.storage.sessions import SessionHead, StoredMessage
+
+_MOST_QUOTES = 20
+
+
+@dataclass
+class Incoming:
+    index: int
+    event: Event | None
+    message: StoredMessage
+    turns: list[Record]
+    # The kinds of secret that were taken out of it, and what it tells of the session's others.
+    replaced: list[str]
+    heard: Heard
+    by_user: bool
+    staged: StoredJob | None = None
+
+
+def prepared(
+    settings: Settings, request: PersistRequest, start: Change, events: list[Event | None]
+) -> list[Incoming]:
+    session = SessionHead.read(start, hashed(request.session))
+    known = screening.known(start.head, session.ref)
+    screened = screening.messages(settings.secrets, request.messages, known, session.asked)
+    incoming = []
+    for index, (new, (replaced, marks), heard) in enumerate(screened):
+        message, records = _stored_forms(settings, request, start, new, marks)
+        if replaced:
+            # What is taken out depends on what the store knows, which a retry may find changed.
+            message.digest = None
+        by_user = exchanges.part_in(dict(new), spoken=bool(records)) in ("user", "user and result")
+        incoming.append(Incoming(index, events[index], message, records, replaced, heard, by_user))
+    return incoming
+
+
+def _stored_forms(
+    settings: Settings, request: PersistRequest, start: Change, new: NewMessage, marks: list[str]
+) -> tuple[StoredMessage, list[Record]]:
+    new, quoted = quotes.taken_out(start.store, start.head, new)
+    now, looked_up = start.now, count()
+    at = now if new.at is None else clock.to_micros(new.at)
+    expires = settings.expiry(clock.to_micros(request.expires_at), now)
+
+    def is_stored(quote: Quote) -> bool:
+        # Nobody types so many lines in that form.
+        return next(looked_up) >= _MOST_QUOTES or quotes.is_stored(start, quote)
+
+    body, said = new.body(), without_recalled(new.spoken_text(), is_stored)
+    message = StoredMessage(
+        hashed(request.session),
+        0,
+        at,
+        request.surface,
+        None,
+        expires,
+        size=len(body),
+        quoted=quoted,
+        body=body,
+    )
+    message.digest = hashed(
+        body, str(new.at and clock.to_datetime(at)), request.scope, turns.digested(new), size=12
+    )
+    turn = Record("", "turn", "", at, request.surface, now, scope=request.scope, metadata=new.metadata)
+    turn.session, turn.role, turn.name = request.session, new.role, new.name
+    turn.utc_offset = clock.offset_minutes(new.at)
+    turn.expires, turn.skip_extraction = expires, not request.extract
+    message.secrets = turn.secrets = marks
+    return message, [replace(turn, text=text) for text in turns.texts(said)]
