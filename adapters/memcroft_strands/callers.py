@@ -8,10 +8,15 @@ from __future__ import annotations
 import inspect
 import re
 import secrets
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import partial
+from itertools import takewhile
 from typing import Any
+from weakref import WeakKeyDictionary
+
+from strands.hooks import AfterMultiAgentInvocationEvent
 
 from memcroft_agents.branches import Said
 from memcroft_agents.entries import now
@@ -27,6 +32,8 @@ _SWARM_PROMPT = re.compile(
     re.DOTALL,
 )
 
+Save = Callable[[], Awaitable[None]]
+
 
 @dataclass(frozen=True)
 class Caller:
@@ -37,10 +44,14 @@ class Caller:
     saves_task: bool = False
     # Whether the agent's answer goes to the user, which is known only once it has answered.
     speaks_last: Callable[[], bool] = lambda: True
+    # Takes the saving of an answer that may yet prove the last, as when a Graph's edges are conditional.
+    if_last: Callable[[Save], None] = lambda save: None
 
 
 # By the identity of an orchestrator's state, which is new for each task. Holding the state keeps that unique.
 _tasks: Lru[int, tuple[object, Caller]] = Lru(256)
+# By Graph and node, the latest answer that only conditional edges lead on from.
+_undecided: WeakKeyDictionary[Any, dict[str, Save]] = WeakKeyDictionary()
 
 
 def find() -> Caller:
@@ -53,7 +64,8 @@ def find() -> Caller:
             nodes.append((frame.f_locals["self"], frame.f_locals["node"]))
     if not nodes:
         return Caller()
-    return replace(_of_task(nodes[-1][0]), speaks_last=lambda: all(_is_last(*one) for one in nodes))
+    caller = replace(_of_task(nodes[-1][0]), speaks_last=lambda: all(_is_last(*one) for one in nodes))
+    return replace(caller, if_last=partial(_defer, nodes))
 
 
 def users_part(prompt: str) -> str:
@@ -79,3 +91,24 @@ def _is_last(orchestrator: Any, node: Any) -> bool:
     if hasattr(orchestrator, "edges"):
         return all(edge.from_node is not node for edge in orchestrator.edges)
     return orchestrator.state.handoff_node is None
+
+
+def _defer(nodes: list[tuple[Any, Any]], save: Save) -> None:
+    (graph, node), *outer = nodes
+    if hasattr(graph, "edges") and all(_is_last(*one) for one in outer):
+        if graph not in _undecided:
+            graph.hooks.add_callback(AfterMultiAgentInvocationEvent, _save_those_not_followed)
+        _undecided.setdefault(graph, {})[node.node_id] = save
+
+
+async def _save_those_not_followed(event: AfterMultiAgentInvocationEvent) -> None:
+    graph: Any = event.source
+    saves, _undecided[graph] = _undecided[graph], {}
+    ran = [node.node_id for node in graph.state.execution_order]
+    for node_id, save in saves.items():
+        later = set(takewhile(node_id.__ne__, reversed(ran)))
+        followed = any(
+            edge.from_node.node_id == node_id and edge.to_node.node_id in later for edge in graph.edges
+        )
+        if graph.state.status.value == "completed" and not followed:
+            await save()

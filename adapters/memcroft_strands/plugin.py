@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import partial
 from itertools import takewhile
 from typing import Any
 
@@ -183,8 +184,12 @@ class _Hooks:
         current = {said.id: said for said in [*spoken(turn.new), *history, *filter(None, [turn.caller.task])]}
         said = [(current[id], place) for id, place in turn.places.items() if id in current]
         is_answered = stop_reason in _ANSWERED and turn.has_reply and event.resume is None
-        if event.result and is_answered and turn.answer_place and turn.caller.speaks_last():
-            said += [(answer, turn.answer_place) for answer in spoken([event.result.message])]
+        if event.result and is_answered and turn.answer_place:
+            answers = [(answer, turn.answer_place) for answer in spoken([event.result.message])]
+            if turn.caller.speaks_last():
+                said += answers
+            else:
+                turn.caller.if_last(partial(turn.branch.save, answers, history))
         turn.places = {}
         if not turn.caller.is_tool:
             await turn.branch.save(said, history)

@@ -49,6 +49,17 @@ def swarm_of(agent, **options):
     )
 
 
+@pytest.mark.parametrize(("goes_on", "answer"), [(False, "Hostel Oak."), (True, "Hostel Elm.")])
+def test_graph_saves_the_answer_that_it_ends_with_whatever_its_conditions_decide(agent, ann, goes_on, answer):
+    graph = GraphBuilder()
+    graph.add_node(agent(says("Hostel Oak."), name="plan"), "plan")
+    graph.add_node(agent(says("Hostel Elm."), name="book"), "book")
+    graph.add_edge("plan", "book", condition=lambda state: goes_on)
+    graph.set_max_node_executions(9)
+    graph.build()(TASK)
+    assert texts(ann, kinds=["turn"]) == [TASK, answer]
+
+
 def test_graph_saves_its_task_once_and_its_last_answer_and_each_node_recalls(agent, ann):
     ann.remember("I like a firm bed.")
     nodes = [agent(says("I think money is tight."), name="plan"), agent(says("Hostel Elm."), name="book")]
