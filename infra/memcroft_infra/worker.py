@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from aws_cdk import CustomResource, Duration
 from aws_cdk import aws_events as events
@@ -83,7 +83,7 @@ class MemoryWorker(Construct):
 
         Lambda allows one mapping from a stream to a function, hence a second function with the worker's code.
         """
-        scope = Construct(self.node.scope or self, "KeyAudit")
+        scope = Construct(cast(Construct, self.node.scope), "KeyAudit")
         function = functions.create(
             scope, "worker", seconds=60, megabytes=256, log_group=self.function.log_group, purpose="key audit"
         )
