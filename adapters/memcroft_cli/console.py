@@ -41,8 +41,8 @@ class _Relay:
         except AuthenticationError as error:
             raise AuthenticationError(f"{error} Then start `memcroft console` again.", by_link=True) from None
         if isinstance(reply, StoreInfo):
-            reply = _Info(**dict(reply), command=self.command)
-        return cast(Reply, reply)
+            return cast(Reply, _Info(**dict(reply), command=self.command))
+        return reply
 
 
 def console(

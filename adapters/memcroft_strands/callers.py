@@ -32,7 +32,7 @@ _SWARM_PROMPT = re.compile(
     re.DOTALL,
 )
 
-Save = Callable[[], Awaitable[None]]
+Save = Callable[[], Awaitable[object]]
 
 
 @dataclass(frozen=True)
