@@ -5,7 +5,7 @@ from datetime import datetime
 
 import pytest
 
-from memcroft import InvalidRequestError, TooLargeError, VectorLengthError
+from memcroft import InvalidRequestError, TooLargeError, VectorLengthError, limits
 from tests.support.extraction import extractor
 from tests.support.talk import contents, texts, user
 
@@ -28,7 +28,7 @@ def test_a_message_of_control_characters_is_kept_and_such_a_note_is_refused_befo
     assert next(ann.memories()).text.endswith("last")
     with pytest.raises(TooLargeError, match="control characters"):
         ann.remember_many([{"text": "fine"}, {"text": "\x01" * 100_000}])
-    assert ann.count() == 1
+    assert ann.count() == ann.count(kinds=["turn"]) == limits.MESSAGE_TURNS
 
 
 def test_a_message_that_no_request_could_carry_is_refused_in_process_too(ann):
