@@ -116,6 +116,13 @@ def test_a_reply_that_comes_after_its_question_was_forgotten_makes_no_turn(local
     assert not ann.persist(LATER).warnings and ann.count() == 2
 
 
+def test_the_rest_of_a_reply_in_several_messages_makes_no_turn_either(local_store):
+    ann = local_store.client.space("ann")
+    ann.forget(ids=[ann.persist([user("I am diabetic"), assistant("I see")]).receipts[0].turn])
+    ann.persist([assistant("With diabetes, avoid sugar")])
+    assert ann.count() == 0
+
+
 def test_words_before_a_tool_call_are_not_the_awaited_reply(local_store):
     ann = local_store.client.space("ann")
     ann.forget(

@@ -49,7 +49,7 @@ class SessionHead:
     forgotten_at: int | None = field(default=None, metadata=ADDED)
     # The kind of secret that the user has been asked for, and has not answered yet.
     asked: Asked | None = field(default=None, metadata=ADDED)
-    # The user's last message was forgotten before its reply came. Until then, a reply makes no turn.
+    # The user's last message was forgotten. Until this time or their next message, a reply makes no turn.
     muted_until: int = field(default=0, metadata=ADDED)
     # Replacements that are part-written, by their first number: the runs of numbers that each has, hidden.
     drafts: dict[str, list[list[int]]] = field(default_factory=dict, metadata=ADDED)

@@ -11,7 +11,7 @@ from memcroft.storage.change import Change
 from memcroft.storage.sessions import SessionHead, StoredMessage, fields_of, rewrite
 
 # Anthropic and Bedrock send a tool's result as the user's message, which may also have words of theirs.
-Part = Literal["user", "assistant", "call", "result", "user and result", "other"]
+Part = Literal["user", "assistant", "result", "user and result", "other"]
 
 # A reply answers all that the user has just said, in up to so many messages within so long.
 _MOST_IN_A_ROW = 8
@@ -22,13 +22,13 @@ class Rest(NamedTuple):
     """The assistant's messages and the tools' results after a user's message."""
 
     messages: list[StoredMessage]
-    # The session ends there with no reply, which may be on its way.
+    # The session ends there, so a reply, or more of it, may be on its way.
     awaited: bool
 
 
 def rest_of(change: Change, asked: StoredMessage) -> Rest:
     found: list[StoredMessage] = []
-    reached, answered = asked.seq, False
+    reached = asked.seq
     for message, part in _following(change, asked):
         if part == "user":
             in_a_row = not found and message.seq == reached + 1 < asked.seq + _MOST_IN_A_ROW
@@ -36,16 +36,14 @@ def rest_of(change: Change, asked: StoredMessage) -> Rest:
                 return Rest(found, awaited=False)
         elif part != "other":
             found.append(message)
-            answered = part == "assistant" and bool(message.turn or message.withdrawn)
         reached = message.seq
     session = SessionHead.read(change, asked.session)
-    is_last = reached == session.last and asked.seq > session.floor
-    return Rest(found, awaited=is_last and not answered)
+    return Rest(found, awaited=reached == session.last and asked.seq > session.floor)
 
 
 def results_of(change: Change, call: StoredMessage) -> Iterator[StoredMessage]:
     """The tools' results that come straight after an assistant's message, and mean nothing without it."""
-    if part_of(change, call) in ("assistant", "call"):
+    if part_of(change, call) == "assistant":
         for message, part in _following(change, call):
             if part not in ("result", "user and result"):
                 return
@@ -71,7 +69,7 @@ def part_in(fields: dict[str, Any], *, spoken: bool) -> Part:
     role, content = fields.get("role"), fields.get("content")
     has_traffic = isinstance(content, list) and any(map(_is_traffic, content))
     if role == "assistant":
-        return "call" if has_traffic or fields.get("tool_calls") else "assistant"
+        return "assistant"
     if role == "user":
         return "user" if not has_traffic else "user and result" if spoken else "result"
     return "result" if role in ("tool", "function") else "other"
