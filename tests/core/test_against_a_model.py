@@ -135,7 +135,7 @@ class Machine(RuleBasedStateMachine):
             for id, entry in self.entries.items()
             if under(entry.scope, scope) and session in (None, entry.session)
         ]
-        assert self.ann.forget(scope=scope, session=session) == self.drop(ids)
+        assert self.ann.forget(scope=scope, **({"session": session} if session else {})) == self.drop(ids)
 
     @precondition(lambda self: len(self.entries) > 9)
     @rule()
