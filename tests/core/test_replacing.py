@@ -56,6 +56,17 @@ def test_a_replacement_that_is_never_finished_is_deleted(local_store, ann, monke
     assert contents(ann.history()) == OLD
 
 
+def test_a_guarded_replacement_does_not_overtake_one_that_began_after_its_version_was_read(local_store, ann):
+    version = ann.transcript().session.version
+
+    def guarded():
+        with pytest.raises(ConflictError):
+            ann.persist([user("guarded")], mode="replace", if_version=version)
+
+    space_of(Engine(InterruptedTable(local_store.table, "transact", guarded))).persist(new(), mode="replace")
+    assert len(ann.history()) == 40
+
+
 def test_a_guarded_replacement_that_loses_part_way_leaves_nothing(local_store, ann):
     table = InterruptedTable(local_store.table, "transact", lambda: ann.persist([user("meanwhile")]))
     with pytest.raises(ConflictError):

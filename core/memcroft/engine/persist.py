@@ -202,7 +202,8 @@ class _Call:
             session.add_to_draft(first := self._first(index + 1), change.now)
             if request.more or index < len(request.messages) - 1:
                 trimming.expect_draft(change, session)
-                session.write(change)
+                # With no version to meet it is bound to follow, so a call that expects this one is too late.
+                (session.write if self._start.guarded or first < session.last else session.save)(change)
                 return
             self._take_effect(change, session, first)
         session.name = request.session
