@@ -10,7 +10,7 @@ from memcroft_cli.main import app
 from memcroft_cli.transfer.formats import FORMATS
 from tests.support.agentcore import AgentCore
 
-GUIDE = (Path(__file__).parents[3] / "docs/import-export.md").read_text(encoding="utf-8")
+GUIDE = (Path(__file__).parents[2] / "docs/import-export.md").read_text(encoding="utf-8")
 
 
 def node(number, role, text):
