@@ -11,7 +11,7 @@ import pytest
 from memcroft import AccessDeniedError, AuthenticationError, Memcroft, create_store
 from memcroft.engine.opening import Address
 from memcroft.table.port import Key, Put
-from tests.support.command import COMMAND, memcroft, memcroft_json, serving
+from tests.support.command import COMMAND, memcroft, memcroft_json, memcroft_process, serving
 from tests.support.tables import dump
 from tests.support.talk import texts, user
 
@@ -169,7 +169,7 @@ def test_recall_keeps_working_through_an_interrupted_change_of_embedder(open_sto
 
 
 def test_the_demo_recalls_in_a_second_process_with_the_real_model():
-    printed = memcroft("demo").stdout
+    printed = memcroft_process("demo").stdout
     assert len(set(re.findall(r"Process (\d+)", printed))) == 2
     prompts = "\n".join(line for line in printed.splitlines() if line.startswith("    | "))
     assert re.search(r"London.*\n.*may replace.*Berlin", prompts) and "aisle seat" in prompts

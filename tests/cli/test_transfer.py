@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 from memcroft import InvalidRequestError, MemcroftError
 from memcroft_cli.main import app
 from memcroft_cli.transfer.times import DateOrder, read_time
-from tests.support.command import memcroft
+from tests.support.command import memcroft_process
 
 SAMPLES = Path(__file__).parent / "samples"
 CSV = (SAMPLES / "chat.csv").read_text(encoding="utf-8")
@@ -48,9 +48,10 @@ def contents(space, session="chat"):
 def test_an_export_is_piped_from_a_laptop_to_an_api(local_store, open_store, ann):
     ann.persist([{"role": "user", "content": "Tromsø \u2028 \x1b 🐝", "payload": b"\xff"}])
     other = open_store("http", embedder="openai:bag@32")
-    exported = memcroft("--url", local_store.url, "export", "--space", "ann").stdout
+    exported = memcroft_process("--url", local_store.url, "export", "--space", "ann").stdout
     assert len(exported.splitlines()) == 5
-    done = memcroft("--url", other.url, "--api-key", other.api_key, "import", "-", "-s", "bo", stdin=exported)
+    api = ("--url", other.url, "--api-key", other.api_key)
+    done = memcroft_process(*api, "import", "-", "-s", "bo", stdin=exported)
     assert done.stdout == "Imported 1 record into 'bo'.\n"
     assert other.client.space("bo").history() == ann.history()
 
