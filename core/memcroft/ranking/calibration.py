@@ -106,26 +106,31 @@ def _scaled(cosine: float, own: Sequence[float], wanted: Sequence[float]) -> flo
 def _ridge(vectors: list[Vector], targets: list[list[float]]) -> list[list[float]]:
     """Ridge regression for each list of targets, in its dual form. The Lambda has no numpy."""
     mean = [fmean(column) for column in zip(*vectors, strict=True)]
-    centred = [list(map(operator.sub, vector, mean)) for vector in vectors]
-    penalty = _RIDGE * fmean(dot(row, row) for row in centred) or 1.0
-    lower = [[dot(row, other) for other in centred[: n + 1]] for n, row in enumerate(centred)]
-    rows = [
-        [
-            *row[:n],
-            row[n] + penalty,
-            *(later[n] for later in lower[n + 1 :]),
-            *(t[n] - fmean(t) for t in targets),
-        ]
-        for n, row in enumerate(lower)
-    ]
-    # Gauss-Jordan elimination, which needs no pivoting since the matrix is positive definite.
-    for n in range(len(rows)):
-        pivot = [value / rows[n][n] for value in rows[n]]
-        rows = [[a - row[n] * b for a, b in zip(row, pivot, strict=True)] for row in rows]
-        rows[n] = pivot
+    centred = [tuple(map(operator.sub, vector, mean)) for vector in vectors]
+    squares = [dot(row, row) for row in centred]
+    penalty = _RIDGE * fmean(squares) or 1.0
+    # The Cholesky factor of the rows' dot products, with the penalty on its diagonal.
+    lower: list[list[float]] = []
+    for row, square in zip(centred, squares, strict=True):
+        # Before Python 3.12, a distance is far quicker to take than a dot product.
+        products = [(square + squares[n] - math.dist(row, centred[n]) ** 2) / 2 for n in range(len(lower))]
+        factors = _substituted(lower, products)
+        lower.append([*factors, math.sqrt(square + penalty - dot(factors, factors))])
+    # Its transpose is a lower triangle too, when read from the end.
+    upper = [[row[n] for row in reversed(lower[n:])] for n in reversed(range(len(lower)))]
     models, columns = [], list(zip(*centred, strict=True))
-    for number, target in enumerate(targets):
-        shares = [row[len(rows) + number] for row in rows]
+    for target in targets:
+        average = fmean(target)
+        halfway = _substituted(lower, [value - average for value in target])
+        shares = _substituted(upper, halfway[::-1])[::-1]
         weights = [round(dot(shares, column), 5) for column in columns]
-        models.append([*weights, fmean(target) - dot(weights, mean)])
+        models.append([*weights, average - dot(weights, mean)])
     return models
+
+
+def _substituted(triangle: list[list[float]], values: list[float]) -> list[float]:
+    """The solution of a lower triangular system."""
+    solved: list[float] = []
+    for row, value in zip(triangle, values, strict=True):
+        solved.append((value - dot(row[:-1], solved)) / row[-1])
+    return solved
