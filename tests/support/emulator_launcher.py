@@ -6,6 +6,7 @@ This reaches into its private names, which is why its version is pinned.
 """
 
 import asyncio
+import gc
 import os
 import re
 import signal
@@ -163,8 +164,10 @@ def main(port, tls_port=None):
     replace(dynamodb, stock_search, search)
     dynamodb._vector_condition_terms = condition_terms
     dynamodb._vector_entry = entry_of
-    # Padding repeats one number thousands of times.
-    dynamodb._ddb_canonicalize_number = lru_cache(4096)(dynamodb._ddb_canonicalize_number)
+    # Each number is checked and measured several times, and padding repeats one thousands of times.
+    for name in ("_ddb_canonicalize_number", "_number_error", "_number_size_bytes", "_to_f32"):
+        setattr(dynamodb, name, lru_cache(2**16)(getattr(dynamodb, name)))
+    gc.set_threshold(50_000, 20, 100)
 
     config = Config()
     config.keep_alive_timeout = 600
