@@ -114,7 +114,8 @@ class Engine:
     def _hand_over(self, caller: Caller, operation: Operation[Request, Reply], request: Request) -> Reply:
         if not isinstance(request, InSpace):
             return cast(Reply, _IN_TENANT[operation](self.context, caller, request))
-        store = replace(self.context.space(caller.tenant, request.space), end_user=caller.end_user)
+        store = self.context.space(caller.tenant, request.space)
+        store = replace(store, end_user=caller.end_user, bound_to=caller.spaces)
         context = self.context
         if operation in (ops.FORGET, ops.ERASE) and (head := store.head()).merging_into:
             _lazy("merging.merge", "take_over")(context, store, head.generation)

@@ -17,6 +17,8 @@ from memcroft.table.port import Expect, Item, Key
 
 _JOURNAL_TTL_SECONDS = 3600
 _MOVES_TTL_SECONDS = 7 * 86_400
+# Every change writes the head, which should stay within one write unit.
+_SPEAKERS_BYTES = 100
 # How far writers' clocks may differ before one of them counts as wrong.
 CLOCK_TOLERANCE = 60 * clock.SECOND
 
@@ -134,6 +136,8 @@ def _recount(change: Change, old: Record | None, new: Record | None) -> None:
     steps = [(record, step) for record, step in ((old, -1), (new, 1)) if record]
     for record, step in steps:
         tally(change.head.counts, counted_as(record), step)
+        if record.name and len("".join({*change.head.speakers, record.name}).encode()) <= _SPEAKERS_BYTES:
+            tally(change.head.speakers, [record.name], step)
     if "own" not in change.head.counts:
         change.head.own_length = None
     if old and new and old.tokens == new.tokens:

@@ -30,6 +30,8 @@ class Head:
     serial: int = 0
     # Memories by kind, by embedder (`model:N`), and those `superseded`, `unembedded`, `own`, `labelled`.
     counts: dict[str, int] = field(default_factory=dict)
+    # Turns by their speaker's name, for the first few names. A count may be too low, but never too high.
+    speakers: dict[str, int] = field(default_factory=dict, metadata=ADDED)
     own_length: int | None = None
     # Nothing expires before this.
     expiry: int | None = None
@@ -81,6 +83,8 @@ class SpaceStore:
     masks: bool = False
     # Whether the caller is the space's end user, who may delete only their own words.
     end_user: bool = False
+    # The only spaces that the caller may read, if it is bound to some.
+    bound_to: Sequence[str] = ()
 
     def public(self, record: Record) -> Memory:
         memory = record.public()
