@@ -1,4 +1,7 @@
 from contextlib import suppress
+from dataclasses import replace
+from datetime import timedelta
+from itertools import pairwise
 
 import pytest
 
@@ -12,8 +15,8 @@ from memcroft import (
 )
 from memcroft.engine import settings
 from memcroft.engine.dispatch import Engine
-from memcroft.storage import keys
-from memcroft.table.port import Put
+from memcroft.storage.commits import apply
+from memcroft.transport.connection import now
 from memcroft.worker.runner import Worker
 from tests.support import scheduler
 from tests.support.command import memcroft_json
@@ -50,6 +53,59 @@ def test_it_moves_everything_renames_what_clashes_and_keeps_the_links(store, ann
     assert ann.persist([user("More")], "default-2").receipts[0].seq == 4
     assert ann.forget(ids=[first]) == 3 and ann.get(twice.id).source.memories == [again]
     assert ann.get("home").text == "Ann's own" and ann.merge_from("visitor").memories == 0
+
+
+def test_a_merged_space_exports_as_its_source_did(local_store):
+    ann, visitor = map(local_store.client.space, ("ann", "visitor"))
+    said = [user("I keep bees", metadata={"a": 1}, at="2024-01-01T10:00+02:00"), assistant("Hi", trace=7)]
+    turn = visitor.persist(said, scope="/farm").receipts[0].turn
+    visitor.update(turn, text="I keep wasps", importance=0.9, vector=[1, 2])
+    visitor.remember("Keeps wasps", id="old", sources=[turn], categories=["pets"], payload=b"p")
+    visitor.remember("Keeps none", id="new", supersedes="old", embed="never", expires_at="2999-01-01")
+    visitor.touch(["new"])
+    before = list(visitor.export())
+    ann.merge_from("visitor")
+    assert list(ann.export()) == before
+
+
+def test_a_fact_keeps_its_own_limits_and_a_retention_period_shortens_nothing(local_store):
+    visitor = local_store.client.space("visitor")
+    visitor.remember("Has herpes", id="root", private=True, owner="doctor")
+    visitor.remember("Takes pills", id="fact", sources=["root"])
+    settings.amend(local_store.table, lambda old: replace(old, retention_days=1))
+    (ann := space_of(Engine(local_store.table))).merge_from("visitor")
+    assert [(one.private, one.expires_at) for one in map(ann.get, ("root", "fact"))] == [(True, None)] * 2
+    ann.update("root", private=False)
+    assert not ann.get("fact").private
+
+
+@pytest.mark.parametrize("moved", ["merge", "restore"])
+@pytest.mark.parametrize("seconds_before", [0, 120])
+def test_a_copied_fact_lasts_as_long_as_any_of_its_bases(local_store, monkeypatch, moved, seconds_before):
+    clock = local_store.clock = Time(monkeypatch)
+    ann, visitor = (space_of(Engine(local_store.table), name) for name in ("ann", "visitor"))
+    visitor.remember("I like tea", id="brief")
+    fact = visitor.remember("Likes tea", sources=["brief"])
+    visitor.remember("Tea, please", id="lasting")
+    assert visitor.remember("Likes tea", sources=["lasting"]).id == fact.id
+    visitor.update("brief", expires_at=now() + timedelta(seconds=100))
+    clock.skip(seconds_before)
+    ann.merge_from("visitor") if moved == "merge" else ann.restore(visitor.export())
+    clock.skip(120)
+    later(local_store)
+    assert ann.get(fact.id).source.memories == ["lasting"] and not local_store.faults()
+
+
+def test_a_version_whose_successor_is_forgotten_meanwhile_passes_to_the_next(local_store, monkeypatch):
+    ann, visitor = (space_of(Engine(local_store.table), name) for name in ("ann", "visitor"))
+    for earlier, city in pairwise([None, "Oslo", "Lima", "Pune"]):
+        visitor.remember(f"Lives in {city}", id=city, supersedes=earlier)
+    with monkeypatch.context() as hurried:
+        hurried.setattr("memcroft.runtime.deadline.running_out", lambda: True)
+        assert send(ann, "merge", space="ann", source="visitor").cursor
+    assert ann.forget(ids=["Lima"]) == 1
+    ann.merge_from("visitor")
+    assert [one.id for one in ann.versions("Pune")] == ["Oslo", "Pune"]
 
 
 @pytest.fixture
@@ -248,12 +304,11 @@ def test_whatever_happens_to_the_source_meanwhile_nothing_is_lost_doubled_or_bro
 
 
 @pytest.mark.parametrize("target_goes_on", [False, True])
-def test_what_release_1_0_adds_to_a_copied_session_joins_its_transcript(halfway, local_store, target_goes_on):
+def test_what_a_source_gains_after_it_was_let_go_joins_its_transcript(halfway, local_store, target_goes_on):
     ann, visitor = halfway
-    # A 1.0 process knows no mark, and drops it with the head's other new fields.
-    key = keys.head(keys.space("default", "visitor"))
-    head = local_store.table.get([key])[key]
-    local_store.table.transact([Put({name: value for name, value in head.items() if name != "added"})])
+    # As when a merge in the opposite direction began at the same moment.
+    source = Engine(local_store.table).context.space("default", "visitor")
+    apply(source, lambda change: (setattr(change.head, "merging_into", None), change.advance()))
     visitor.persist([user("late"), user("later")])
     if target_goes_on:
         ann.persist([user("mine")])

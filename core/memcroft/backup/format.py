@@ -37,6 +37,8 @@ from memcroft.inputs import NewMessage
 
 FORMAT, VERSION = "memcroft-export", 1
 MOST_LINKS = 32
+# The fields that a memory's entry and its record have under the same name and in the same form.
+AS_STORED = ("id", "version", "scope", "categories", "metadata", "importance", "owner", "private", "embed")
 # Fields that entries have gained since release 1.0.
 _ADDED = {
     "message": ("extra", "utc_offset", "edited", "more_turns", "withdrawn", "scope", "secrets"),

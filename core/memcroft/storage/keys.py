@@ -110,6 +110,10 @@ def receipt(pk: str, *parts: str) -> Key:
     return Key(pk, f"r#{hashed(*parts)}")
 
 
+def receipts(pk: str) -> Key:
+    return Key(pk, "r#")
+
+
 def ref_of(sk: str) -> str:
     """The memory that a memory's or a passage's sort key belongs to."""
     return sk.split("#")[1]

@@ -5,11 +5,12 @@ from __future__ import annotations
 import heapq
 from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from memcroft import limits
 from memcroft.api.ids import hashed
 from memcroft.backup.format import (
+    AS_STORED,
     MOST_LINKS,
     Cited,
     DumpReply,
@@ -31,15 +32,23 @@ from memcroft.storage.sessions import SessionHead, StoredMessage, fields_of, rea
 
 _GROUP = 100
 _MOST_SCANNED = 500
-# The head's number when the walk began, and the last row or logged move that it read. 1.0 gave only the row.
-_PLACE = rf"(\d{{1,12}}:)?{keys.POSITION}|\d{{1,12}}:"
+# The head's number when the walk began, and the last row or logged move that it read.
+_PLACE = rf"\d{{1,12}}:({keys.POSITION})?"
 
 # A place to resume after, with the entries that were found there.
 Found = tuple[str, list[Entry]]
 
 
+class Dumped(NamedTuple):
+    """An entry, with the message and the memories that it was made from."""
+
+    entry: MessageEntry | MemoryEntry
+    records: list[Record]
+    message: StoredMessage | None = None
+
+
 def dump(store: SpaceStore, request: DumpRequest) -> DumpReply:
-    reader = _Reader(store, store.head(), clock.now())
+    reader = Reader(store, store.head())
     if request.session is None:
         return _page(reader.memories(keys.from_cursor(request.cursor, _PLACE) if request.cursor else None))
     place = keys.from_cursor(request.cursor, r"\d{1,12}-\d{1,12}") if request.cursor else None
@@ -58,9 +67,9 @@ def _page(found: Iterator[Found]) -> DumpReply:
     return DumpReply(entries=entries)
 
 
-class _Reader:
-    def __init__(self, store: SpaceStore, head: Head, now: int) -> None:
-        self._store, self._head, self._now = store, head, now
+class Reader:
+    def __init__(self, store: SpaceStore, head: Head) -> None:
+        self._store, self._head, self._now = store, head, clock.now()
 
     def session(self, name: str, place: str | None) -> Iterator[Found]:
         """The place holds the session's last number too, so that later messages stay out of later pages."""
@@ -69,7 +78,7 @@ class _Reader:
         if not session.count:
             return
         if place is None:
-            yield f"0-{last}", [_session_entry(name, session)]
+            yield f"0-{last}", [session_entry(name, session)]
         partition = self._head.partition
         prefix = partition.messages(session.ref)
         low, high = (
@@ -77,26 +86,29 @@ class _Reader:
         )
         items = walk(self._store.table, prefix, low=low, high=high, page=_MOST_SCANNED)
         while group := [StoredMessage.of(item) for item in islice(items, _GROUP)]:
-            alive = self._alive(keys.ref(turn) for one in group for turn in one.turns)
-            for message in group:
-                turns = [alive[ref] for ref in map(keys.ref, message.turns) if ref in alive]
-                # A message whose turn is missing was forgotten between the two reads.
-                kept = session.holds(message.seq) and len(turns) == len(message.turns)
-                body = (
-                    message.whole_body(self._store, self._head)
-                    if kept and not message.expired(self._now)
-                    else None
-                )
-                if body and (known := screening.known(self._head, session.ref)):
-                    # It may hold a secret that was named only after it was stored.
-                    held = screening.marks_among(fields_of(body), known)
-                    message.secrets = list(dict.fromkeys([*message.secrets, *held]))
-                found = [_message_entry(name, session, message, body, turns)] if body else []
-                yield f"{message.seq}-{last}", [*found]
+            for message, found in zip(group, self.messages(session, group), strict=True):
+                yield f"{message.seq}-{last}", [found.entry] if found else []
+
+    def messages(self, session: SessionHead, group: list[StoredMessage]) -> Iterator[Dumped | None]:
+        """None for each that has left the transcript."""
+        alive = self._alive(keys.ref(turn) for one in group for turn in one.turns)
+        for message in group:
+            turns = [alive[ref] for ref in map(keys.ref, message.turns) if ref in alive]
+            # A message whose turn is missing was forgotten between the two reads.
+            kept = session.holds(message.seq) and len(turns) == len(message.turns)
+            body = kept and not message.expired(self._now) and message.whole_body(self._store, self._head)
+            if not body:
+                yield None
+                continue
+            if known := screening.known(self._head, session.ref):
+                # It may hold a secret that was named only after it was stored.
+                held = screening.marks_among(fields_of(body), known)
+                message.secrets = list(dict.fromkeys([*message.secrets, *held]))
+            yield Dumped(_message_entry(session, message, body, turns), [turn for turn, _ in turns], message)
 
     def memories(self, place: str | None) -> Iterator[Found]:
         """Notes and facts in time order, then those that moved in that order meanwhile."""
-        began, _, after = (place or "").rpartition(":")
+        began, _, after = (place or "").partition(":")
         seq = int(began or self._head.seq)
         if after or not began:
             kinds = [kind for kind in ("note", "fact") if kind in self._head.counts]
@@ -108,12 +120,36 @@ class _Reader:
         for change, refs in memories.moved_after(self._store, self._head, seq):
             yield f"{change}:", [entry for entries in self._entries(refs).values() for entry in entries]
 
-    def _entries(self, refs: Iterable[str]) -> dict[str, list[Entry]]:
-        return {
-            ref: [_memory_entry(record, fields), *self._supersession(record)]
-            for ref, (record, fields) in self._alive(refs).items()
+    def notes_and_facts(self, refs: Iterable[str]) -> list[Dumped]:
+        return [
+            Dumped(_memory_entry(record, fields, self._bases(record)), [record])
+            for record, fields in self._alive(refs).values()
             if record.kind != "turn"
-        }
+        ]
+
+    def successors(self, record: Record) -> Iterator[Record]:
+        """Those that have not expired, nearest first."""
+        seen = {record.id}
+        while record.superseded_by and record.superseded_by not in seen:
+            ref = keys.ref(record.superseded_by)
+            if (later := self._store.records(self._head, [ref]).get(ref)) is None:
+                return
+            seen.add((record := later).id)
+            if not record.expired(self._now):
+                yield record
+
+    def _entries(self, refs: Iterable[str]) -> dict[str, list[Entry]]:
+        found = self.notes_and_facts(refs)
+        return {record.ref: [entry, *self._supersession(record)] for entry, (record,), _ in found}
+
+    def _bases(self, fact: Record) -> list[list[str]]:
+        """Its basis and then the others. One that has just expired may not have been replaced yet."""
+        bases = [fact.basis, *fact.other_bases]
+        if not fact.other_bases:
+            return bases
+        cited = self._store.records(self._head, (keys.ref(one) for ids in bases for one in ids))
+        alive = {one.id for one in cited.values() if not one.expired(self._now)}
+        return [ids for ids in bases if alive.issuperset(ids)] or bases
 
     def _positions(self, kind: str, after: str | None) -> Iterator[str]:
         prefix = self._head.partition.row(facets.kind(kind))
@@ -132,12 +168,10 @@ class _Reader:
         found = {}
         for record in records:
             vector = items.get(partition.own_vector(record.ref))
-            same = ("id", "version", "scope", "categories", "metadata", "importance", "owner", "private")
-            fields = {name: getattr(record, name) for name in same} | {
+            fields = {name: getattr(record, name) for name in AS_STORED} | {
                 "updated_at": to_datetime(record.updated),
                 "read_at": to_datetime(touches[record.ref]),
                 "vector": layout.own_vector(record, vector) if vector else None,
-                "embed": record.embed,
                 "extract": not record.skip_extraction,
             }
             found[record.ref] = record, fields
@@ -146,13 +180,10 @@ class _Reader:
     def _supersession(self, record: Record) -> list[Entry]:
         """Successors up to the first that lasts: when one expires, the next takes its place."""
         line: list[Record] = []
-        following = record.superseded_by
-        while following and len(line) <= MOST_LINKS:
-            ref = keys.ref(following)
-            if (later := self._store.records(self._head, [ref]).get(ref)) is None:
+        for later in islice(self.successors(record), MOST_LINKS + 1):
+            line.append(later)
+            if later.expires is None:
                 break
-            line += [] if later.expired(self._now) else [later]
-            following = None if later.expires is None else later.superseded_by
         if not line or record.superseded_at is None:
             return []
         at = record.superseded_at if line[0].id == record.superseded_by else line[0].at
@@ -160,7 +191,7 @@ class _Reader:
         return [SupersessionEntry(type="supersession", id=record.id, by=by, at=to_datetime(at), then=then)]
 
 
-def _session_entry(name: str, session: SessionHead) -> SessionEntry:
+def session_entry(name: str, session: SessionHead) -> SessionEntry:
     return SessionEntry(
         type="session",
         name=name,
@@ -173,7 +204,6 @@ def _session_entry(name: str, session: SessionHead) -> SessionEntry:
 
 
 def _message_entry(
-    name: str,
     session: SessionHead,
     stored: StoredMessage,
     body: bytes,
@@ -194,10 +224,10 @@ def _message_entry(
         )
     if entries:
         fields["turn"], *fields["more_turns"] = entries
-    return MessageEntry(type="message", session=name, **fields)
+    return MessageEntry(type="message", session=session.name or "", **fields)
 
 
-def _memory_entry(record: Record, common: dict[str, Any]) -> MemoryEntry:
+def _memory_entry(record: Record, common: dict[str, Any], bases: list[list[str]]) -> MemoryEntry:
     return MemoryEntry(
         **common,
         type="fact" if record.kind == "fact" else "note",
@@ -208,11 +238,11 @@ def _memory_entry(record: Record, common: dict[str, Any]) -> MemoryEntry:
         session=record.session,
         seq=record.seq,
         sources=[Cited(id=source, at=to_datetime(at)) for source, at in record.sources.items()],
-        basis=record.basis,
+        basis=bases[0],
         extracted=record.extracted,
         payload=record.payload or None,
         utc_offset=record.utc_offset,
-        other_bases=record.other_bases,
+        other_bases=bases[1:],
         show_secrets=record.show_secrets,
         secrets=record.secrets,
     )

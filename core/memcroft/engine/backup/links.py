@@ -10,32 +10,34 @@ from memcroft.backup.format import (
     Outcome,
     SupersessionEntry,
 )
-from memcroft.engine.facts import provenance, supersession
+from memcroft.engine.facts import inheritance, provenance, supersession
+from memcroft.engine.facts.inheritance import Limits
 from memcroft.errors import ConflictError, InvalidRequestError, TooLargeError
 from memcroft.runtime.clock import to_micros
-from memcroft.storage import keys
+from memcroft.storage import keys, memories
 from memcroft.storage.change import Change
 from memcroft.storage.receipts import Event
+from memcroft.storage.record import Record
 from memcroft.table.port import Key
 
 
 def reads(change: Change, entry: Entry) -> list[Key]:
     if isinstance(entry, MemoryEntry):
-        ids, events = [*entry.basis, *(source.id for source in entry.sources)], []
+        ids = [*entry.basis, *(source.id for source in entry.sources)]
     elif isinstance(entry, CitationEntry):
-        ids, events = [entry.id, entry.source.id], [_event(entry)]
+        ids = [entry.id, entry.source.id]
     elif isinstance(entry, SupersessionEntry):
-        ids, events = [entry.id, entry.by, *entry.then], [_event(entry)]
+        ids = [entry.id, entry.by, *entry.then]
     else:
         return []
-    return [*(change.partition.memory(keys.ref(one)) for one in ids), *(one.key(change) for one in events)]
+    return [change.partition.memory(keys.ref(one)) for one in ids]
 
 
-def cite(change: Change, entry: CitationEntry, *, write: bool) -> Outcome:
+def cite(change: Change, entry: CitationEntry, event: Event, *, write: bool) -> Outcome:
     fact, source = change.record(entry.id), change.record(entry.source.id)
     if fact and entry.source.id in fact.sources:
         return "present"
-    if fact is None or source is None or _event(entry).receipt(change):
+    if fact is None or source is None or event.receipt(change):
         return "forgotten"
     if fact.kind != "fact":
         raise InvalidRequestError(f"{fact.id!r} is no fact, so it cannot cite a source.")
@@ -44,15 +46,17 @@ def cite(change: Change, entry: CitationEntry, *, write: bool) -> Outcome:
     provenance.check_room(source)
     if write:
         provenance.cite(change, fact, source, to_micros(entry.source.at))
-        _event(entry).record(change)
+        limit(change, fact)
+        memories.save(change, fact)
+        event.record(change)
     return "stored"
 
 
-def supersede(change: Change, entry: SupersessionEntry, *, write: bool) -> Outcome:
+def supersede(change: Change, entry: SupersessionEntry, event: Event, *, write: bool) -> Outcome:
     older, newer = change.record(entry.id), next(iter(change.records([entry.by, *entry.then])), None)
     if older is None or newer is None:
         return "forgotten"
-    if older.superseded_by or _event(entry).receipt(change):
+    if older.superseded_by or event.receipt(change):
         return "present"
     if any(later.id == older.id for later in [newer, *supersession.successors(change, newer)]):
         raise ConflictError(
@@ -64,10 +68,11 @@ def supersede(change: Change, entry: SupersessionEntry, *, write: bool) -> Outco
         supersession.link(
             change, older.id, newer.id, to_micros(entry.at) if newer.id == entry.by else newer.at
         )
-        _event(entry).record(change)
+        event.record(change)
     return "stored"
 
 
-def _event(entry: CitationEntry | SupersessionEntry) -> Event:
-    other = entry.source.id if isinstance(entry, CitationEntry) else entry.by
-    return Event((f"restore-{entry.type}", entry.id, other), lasting=True)
+def limit(change: Change, fact: Record) -> None:
+    """A fact lasts as long as any of its bases that it cites by now. The caller then saves it."""
+    others = (change.records(ids) for ids in fact.other_bases if fact.sources.keys() >= set(ids))
+    inheritance.restrict(fact, Limits.own(fact), change.records(fact.basis), others)

@@ -6,8 +6,10 @@ from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from memcroft.api.fields import Kind
 from memcroft.api.ids import hashed
 from memcroft.backup.format import (
+    AS_STORED,
     CitationEntry,
     Entry,
     MemoryEntry,
@@ -32,43 +34,38 @@ from memcroft.storage import cutoffs, memories, sessions, tombstones
 from memcroft.storage.change import Change
 from memcroft.storage.commits import apply_in_groups
 from memcroft.storage.job import StoredJob
-from memcroft.storage.reads import SpaceStore
+from memcroft.storage.reads import Head, SpaceStore
 from memcroft.storage.receipts import Event
 from memcroft.storage.record import Record
 from memcroft.storage.sessions import SessionHead, StoredMessage
 from memcroft.table.port import Key
 
-_COMPARED = (
-    "kind",
-    "text",
-    "at",
-    "scope",
-    "categories",
-    "metadata",
-    "importance",
-    "owner",
-    "private",
-    "session",
-)
+_COMPARED = {"kind", "text", "at", "session", *AS_STORED} - {"version", "embed"}
 
 
 @dataclass
-class _IncomingEntry:
-    index: int
+class Incoming:
+    """An entry as it would be stored."""
+
     entry: Entry
-    # Its receipt tells what was restored and then forgotten from what was never restored.
-    event: Event | None = None
     message: StoredMessage | None = None
-    record: Record | None = None
-    vector: list[float] | None = None
-    # A message's turns, each with the caller's vector. The first is `record`.
-    turns: list[tuple[Record, list[float] | None]] = field(default_factory=list)
+    # A note, a fact or a message's turns, and by id the caller's own vectors.
+    records: list[Record] = field(default_factory=list)
+    vectors: dict[str, list[float] | None] = field(default_factory=dict)
     staged: StoredJob | None = None
+    index: int = 0
+
+    @property
+    def has_text(self) -> bool:
+        return bool(self.message or self.records)
 
 
 def restore(context: EngineContext, store: SpaceStore, request: RestoreRequest) -> RestoreReply:
     start, settings = Change(store), context.settings
-    incoming = [_prepare(settings, index, entry, start.now) for index, entry in enumerate(request.entries)]
+    incoming = [replace(prepare(entry), index=index) for index, entry in enumerate(request.entries)]
+    for one in incoming:
+        for stored in filter(None, (one.message, *one.records)):
+            stored.expires = settings.expiry(stored.expires, start.now)
     start.prefetch(key for one in incoming for key in _reads(start, one))
     if cutoffs.erased(start, request.made_at):
         return RestoreReply(outcomes=["forgotten"] * len(incoming), marks=[None] * len(request.marks))
@@ -77,114 +74,126 @@ def restore(context: EngineContext, store: SpaceStore, request: RestoreRequest) 
     if request.dry_run:
         return RestoreReply(outcomes=expected, marks=marked)
     marks.keep(store, [mark for mark, known in zip(request.marks, marked, strict=True) if not known], start)
-    fresh = [one for one, outcome in zip(incoming, expected, strict=True) if outcome == "stored"]
-    records = [one.record for one in fresh if one.record] + [
-        turn for one in fresh for turn, _ in one.turns[1:]
-    ]
-    warnings = embedding.embed_if_possible(context, records)
-    for one in fresh:
-        if one.message and one.message.size > sessions.INLINE_BYTES:
-            one.staged = sessions.stage(store, start.head, one.message.body)
     # What was there a moment ago is left alone, so that a forget in between is not undone.
-    todo = [one for one in incoming if expected[one.index] == "stored" or one.event is None]
+    todo = [one for one in incoming if expected[one.index] == "stored" or not one.has_text]
+    warnings = embedding.embed_if_possible(context, [record for one in todo for record in one.records])
+    for one in todo:
+        one.staged = stage(store, start.head, one.message)
     done = apply_in_groups(store, todo, partial(_step, settings, start.head.generation), _reads, start)
     for one, outcome in zip(todo, done, strict=True):
         expected[one.index] = outcome
     return RestoreReply(outcomes=expected, marks=marked, warnings=warnings)
 
 
-def _prepare(settings: Settings, index: int, entry: Entry, now: int) -> _IncomingEntry:
-    one = _IncomingEntry(index, entry)
-    if not isinstance(entry, MessageEntry | MemoryEntry):
-        return one
-    at, expires = to_micros(entry.at), settings.expiry(to_micros(entry.expires_at), now)
+def prepare(entry: Entry) -> Incoming:
     if isinstance(entry, MemoryEntry):
-        one.event = Event(("restore", entry.id, str(to_micros(entry.updated_at))), lasting=True)
-        record = Record(entry.id, entry.type, entry.text, at, entry.surface, 0, extracted=entry.extracted)
-        record.session, record.seq, record.expires = entry.session, entry.seq, expires
+        record = _record(entry, entry, entry.type, entry.text)
         record.payload, record.show_secrets = entry.payload or b"", entry.show_secrets
-        one.record, one.vector = _filled(record, entry, entry), entry.vector
-        return one
-    body = entry.body()
-    one.event = Event(("restore", entry.session, str(entry.seq), str(at)), lasting=True)
-    one.message = StoredMessage(
-        hashed(entry.session), entry.seq, at, entry.surface, None, expires, size=len(body), body=body
+        record.extracted = entry.extracted
+        return Incoming(entry, None, [record], {record.id: entry.vector})
+    if not isinstance(entry, MessageEntry):
+        return Incoming(entry)
+    body, expires = entry.body(), to_micros(entry.expires_at)
+    message = StoredMessage(
+        hashed(entry.session), entry.seq, to_micros(entry.at), entry.surface, None, expires, body=body
     )
-    one.message.scope, one.message.secrets = entry.scope or "/", entry.secrets
-    one.message.edited, one.message.withdrawn = entry.edited, entry.withdrawn
+    message.size, message.scope, message.secrets = len(body), entry.scope or "/", entry.secrets
+    message.edited, message.withdrawn = entry.edited, entry.withdrawn
+    one = Incoming(entry, message, vectors={turn.id: turn.vector for turn in entry.turns})
     for turn in entry.turns:
-        text = str(entry.content) if turn.text is None else turn.text
-        record = Record(
-            turn.id,
-            "turn",
-            text,
-            to_micros(turn.at or entry.at),
-            entry.surface,
-            0,
-            expires=expires,
-            edited=entry.edited,
-        )
-        record.session, record.seq, record.role, record.name = (
-            entry.session,
-            entry.seq,
-            entry.role,
-            entry.name,
-        )
-        one.turns.append((_filled(record, turn, entry), turn.vector))
-    if one.turns:
-        one.message.turn, *one.message.more_turns = (turn.id for turn in entry.turns)
-        one.record, one.vector = one.turns[0]
+        record = _record(turn, entry, "turn", str(entry.content) if turn.text is None else turn.text)
+        record.at = to_micros(turn.at or entry.at)
+        record.role, record.name, record.edited = entry.role, entry.name, entry.edited
+        one.records.append(record)
+    if entry.turns:
+        message.turn, *message.more_turns = one.vectors
     return one
 
 
-def _filled(record: Record, given: Remembered, entry: MessageEntry | MemoryEntry) -> Record:
-    record.utc_offset, record.secrets = entry.utc_offset, entry.secrets
-    for name in ("version", "scope", "categories", "metadata", "importance", "owner", "private"):
+def stage(store: SpaceStore, head: Head, message: StoredMessage | None) -> StoredJob | None:
+    """A large body is written ahead of its message's transaction."""
+    if message and message.size > sessions.INLINE_BYTES:
+        return sessions.stage(store, head, message.body)
+    return None
+
+
+def store_text(settings: Settings, change: Change, one: Incoming) -> Outcome:
+    """Write a message, a note or a fact whose place is known to be free."""
+    _check_vectors(settings, change, one)
+    if isinstance(one.entry, MemoryEntry):
+        return _memory(change, one, one.entry)
+    assert isinstance(one.entry, MessageEntry)
+    return _message(change, one, one.entry)
+
+
+def _record(given: Remembered, entry: MessageEntry | MemoryEntry, kind: Kind, text: str) -> Record:
+    record = Record(given.id, kind, text, to_micros(entry.at), entry.surface, to_micros(given.updated_at))
+    for name in AS_STORED:
         setattr(record, name, getattr(given, name))
-    record.updated, record.read = to_micros(given.updated_at), to_micros(given.read_at)
-    record.embed, record.skip_extraction = given.embed, not given.extract
+    record.session, record.seq, record.expires = entry.session, entry.seq, to_micros(entry.expires_at)
+    record.utc_offset, record.secrets = entry.utc_offset, entry.secrets
+    record.read, record.skip_extraction = to_micros(given.read_at), not given.extract
     return record
 
 
-def _reads(change: Change, one: _IncomingEntry) -> list[Key]:
+def _event(entry: Entry) -> Event:
+    """Its receipt tells what was restored and then forgotten from what was never restored."""
+    if isinstance(entry, MessageEntry):
+        return Event(("restore", entry.session, str(entry.seq), str(to_micros(entry.at))), lasting=True)
+    if isinstance(entry, MemoryEntry):
+        return Event(("restore", entry.id, str(to_micros(entry.updated_at))), lasting=True)
+    assert not isinstance(entry, SessionEntry)
+    other = entry.source.id if isinstance(entry, CitationEntry) else entry.by
+    return Event((f"restore-{entry.type}", entry.id, other), lasting=True)
+
+
+def _reads(change: Change, one: Incoming) -> list[Key]:
     partition = change.partition
-    wanted = links.reads(change, one.entry) + ([one.event.key(change)] if one.event else [])
     if isinstance(one.entry, SessionEntry):
-        wanted.append(partition.session(hashed(one.entry.name)))
+        return [partition.session(hashed(one.entry.name))]
+    wanted = [*links.reads(change, one.entry), _event(one.entry).key(change)]
     if message := one.message:
         wanted += [partition.session(message.session), partition.message(message.session, message.seq)]
         wanted.append(tombstones.of_message(message.session, message.seq, message.at).key(change))
-    elif one.record:
-        wanted += [event.key(change) for event in tombstones.of_memory(one.record)]
-    if record := one.record:
+    elif one.records:
+        wanted += [event.key(change) for event in tombstones.of_memory(one.records[0])]
+    for record in one.records:
         wanted += [partition.memory(record.ref), partition.summary(record.scope, record.surface)]
     return wanted
 
 
-def _step(settings: Settings, generation: int | None, change: Change, one: _IncomingEntry) -> Outcome:
+def _step(settings: Settings, generation: int | None, change: Change, one: Incoming) -> Outcome:
     """With no generation to write to, only say what would happen."""
     entry, write = one.entry, generation is not None
     if write and change.head.generation != generation:
         return "forgotten"
     try:
         if isinstance(entry, SessionEntry):
-            return _session(change, entry, write=write)
+            return reserve(change, entry, write=write)
         if isinstance(entry, SupersessionEntry):
-            return links.supersede(change, entry, write=write)
+            return links.supersede(change, entry, _event(entry), write=write)
         if isinstance(entry, CitationEntry):
-            return links.cite(change, entry, write=write)
-        if outcome := _obstacle(change, one):
-            return outcome
-        embedding.check_length(settings, change.head, one.vector, "this memory")
+            return links.cite(change, entry, _event(entry), write=write)
+        if obstacle := _obstacle(change, one):
+            return obstacle
         if not write:
+            _check_vectors(settings, change, one)
             return "stored"
-        return _memory(change, one, entry) if isinstance(entry, MemoryEntry) else _message(change, one, entry)
+        if (outcome := store_text(settings, change, one)) == "stored":
+            _event(entry).record(change)
+        return outcome
     except (ConflictError, InvalidRequestError) as error:
         error.details["entry"] = one.index
         raise
 
 
-def _session(change: Change, entry: SessionEntry, *, write: bool) -> Outcome:
+def _check_vectors(settings: Settings, change: Change, one: Incoming) -> None:
+    for vector in one.vectors.values():
+        embedding.check_length(settings, change.head, vector, "this memory")
+
+
+def reserve(change: Change, entry: SessionEntry, *, write: bool) -> Outcome:
+    """Keep a session's numbers free for its messages."""
     old = SessionHead.read(change, hashed(entry.name))
     session = replace(old, last=max(old.last, entry.last_seq), turns=max(old.turns, entry.last_turn))
     if old.count:
@@ -206,13 +215,12 @@ def _session(change: Change, entry: SessionEntry, *, write: bool) -> Outcome:
     return "stored"
 
 
-def _obstacle(change: Change, one: _IncomingEntry) -> Outcome | None:
+def _obstacle(change: Change, one: Incoming) -> Outcome | None:
     """Why a message or a memory is not to be stored, if it is not."""
-    expires = one.message.expires if one.message else one.record and one.record.expires
-    if isinstance(expires, int) and expires <= change.now:
+    if (one.message or one.records[0]).expired(change.now):
         return "expired"
-    restored = bool(one.event and one.event.receipt(change))
-    held = change.record(one.record.id) if one.record else None
+    restored, record = bool(_event(one.entry).receipt(change)), next(iter(one.records), None)
+    held = change.record(record.id) if record else None
     if one.message and isinstance(one.entry, MessageEntry):
         new, session = one.message, SessionHead.read(change, one.message.session)
         old = StoredMessage.read(change, new.session, new.seq)
@@ -222,40 +230,38 @@ def _obstacle(change: Change, one: _IncomingEntry) -> Outcome | None:
             return "forgotten"
         if old and old.withdrawn and old.at == new.at:
             return "present"
-        differs = old and ((old.at, old.turn) != (new.at, new.turn) or _body(change, old) != new.body)
+        differs = old and (
+            (old.at, old.turn) != (new.at, new.turn) or old.whole_body(change.store, change.head) != new.body
+        )
         if dropped or differs or (held and not old):
             raise _taken(f"another message {new.seq} in the session {one.entry.session!r}")
         if old and not held:
             return "present"
-    if held and one.record:
+    if held and record:
         as_given = replace(held, **Limits.own(held)._asdict())
         same = any(
-            all(getattr(form, name) == getattr(one.record, name) for name in _COMPARED)
+            all(getattr(form, name) == getattr(record, name) for name in _COMPARED)
             for form in (held, as_given)
         )
-        if same or (restored and held.version > one.record.version):
+        if same or (restored and held.version > record.version):
             return "present"
         raise _taken(f"a different memory {held.id!r}")
-    return "forgotten" if restored or (one.record and tombstones.covers(change, one.record)) else None
+    return "forgotten" if restored or (record and tombstones.covers(change, record)) else None
 
 
-def _body(change: Change, message: StoredMessage) -> bytes | None:
-    return message.whole_body(change.store, change.head)
-
-
-def _message(change: Change, one: _IncomingEntry, entry: MessageEntry) -> Outcome:
-    assert one.message and one.event
+def _message(change: Change, one: Incoming, entry: MessageEntry) -> Outcome:
+    assert one.message
     message, session = replace(one.message), SessionHead.read(change, one.message.session)
     if message.seq > session.last or not session.holds(message.seq):
         raise InvalidRequestError(
             f"The session {entry.session!r} has no place for message {message.seq}. Its session entry must "
             "come first, with a 'last_seq' that covers it. If the space was just erased, start again."
         )
-    for turn, vector in one.turns:
+    for turn in one.records:
         position = turn_position(turn.id, session.thread, session.turns)
         if position is None:
             raise InvalidRequestError("The turn's id does not fit its session's 'thread' and 'last_turn'.")
-        memories.save(change, replace(turn, thread=session.thread, position=position), vector)
+        memories.save(change, replace(turn, thread=session.thread, position=position), one.vectors[turn.id])
     if one.staged:
         sessions.adopt(change, message, one.staged)
     message.save(change)
@@ -265,13 +271,11 @@ def _message(change: Change, one: _IncomingEntry, entry: MessageEntry) -> Outcom
     session.name, session.count, session.version = entry.session, session.count + 1, change.head.seq
     session.surfaces = list(dict.fromkeys([*session.surfaces, entry.surface]))[-32:]
     session.write(change)
-    one.event.record(change)
     return "stored"
 
 
-def _memory(change: Change, one: _IncomingEntry, entry: MemoryEntry) -> Outcome:
-    assert one.record and one.event
-    record = deepcopy(one.record)
+def _memory(change: Change, one: Incoming, entry: MemoryEntry) -> Outcome:
+    record = deepcopy(one.records[0])
     basis = [found for found in change.records(entry.basis) if not found.expired(change.now)]
     if len(basis) < len(set(entry.basis)):
         return "forgotten"
@@ -281,8 +285,8 @@ def _memory(change: Change, one: _IncomingEntry, entry: MemoryEntry) -> Outcome:
         record.sources = {source.id: to_micros(source.at) for source in entry.sources if source.id in cited}
         record.other_bases = entry.other_bases
         provenance.attach(change, record)
-    memories.save(change, record, one.vector)
-    one.event.record(change)
+        links.limit(change, record)
+    memories.save(change, record, entry.vector)
     return "stored"
 
 

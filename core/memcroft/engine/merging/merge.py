@@ -1,4 +1,4 @@
-"""A merge's steps: hold the source still, copy it in a fixed order, and only then erase it.
+"""A merge's steps: hold the source still, restore its dump in a fixed order, and only then erase it.
 
 The hold commits with a job that the caller has leased, so a worker takes over if the caller dies. Its targets
 are the names of the source and the target, and the place that was reached.
@@ -15,7 +15,7 @@ from memcroft import limits
 from memcroft.api.requests import MergeRequest
 from memcroft.engine import forget
 from memcroft.engine.context import EngineContext
-from memcroft.engine.merging.copying import Copier
+from memcroft.engine.merging.renaming import Renamer
 from memcroft.errors import ConflictError, MemcroftError, VectorLengthError
 from memcroft.model import Merged
 from memcroft.runtime import clock, deadline
@@ -127,26 +127,28 @@ def _check(source: Head, target: Head) -> None:
 def _copy(context: EngineContext, source: SpaceStore, target: SpaceStore, place: str) -> Merged | None:
     """From the place on, to the end or to a cursor. None if the target has been erased."""
     generation, into, stage, after = place.split("-")
-    head = Head(source.space, generation=int(generation))
-    copier = Copier(context.settings, source, head, target, int(into))
-    reply = copier.reply
-    for reached in _stages(copier, source, head, int(stage), after or None):
+    if (head := source.head()).generation != int(generation):
+        # It was erased, and its items wait for this merge.
+        head = Head(source.space, generation=int(generation))
+    renamer = Renamer(context.settings, source, head, target, int(into))
+    reply = renamer.reply
+    for reached in _stages(renamer, source, head, int(stage), after or None):
         if deadline.running_out() or len(reply.renamed_ids) + len(reply.renamed_sessions) >= limits.PAGE:
             reply.cursor = keys.to_cursor(f"{generation}-{into}-{reached}")
             break
     return reply if target.head().generation == int(into) else None
 
 
-def _stages(copier: Copier, source: SpaceStore, head: Head, first: int, after: str | None) -> Iterator[str]:
+def _stages(renamer: Renamer, source: SpaceStore, head: Head, first: int, after: str | None) -> Iterator[str]:
     """Yields each place from which it could go on."""
     partition = head.partition
     stages: list[tuple[Key, Callable[[list[Item]], None]]] = [
-        (partition.session(), copier.sessions),
-        (partition.messages(), copier.messages),
-        (partition.memories(), copier.notes_and_facts),
-        (partition.memories(), copier.links),
-        (Key(partition.pk, "r#"), copier.receipts),
-        (Key(source.space, "r#"), copier.receipts),
+        (partition.session(), renamer.sessions),
+        (partition.messages(), renamer.messages),
+        (partition.memories(), renamer.notes_and_facts),
+        (partition.memories(), renamer.links),
+        (keys.receipts(partition.pk), renamer.receipts),
+        (keys.receipts(source.space), renamer.receipts),
     ]
     for number, (prefix, copy) in list(enumerate(stages))[first:]:
         items = walk(source.table, prefix, after=after if number == first else None, page=limits.BATCH)
@@ -156,7 +158,7 @@ def _stages(copier: Copier, source: SpaceStore, head: Head, first: int, after: s
 
 
 def _end(source: SpaceStore, generation: int, *, erase: bool, job: StoredJob | None = None) -> bool:
-    """Erase the source or let it go. False if a 1.0 process, which drops the mark, has written to it."""
+    """Erase the source or let it go. False if it had been let go already, and so may have changed."""
     key = keys.job(source.space, "merge", str(generation))
 
     def plan(change: Change) -> bool:
