@@ -1,6 +1,7 @@
 """Keeps the suite off the network and out of the user's files, and offers the shared servers."""
 
 import atexit
+import gc
 import os
 import shutil
 import tempfile
@@ -51,7 +52,14 @@ def _go_offline():
 
 _go_offline()
 
+# The frameworks leave a million objects, which each full collection would look through.
+gc.set_threshold(50_000, 10, 10)
+
 pytest_plugins = ["tests.support.stores"]
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
