@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import inspect
 import os
 import shutil
 import tempfile
@@ -54,6 +55,8 @@ _go_offline()
 
 # The frameworks leave a million objects, which each full collection would look through.
 gc.set_threshold(50_000, 10, 10)
+# CAMEL reads the stack at each step, and for a frame with no file `inspect` would search every module.
+inspect.modulesbyfile.update(dict.fromkeys(["<string>", "<frozen runpy>"], ""))
 
 pytest_plugins = ["tests.support.stores"]
 
