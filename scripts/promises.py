@@ -1,9 +1,15 @@
-"""One line for each thing that a user's program may rely on. A release adds its lines to tests/release."""
+"""One line for each public thing that the user docs show. A release adds its lines to tests/release."""
 
 import inspect
+import re
+from pathlib import Path
 
 from memcroft_lambdas.openapi import document
 from scripts import public_names
+
+# For contributors, or generated from every signature whether or not it is meant for users.
+NOT_GUIDES = ("architecture.md", "benchmarks.md", "python-reference.md")
+NAME = r"[\w-]+"
 
 
 def of_function(name, function):
@@ -56,5 +62,23 @@ def lines():
     return list(dict.fromkeys([*of_python(), *of_commands(), *of_routes()]))
 
 
+def shown_in(root):
+    """The names in the guides' code, and those that the Python reference explains or uses in an example."""
+    guides = [root / "README.md", *(page for page in root.glob("docs/*.md") if page.name not in NOT_GUIDES)]
+    code = re.findall(r"```.*?```|`[^`]+`", "".join(page.read_text("utf-8") for page in guides), re.DOTALL)
+    reference = (root / "docs/python-reference.md").read_text("utf-8")
+    code += re.findall(r"^(?:-|##|###) `[^`]+`|^(?:>>>|\.\.\.) .*", reference, re.MULTILINE)
+    return set(re.findall(NAME, " ".join(code)))
+
+
+def is_shown(line, names):
+    """Every route is. A schema's own name need not be, since it is in no request or reply."""
+    own = re.sub(
+        r"^\w+ has |^[A-Z]\w+(?= needs)| needs only .*| takes| at \d+$| is a \w+$|^POST .*", " ", line
+    )
+    return names.issuperset(re.findall(NAME, own))
+
+
 if __name__ == "__main__":
-    print("\n".join(lines()))
+    names = shown_in(Path(__file__).parents[1])
+    print("\n".join(line for line in lines() if is_shown(line, names)))
