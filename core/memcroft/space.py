@@ -127,9 +127,7 @@ class Space:
         to_save = yield from self._connection.to_save(checked(NewMessage, "messages", messages))
         writes = list(self._writes(to_save, key, lasting_keys, made_at))
         for group, writing in writes:
-            batch = _persist_batch(group, mode, if_version, parts) | given(
-                more=len(parts) < len(writes) - 1 or None
-            )
+            batch = _persist_batch(group, mode, if_version, parts) | {"more": len(parts) < len(writes) - 1}
             parts.append((yield from self._call(ops.PERSIST, **batch, **writing, **shared)))
         return Persisted(
             session=parts[-1].session,
@@ -171,15 +169,13 @@ class Space:
             **options: Filters, the context's `budget`, a `window` to leave out, and a `viewer`.
 
         Raises:
-            InvalidRequestError: An argument is malformed, or a 1.0 stack was given `conversation`, `also`
-                or `distinct=False`.
             AccessDeniedError: The credential may not read one of the spaces.
 
         Example:
             >>> ann.recall("the second option then", conversation=messages, also=["handbook"]).context
         """
         asked = given(query=query, vector=vector, vector_from=vector_from, min_similarity=min_similarity)
-        wider = given(conversation=conversation, also=also, distinct=None if distinct is True else distinct)
+        wider = given(conversation=conversation, also=also, distinct=distinct)
         return self._call(ops.RECALL, limit=limit, **asked, **wider, **options)
 
     @blocking
@@ -526,14 +522,11 @@ class Space:
             last: Only this many of the newest, at most 1,000. The earlier ones are not read.
             masked: Mask the secrets, whatever the store's setting, for showing the messages on a screen.
 
-        Raises:
-            InvalidRequestError: An argument is malformed, or a 1.0 stack was given `last` or `masked`.
-
         Example:
             >>> [message.content for message in ann.history("trip", last=20)]
         """
         return (
-            yield from self._transcript(session, active, after, last=last, masked=masked or None)
+            yield from self._transcript(session, active=active, after=after, last=last, masked=masked)
         ).messages
 
     @blocking
@@ -551,7 +544,7 @@ class Space:
         Example:
             >>> ann.persist([], "trip", mode="new_window", if_version=ann.transcript("trip").session.version)
         """
-        return self._transcript(session, active, after, last=last)
+        return self._transcript(session, active=active, after=after, last=last)
 
     @blocking
     def sessions(self) -> Steps[list[Session]]:
@@ -748,10 +741,8 @@ class Space:
         pages = yield from self._pages(ops.JOBS)
         return [job for page in pages for job in page.jobs]
 
-    def _transcript(self, session: str, active: bool, after: int, **newer: Any) -> Steps[Transcript]:
-        pages = yield from self._pages(
-            ops.HISTORY, session=session, active=active, after=after, **given(**newer)
-        )
+    def _transcript(self, session: str, **fields: Any) -> Steps[Transcript]:
+        pages = yield from self._pages(ops.HISTORY, session=session, **given(**fields))
         state = pages[0].session
         messages = [message for page in pages for message in page.messages if message.seq <= state.last_seq]
         return Transcript(session=state, messages=messages)

@@ -31,6 +31,7 @@ _PROBLEM = {
         "status": {"type": "integer"},
         "detail": {"type": "string", "description": "The cause, and what to do."},
         "details": {"type": "object", "description": "Values that a program may act on."},
+        "api": {"type": "integer", "description": "The stack's API level. A body's `api` may not exceed it."},
     },
 }
 _BEARER = {

@@ -8,6 +8,7 @@ from typing import Any
 
 from aws_lambda_powertools.event_handler import Response
 
+from memcroft.api.operations import API_LEVEL
 from memcroft.errors import InvalidRequestError, MemcroftError, to_problem
 
 CONTENT_TYPE = "application/problem+json"
@@ -18,7 +19,7 @@ def problem(error: Exception, *, status: int | None = None, **headers: str) -> R
     if not isinstance(error, MemcroftError):
         # Its message may quote a memory, perhaps of another space.
         error = MemcroftError(f"Memcroft failed unexpectedly ({type(error).__name__}). See the server's log.")
-    document: dict[str, Any] = {**to_problem(error), "status": status or error.status}
+    document: dict[str, Any] = {**to_problem(error), "status": status or error.status, "api": API_LEVEL}
     if document["status"] in (429, 503):
         headers["Retry-After"] = str(max(1, math.ceil(error.details.get("retry_after") or 1)))
     if document["status"] == 401:

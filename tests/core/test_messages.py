@@ -144,14 +144,14 @@ def test_half_an_emoji_is_replaced_in_text_and_refused_in_names(store, ann):
             ann.persist([message], session)
 
 
-def test_over_plain_http_half_an_emoji_is_stored_and_a_dump_has_only_the_fields_of_1_0(open_store):
+def test_over_plain_http_half_an_emoji_is_stored_and_a_dump_has_the_entries_of_an_export(open_store):
     store = open_store("http")
     with httpx.Client(base_url=store.url, headers={"Authorization": f"Bearer {store.api_key}"}) as http:
         body = rb'{"space": "ann", "messages": [{"role": "user", "content": "cut \ud83d", "tracking_id": 7}]}'
         http.post("/v1/persist", content=body).raise_for_status()
         dumped = http.post("/v1/dump", json={"space": "ann", "session": "default"}).json()
-    assert dumped["entries"][1]["content"] == "cut ?" and "extra" not in dumped["entries"][1]
-    assert dumped["added"] == {"1": {"extra": {"tracking_id": 7}}}
+    assert dumped["entries"] == list(store.client.space("ann").export())
+    assert (dumped["entries"][1]["content"], dumped["entries"][1]["extra"]) == ("cut ?", {"tracking_id": 7})
 
 
 def long_message(kilobytes):

@@ -1,6 +1,5 @@
 import json
 
-import httpx
 import pytest
 
 from memcroft import AccessDeniedError, ConflictError, InvalidRequestError, Memcroft, TooLargeError, limits
@@ -38,18 +37,12 @@ def test_a_payload_that_cannot_be_kept_is_refused_and_nothing_is_written(open_st
         ann.remember("x", payload=b"two", key="k")
 
 
-def test_payloads_are_kept_from_end_users_and_apart_for_1_0_clients(open_store):
+def test_payloads_are_kept_from_end_users(open_store):
     store = open_store("http")
     store.client.space("ann").remember("The floor plan", id="plan", payload=b"x")
     with Memcroft(store.url, api_key=Keys(store.table).create(space="ann", end_user=True)) as client:
         ann = client.space("ann")
         assert ann.get("plan").payload is ann.recall("floor plan").hits[0].memory.payload is None
-        dump = httpx.post(
-            f"{store.url}/v1/dump",
-            json={"space": "ann"},
-            headers={"Authorization": f"Bearer {store.api_key}"},
-        ).json()
-        assert "payload" not in dump["entries"][0] and dump["added"] == {"0": {"payload": "eA=="}}
         with pytest.raises(AccessDeniedError):
             ann.remember("Mine", payload=b"x")
         with pytest.raises(AccessDeniedError):

@@ -1,33 +1,30 @@
 """Deploys 1.0 from git's history into the emulator, fills it, and upgrades it: `make test-upgrade`."""
 
+import json
 import os
 import subprocess
 import sys
 
-from memcroft import Memcroft
+import pytest
+
+from memcroft import ConfigurationError, Memcroft
 from tests.support.deployment import ROOT, Deployment
 from tests.support.extraction import extractor
 from tests.support.node import put_node_on_path
-from tests.support.talk import contents, texts
+from tests.support.talk import contents, texts, user
 
 put_node_on_path()
 
 RELEASE = "b3041aa"
 OLD_WRITER = """
-import sys
+import json, sys
 from memcroft import Memcroft
 with Memcroft(sys.argv[1], api_key=sys.argv[2]) as client:
     ann = client.space("ann")
     ann.persist([{"role": "user", "content": "I keep bees"}], "chat")
     ann.remember("Prefers email", id="note")
-"""
-OLD_CLIENT = """
-import sys
-from memcroft import Memcroft
-with Memcroft(sys.argv[1], api_key=sys.argv[2]) as client:
-    ann = client.space("ann")
-    ann.persist([{"role": "user", "content": "I keep hens"}], "chat")
-    print(ann.recall("hens").hits[0].memory.text, len(ann.history("chat")), len(list(ann.export())) > 3)
+    ann.wait()
+    print(json.dumps(list(ann.export())))
 """
 
 
@@ -42,18 +39,15 @@ def test_a_1_0_stack_keeps_its_table_url_keys_and_memories(tmp_path):
         with Memcroft(stack.url, api_key=key) as client:
             ann = client.space("ann")
             command = [sys.executable, "-c", OLD_WRITER, stack.url, key]
-            subprocess.run(command, env={**os.environ, **release}, check=True)
-            ann.wait()
-            assert "bees" in ann.recall("bees").context
-            before = list(ann.export())
+            before = json.loads(subprocess.check_output(command, env={**os.environ, **release}))
+            with pytest.raises(ConfigurationError, match="cdk deploy"):
+                ann.erase()
 
             stack.redeploy(log_retention_days=90)
 
             assert stack.outputs == outputs and list(ann.export()) == before
             assert texts(ann.recall("bees", kinds=["fact"])) == ["User keeps bees"]
             assert ann.extract(estimate=True).turns == 0
-            command = [sys.executable, "-c", OLD_CLIENT, stack.url, key]
-            done = subprocess.run(command, env={**os.environ, **release}, capture_output=True, text=True)
-            assert done.stdout == "I keep hens 2 True\n", done.stderr
+            ann.persist([user("I keep hens")], "chat")
             assert contents(ann.history("chat")) == ["I keep bees", "I keep hens"]
             assert ann.forget(session="chat") == 3

@@ -7,13 +7,28 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
 
+# What releases 1.0 and 1.1 answer to a body with a field that they do not know.
+_UNKNOWN_API = json.dumps(
+    {
+        "type": "urn:memcroft:invalid-request",
+        "title": "Invalid request",
+        "status": 400,
+        "detail": "'api' is not a known field; check its spelling.",
+        "details": {"field": "api"},
+    }
+).encode()
+
 
 class Relay:
-    """Put an operation's name, or "*", in `refused`, `unanswered` (done, but reply lost) or `dripping`."""
+    """Put an operation's name, or "*", in `refused`, `unanswered` (done, but reply lost) or `dripping`.
+
+    While `is_old`, it answers as a stack of release 1.1 does.
+    """
 
     def __init__(self, target):
         self.calls, self.bodies = [], []
         self.refused, self.unanswered, self.dripping = set(), set(), set()
+        self.is_old = False
         self.stopped = threading.Event()
         self.upstream = httpx.Client(base_url=target, verify=False, trust_env=False)
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -49,6 +64,9 @@ class _Handler(BaseHTTPRequestHandler):
             self._head(200, 10**6)
             while not relay.stopped.wait(0.01):
                 self.wfile.write(b" ")
+        elif relay.is_old and "api" in json.loads(body):
+            self._head(400, len(_UNKNOWN_API))
+            self.wfile.write(_UNKNOWN_API)
         elif {name, "*"} & relay.refused:
             self._head(503, 0)
         else:

@@ -18,6 +18,10 @@ from memcroft.errors import InvalidRequestError, TooLargeError
 Request = TypeVar("Request", bound=BaseModel)
 Reply = TypeVar("Reply", bound=BaseModel)
 
+# Raised by each release whose client needs something of a stack that the last one lacked. The client states
+# it as `api` in every body, which an older stack refuses whole, and every problem document has the stack's.
+API_LEVEL = 2
+
 OPERATIONS: dict[str, Operation[Any, Any]] = {}
 
 
@@ -51,7 +55,17 @@ class Operation(Generic[Request, Reply]):
             ) from None
         if not isinstance(fields, dict):
             raise InvalidRequestError("The body is not a JSON object. Send the fields as one.")
+        if fields.pop("api", API_LEVEL) not in range(API_LEVEL + 1):
+            raise InvalidRequestError(f"'api' must be {API_LEVEL} at most. Upgrade the stack.", field="api")
         return self.build(fields)
+
+
+def body_of(request: BaseModel) -> bytes:
+    """What `Operation.parse` reads."""
+    fields = request.model_dump_json(exclude_unset=True).encode()[1:-1]
+    body = b'{"api":%d%b}' % (API_LEVEL, fields and b"," + fields)
+    check_size(body)
+    return body
 
 
 def check_size(body: bytes) -> None:

@@ -280,8 +280,6 @@ class RecallRequest(ProfileRequest):
 
     @model_validator(mode="after")
     def _one_way_to_ask(self) -> Self:
-        # A 1.0 stack refuses these fields, so they are sent only when they hold something.
-        self.model_fields_set.difference_update(n for n in ("conversation", "also") if not getattr(self, n))
         if self.conversation and self.vector is not None:
             raise ValueError("a conversation needs a query; leave it out to recall by vector")
         if (self.query is None) == (self.vector is None):

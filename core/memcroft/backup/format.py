@@ -5,7 +5,7 @@ The format is frozen: a later release may add optional fields, but renames none 
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
+from pydantic import Field, field_serializer, model_validator
 from typing_extensions import Self
 
 from memcroft import limits
@@ -38,12 +38,18 @@ from memcroft.inputs import NewMessage
 FORMAT, VERSION = "memcroft-export", 1
 MOST_LINKS = 32
 # The fields that a memory's entry and its record have under the same name and in the same form.
-AS_STORED = ("id", "version", "scope", "categories", "metadata", "importance", "owner", "private", "embed")
-# Fields that entries have gained since release 1.0.
-_ADDED = {
-    "message": ("extra", "utc_offset", "edited", "more_turns", "withdrawn", "scope", "secrets"),
-    **dict.fromkeys(("note", "fact"), ("other_bases", "payload", "utc_offset", "show_secrets", "secrets")),
-}
+AS_STORED = (
+    "id",
+    "version",
+    "scope",
+    "categories",
+    "metadata",
+    "importance",
+    "owner",
+    "private",
+    "embed",
+    "show_secrets",
+)
 
 # Far enough below the largest number that a request takes for counting to go on.
 Count = Annotated[int, Field(strict=True, ge=0, lt=10**11)]
@@ -93,6 +99,7 @@ class Remembered(Input):
     importance: Importance = 0.5
     owner: Name | None = None
     private: Flag = False
+    show_secrets: Flag = False
     vector: Vector | None = Field(default=None, description="The caller's own.")
     embed: Flag = Field(default=True, description="False keeps the store's embedder away from it.")
     extract: Flag = Field(default=True, description="False keeps the fact extractor away from it.")
@@ -167,7 +174,6 @@ class MemoryEntry(Remembered):
     basis: Linked = Field(default_factory=list, description="A fact goes when any of these goes.")
     extracted: Flag = False
     payload: NotePayload | None = None
-    show_secrets: Flag = False
     secrets: Fingerprints = Field(default_factory=list)
     utc_offset: Offset = 0
     other_bases: Annotated[list[Linked], Field(max_length=limits.SOURCES)] = Field(
@@ -241,29 +247,11 @@ class DumpReply(Output):
 
     entries: list[_Tagged]
     cursor: str | None = None
-    added: dict[int, dict[str, Any]] = Field(
-        default_factory=dict,
-        description="Newer fields of the entries, by index. They travel apart, as 1.0 clients refuse them.",
-    )
 
-    @model_serializer(mode="wrap")
-    def _set_apart(self, serialize: SerializerFunctionWrapHandler):  # type: ignore[no-untyped-def]
-        # With no return type, the reply's schema stays that of the model.
-        reply = serialize(self)
-        for index, entry in enumerate(reply["entries"]):
-            names = _ADDED.get(self.entries[index].type, ())
-            if added := {name: value for name in names if (value := entry.pop(name, None))}:
-                reply["added"][index] = added
-        return reply
-
-    @model_validator(mode="after")
-    def _rejoin(self) -> Self:
-        for index, added in self.added.items():
-            entry = self.entries[index]
-            known = {name: added[name] for name in added.keys() & type(entry).model_fields.keys()}
-            self.entries[index] = entry.model_validate({**dict(entry), **known})
-        self.added = {}
-        return self
+    @field_serializer("entries")
+    def _as_in_a_file(self, entries: list[Entry]):  # type: ignore[no-untyped-def]
+        # With no return type, the reply's schema stays that of the field.
+        return list(map(plain, entries))
 
 
 class Mark(Input):
@@ -298,6 +286,11 @@ class Restored(Output):
     present: int = Field(default=0, description="They were there already.")
     forgotten: int = Field(default=0, description="They, or what they depend on, have been forgotten here.")
     expired: int = 0
+
+
+def plain(entry: Entry) -> dict[str, Any]:
+    """The entry as an export has it, without the fields that hold their defaults."""
+    return {"type": entry.type, **entry.model_dump(mode="json", exclude_defaults=True)}
 
 
 def turn_position(memory_id: str, thread: str, last_turn: int) -> int | None:

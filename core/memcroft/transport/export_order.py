@@ -8,7 +8,7 @@ from contextlib import closing
 from typing import Any
 
 from memcroft.api import operations as ops
-from memcroft.backup.format import CitationEntry, Entry, MemoryEntry, MessageEntry, SupersessionEntry
+from memcroft.backup.format import CitationEntry, Entry, MemoryEntry, MessageEntry, SupersessionEntry, plain
 from memcroft.transport.connection import Connection
 from memcroft.transport.ledger import Ledger
 from memcroft.transport.steps import Stream
@@ -21,12 +21,8 @@ def export(connection: Connection, space: str) -> Stream[dict[str, Any]]:
         order = _Order(ledger)
         for name in [*(name for _, name in sessions), None]:
             fields = {"space": space, "session": name}
-            yield from connection.stream(ops.DUMP, fields, lambda page: map(_plain, order.of(page.entries)))
-        yield from map(_plain, order.links())
-
-
-def _plain(entry: Entry) -> dict[str, Any]:
-    return {"type": entry.type, **entry.model_dump(mode="json", exclude_defaults=True)}
+            yield from connection.stream(ops.DUMP, fields, lambda page: map(plain, order.of(page.entries)))
+        yield from map(plain, order.links())
 
 
 class _Order:

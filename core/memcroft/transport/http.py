@@ -19,7 +19,7 @@ from pydantic import ValidationError
 
 from memcroft import errors
 from memcroft.api.fields import Dated
-from memcroft.api.operations import Operation, Reply, Request, check_size
+from memcroft.api.operations import API_LEVEL, Operation, Reply, Request, body_of
 from memcroft.errors import ConfigurationError, DeadlineError, MemcroftError, UnavailableError
 from memcroft.runtime import clock, deadline
 from memcroft.runtime.aws_options import AwsOptions
@@ -91,9 +91,9 @@ class HttpTransport:
     def _send(self, operation: Operation[Request, Reply], request: Request) -> futures.Future[httpx.Response]:
         if isinstance(request, Dated):
             request = request.model_copy(update={"sent_at": clock.to_datetime(clock.now())})
-        body = request.model_dump_json(exclude_unset=True).encode()
-        check_size(body)
-        return asyncio.run_coroutine_threadsafe(self._try(self._url + operation.path, body), _loop())
+        return asyncio.run_coroutine_threadsafe(
+            self._try(self._url + operation.path, body_of(request)), _loop()
+        )
 
     async def _try(self, url: str, body: bytes) -> httpx.Response:
         try:
@@ -134,6 +134,12 @@ class HttpTransport:
         except ValueError:
             problem = None
         ours = isinstance(problem, dict) and str(problem.get("type")).startswith("urn:memcroft:")
+        if ours and problem.get("api", 1) < API_LEVEL:
+            return ConfigurationError(
+                f"{self._url} runs an older Memcroft than this client, so nothing was read or written. "
+                "Upgrade it first: run `npx aws-cdk deploy` for a stack, "
+                "or restart `memcroft serve` from this release."
+            )
         error = errors.from_problem(problem) if ours else self._gateway_error(response)
         if (after := response.headers.get("Retry-After", "")).isdecimal():
             error.details["retry_after"] = int(after)

@@ -21,9 +21,7 @@ export async function call(operation, fields = {}) {
   // The gateway's own refusals, of a JWT or of an unsigned request, have no detail.
   const unknown = status === 401 || (status === 403 && !reply.detail);
   const fallback = unknown ? "The API refused this credential. It may have expired." : `The gateway answered with status ${status}.`;
-  // The page misspells no field, so one that is not known is newer than the stack.
-  const detail = reply.detail?.replace(/is not a known field.*/, "is newer than this stack. Clear that field, or upgrade the stack.");
-  const error = Object.assign(new Error(detail ?? fallback), { status, unknown, byLink: reply.details?.by_link });
+  const error = Object.assign(new Error(reply.detail ?? fallback), { status, unknown, byLink: reply.details?.by_link });
   if (unknown && store.info && sent === credential.get()) document.dispatchEvent(new CustomEvent("refused", { detail: error }));
   throw error;
 }

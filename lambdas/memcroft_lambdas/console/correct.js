@@ -4,7 +4,7 @@ import { call } from "./api.js";
 import { memoryText } from "./card.js";
 import { confirmed } from "./dialog.js";
 import { button, failure, fill, form, h, notify, section, warnings } from "./dom.js";
-import { listed, NO_PREVIEW, preview } from "./forget.js";
+import { listed, preview } from "./forget.js";
 import { refresh } from "./loading.js";
 import { leaving, place } from "./place.js";
 
@@ -66,11 +66,11 @@ export function editor(space, memory) {
 
 // New words take with them the facts that forgetting would, but the memory goes on superseding what it did.
 function consequences(space, memory, found) {
-  const going = found?.dependent_facts ?? [];
+  const going = found.dependent_facts;
   return [
     h("p", {}, `In the space ${space}. The old text is not kept.`, memory.kind === "turn" && " The transcript changes too."),
-    warnings(found?.warnings ?? [NO_PREVIEW]),
+    warnings(found.warnings),
     listed("Facts that depend on the old text, and will go", going),
-    listed("Will be current again", (found?.current_again ?? []).filter((old) => going.some((fact) => fact.id === old.superseded_by))),
+    listed("Will be current again", found.current_again.filter((old) => going.some((fact) => fact.id === old.superseded_by))),
   ];
 }

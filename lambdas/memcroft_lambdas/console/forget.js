@@ -6,11 +6,7 @@ import { confirmed } from "./dialog.js";
 import { counted, h, notify, section, state, warnings } from "./dom.js";
 import { loaded, refresh, reread } from "./loading.js";
 
-export const NO_PREVIEW =
-  "This stack is too old to show what will change: upgrade it. Facts that depend on a memory go too, and what they superseded is current again.";
-
-// Null from a stack that has no such operation.
-export const preview = (space, filter) => call("preview-forget", { space, ...filter }).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
+export const preview = (space, filter) => call("preview-forget", { space, ...filter });
 
 export const listed = (title, all) => all.length > 0 && section(title, all.map((memory) => h("div.card", {}, summary(memory))));
 
@@ -23,7 +19,7 @@ export function choice(memory, picked, changed) {
   return h("label.card.choice", {}, h("input", { type: "checkbox", checked: picked.has(memory.id), onchange }), h("span", {}, summary(memory)));
 }
 
-const effects = (found) => JSON.stringify([found?.memories, found?.dependent_facts, found?.current_again].map((all) => all?.map(({ id, text }) => [id, text])));
+const effects = (found) => JSON.stringify([found.memories, found.dependent_facts, found.current_again].map((all) => all.map(({ id, text }) => [id, text])));
 
 // Resolves to whether it was done.
 export function forget(space, what, filter, note) {
@@ -35,12 +31,11 @@ export function forget(space, what, filter, note) {
     seen = undefined;
     const asked = JSON.stringify(chosen());
     const found = await preview(space, chosen());
-    const going = found ? [...found.memories, ...found.dependent_facts] : [];
+    const going = [...found.memories, ...found.dependent_facts];
     const isGoing = (id) => going.some((memory) => memory.id === id);
-    const sources = filter.ids && found ? await memories(space, found.memories.flatMap((memory) => memory.source.memories).slice(0, 1000)) : [];
+    const sources = filter.ids ? await memories(space, found.memories.flatMap((memory) => memory.source.memories).slice(0, 1000)) : [];
     if (asked !== JSON.stringify(chosen())) return null;
     seen = effects(found);
-    if (!found) return h("p.warning", {}, NO_PREVIEW);
     const staying = [...sources, ...found.replies].filter((memory) => !isGoing(memory.id));
     for (const memory of staying) offered.set(memory.id, memory);
     const choices = [...offered.values()].map((memory) => choice(memory, added, () => reread(body)));
@@ -52,7 +47,7 @@ export function forget(space, what, filter, note) {
       listed("Will be current again", found.current_again),
       listed("Will go", found.memories),
       listed("Facts that depend on them, and will go too", found.dependent_facts),
-      found.messages?.length > 0 && section("Other messages that go too", found.messages.map((message) => h("div.card", {}, `${message.role}: ${message.text}`))),
+      found.messages.length > 0 && section("Other messages that go too", found.messages.map((message) => h("div.card", {}, `${message.role}: ${message.text}`))),
       filter.ids ? choices.length > 0 && section("Will stay unless you tick them, though a reply leaves recall", choices) : listed("Replies that will stay, but leave recall", staying),
     ];
   });

@@ -19,20 +19,20 @@ export function profile({ space }) {
     const replaced = await memories(space, found.hits.flatMap((hit) => hit.memory.supersedes));
     const earlier = (hit) => [
       ...replaced.filter((old) => hit.memory.supersedes.includes(old.id)).map((old) => ["Replaces", old]),
-      ...found.hits.filter((old) => old.updated_by?.includes(hit.memory.id)).map((old) => ["May replace", old.memory]),
+      ...found.hits.filter((old) => old.updated_by.includes(hit.memory.id)).map((old) => ["May replace", old.memory]),
     ];
     const entry = (hit) => {
       const olds = earlier(hit).map(([how, old]) => h("div", { role: "group", "aria-label": how }, hint(how), card(space, old)));
       return h("li.known", {}, card(space, hit.memory), olds.length > 0 && h("div.earlier", {}, olds));
     };
     // One that is itself corrected stands alone too, if it corrects a third.
-    const current = found.hits.filter((hit) => !hit.updated_by?.length || earlier(hit).length);
+    const current = found.hits.filter((hit) => !hit.updated_by.length || earlier(hit).length);
     const group = (title, hits) => hits.length > 0 && section(title, h("ul", {}, hits.map(entry)));
     return [
       h("h2", {}, `What is known about ${space}`),
       hint(`What matters most comes first, up to ${MOST} memories. The rest, and private ones, are under `, all, "."),
-      found.hits.some((hit) => hit.updated_by?.length) && hint("“May replace” is a guess from the wording, and can be wrong. A model is given both."),
-      (store.info.secrets ?? "keep") === "keep" && hint("This store's secrets setting is keep, so memories are shown unmasked, as a model gets them."),
+      found.hits.some((hit) => hit.updated_by.length) && hint("“May replace” is a guess from the wording, and can be wrong. A model is given both."),
+      store.info.secrets === "keep" && hint("This store's secrets setting is keep, so memories are shown unmasked, as a model gets them."),
       warnings(found.warnings),
       group("Facts and notes", current.filter((hit) => hit.memory.kind !== "turn")),
       group("In their own words", current.filter((hit) => hit.memory.kind === "turn")),

@@ -3,7 +3,7 @@
 import { call, exists, refusal, replies, sum } from "./api.js";
 import { typed } from "./credential.js";
 import { confirmed } from "./dialog.js";
-import { button, counted, failure, fill, form, h, hint, labelled, notify, section, state, warnings } from "./dom.js";
+import { button, counted, fill, form, h, hint, labelled, notify, section, state, warnings } from "./dom.js";
 import { choice, forget, preview } from "./forget.js";
 import { loaded, reread } from "./loading.js";
 import { change, go, link, place, watching } from "./place.js";
@@ -30,7 +30,6 @@ function topic(space) {
   const about = h("input.grow", { type: "search", "aria-label": "Topic", placeholder: "A topic, such as: my divorce", required: true });
   const matches = async (words) => {
     const found = await preview(space, { about: words });
-    if (!found) return failure("This stack is too old to find a topic. Upgrade it, or use Recall.");
     if (!found.memories.length) return [warnings(found.warnings), state("Nothing was found about that.")];
     const picked = new Set([...found.memories, ...found.replies].map((memory) => memory.id));
     const review = () => (picked.size ? forget(space, `what you ticked about “${words}”`, { ids: [...picked] }) : notify("Tick at least one memory."));
@@ -54,9 +53,7 @@ function redaction(space) {
   const replacement = h("input", { value: "[redacted]", required: true });
   const outcome = h("div");
   const act = async () => {
-    const all = await replies("redact", { space, text: text.value, replacement: replacement.value }).catch((error) => {
-      throw error.status === 404 ? new Error("This stack is too old to redact. Upgrade it.") : error;
-    });
+    const all = await replies("redact", { space, text: text.value, replacement: replacement.value });
     const changed = `Redacted ${counted(sum(all, "memories"), "memory", "memories")} and ${counted(sum(all, "messages"), "message")} in ${space}.`;
     const unreadable = all.flatMap((reply) => reply.unreadable);
     const where = ({ session, seq, id }) =>

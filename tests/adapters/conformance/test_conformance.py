@@ -1,15 +1,13 @@
 """What every conversational adapter does, through its real framework. See tests/support/drivers.py."""
 
 import asyncio
-import json
 import pickle
 
-import httpx
 import pytest
 
 from memcroft import InvalidRequestError
 from memcroft_agents import recall
-from tests.support.agents import ROOT, texts
+from tests.support.agents import texts
 from tests.support.drivers import DRIVERS, PATIENT, asked, needs
 
 FACT, QUESTION = "My parrot is called Kiwi.", "What is my parrot called?"
@@ -132,30 +130,6 @@ async def test_follow_up_finds_its_subject_through_the_words_before_it(start, ap
     assert "peanut" in asked(app.prompts[-1])
     sent = [[(m["role"], m["content"]) for m in body.get("conversation", ())] for body in recalls(api)]
     assert sent == [[], [("user", "Priya has lunch here."), ("assistant", "Noted.")]]
-
-
-async def test_stack_of_release_1_0_is_asked_once_whether_it_takes_a_conversation(start, api, monkeypatch):
-    promised, relay = (ROOT / "tests/release/promised-1.0.txt").read_text().splitlines(), api.upstream.post
-
-    def as_release_1_0(path, content, headers):
-        if path.endswith("/recall"):
-            for field in json.loads(content):
-                if f"RecallRequest has {field}" not in promised:
-                    problem = {"type": "urn:memcroft:invalid-request", "details": {"field": field}}
-                    return httpx.Response(400, json={**problem, "detail": f"'{field}' is not a known field"})
-        return relay(path, content=content, headers=headers)
-
-    api.upstream.post = as_release_1_0
-    api.ann.remember(FACT)
-    app = start(on_error=(errors := []).append)
-    for _ in range(3):
-        await app.turn(QUESTION)
-        assert FACT in asked(app.prompts[-1])
-    assert (["conversation" in body for body in recalls(api)], errors) == ([False, True, False, False], [])
-    api.upstream.post = relay
-    monkeypatch.setattr(recall, "_OLD_STACK_SECONDS", 0)
-    await app.turn(QUESTION)
-    assert "conversation" in recalls(api)[-1]
 
 
 async def test_also_adds_a_shared_space_and_min_similarity_sets_the_bar(driver, local_store):

@@ -243,6 +243,5 @@ def _memory_entry(record: Record, common: dict[str, Any], bases: list[list[str]]
         payload=record.payload or None,
         utc_offset=record.utc_offset,
         other_bases=bases[1:],
-        show_secrets=record.show_secrets,
         secrets=record.secrets,
     )

@@ -40,7 +40,7 @@ from memcroft.storage.record import Record
 from memcroft.storage.sessions import SessionHead, StoredMessage
 from memcroft.table.port import Key
 
-_COMPARED = {"kind", "text", "at", "session", *AS_STORED} - {"version", "embed"}
+_COMPARED = {"kind", "text", "at", "session", *AS_STORED} - {"version", "embed", "show_secrets"}
 
 
 @dataclass
@@ -88,8 +88,7 @@ def restore(context: EngineContext, store: SpaceStore, request: RestoreRequest) 
 def prepare(entry: Entry) -> Incoming:
     if isinstance(entry, MemoryEntry):
         record = _record(entry, entry, entry.type, entry.text)
-        record.payload, record.show_secrets = entry.payload or b"", entry.show_secrets
-        record.extracted = entry.extracted
+        record.payload, record.extracted = entry.payload or b"", entry.extracted
         return Incoming(entry, None, [record], {record.id: entry.vector})
     if not isinstance(entry, MessageEntry):
         return Incoming(entry)
