@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import math
 import os
 import secrets
 from contextlib import suppress
@@ -22,8 +21,6 @@ _MODEL_LOAD_SECONDS = 120
 class ClientState:
     handle: str = field(default_factory=lambda: secrets.token_hex(16))
     is_warm: bool = False
-    # When its stack last refused a recall's `conversation`, as release 1.0 does.
-    refused_conversation_at: float = -math.inf
 
 
 class EditCount:

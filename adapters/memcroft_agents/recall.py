@@ -3,18 +3,27 @@
 from __future__ import annotations
 
 import math
-import re
 import time
 from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Any, Literal
 
-from memcroft import DeadlineError, Hit, InvalidRequestError, Limits, MemcroftError, Recalled
+from memcroft import (
+    DeadlineError,
+    InvalidRequestError,
+    Limits,
+    Line,
+    MemcroftError,
+    Memory,
+    Recalled,
+    Section,
+    render_context,
+)
 from memcroft_agents import projects
 from memcroft_agents.binding import Binding, checked_count
 from memcroft_agents.clients import clients
-from memcroft_agents.entries import now, one_line, readable
+from memcroft_agents.entries import now, readable
 from memcroft_agents.reporting import Reporter
 from memcroft_agents.state import Lru, lock
 from memcroft_agents.thinking import Outline, Replay
@@ -25,15 +34,10 @@ NOTHING_KNOWN = "Nothing relevant is known about this user."
 INCOMPLETE = "The memory search was incomplete, so something may be missing."
 UNAVAILABLE = "Long-term memory is unavailable right now. Things that the user said before may be missing."
 
-_LINE_START = "- ["
-# In the label of a memory that the next line may correct.
-_MAY_BE_REPLACED = "may replace"
-_OTHER_DAYS = re.compile(r" \| also said on [^|]*?(?= \||$)")
 _SESSIONS_CACHED = 256
 # Bounds how long a turn that never ends can go on showing what another process has deleted.
 _CACHE_SECONDS = 120
 _MOST_SPARE_HITS = 30
-_OLD_STACK_SECONDS = 600
 
 
 @dataclass(frozen=True)
@@ -57,9 +61,28 @@ class Ask:
 class Found:
     # For the prompt: the memories, a sentence that says why there are none, or nothing for small talk.
     text: str
-    has_memories: bool = False
+    # What the text was rendered from, if it has memories.
+    sections: Sequence[Section] = ()
+    complete: bool = True
     # How many of the request's first messages must go without their signed thinking.
     stale: int = 0
+
+    @classmethod
+    def of(cls, sections: Sequence[Section], *, complete: bool) -> Found:
+        if sections := [section for section in sections if section.lines]:
+            return cls(render_context(sections, complete=complete), sections, complete)
+        return cls(NOTHING_KNOWN if complete else INCOMPLETE)
+
+    @property
+    def lines(self) -> list[Line]:
+        return [line for section in self.sections for line in section.lines]
+
+    def without_weakest(self) -> Found | None:
+        """Less the last line, and any that it corrects, which must not stand alone. None if none is left."""
+        kept, gone = self.lines, []
+        while kept and (not gone or any(_corrects(line, one) for line in gone for one in kept)):
+            gone.append(kept.pop())
+        return Found.of(_without(self.sections, gone), complete=self.complete) if kept else None
 
 
 FAILED = Found(UNAVAILABLE)
@@ -93,92 +116,68 @@ class Search:
             )
         await clients.warm_up(self.binding.client)
         ends = time.monotonic() + self.timeout
-        replies: list[Recalled] = []
-        lines: list[str] = []
-        if ask.question.strip() and self.mode != "profile":
-            replies.append(await self._recall(ask, ends, options))
-            lines = self._new_lines(replies[-1], ask, [])
-        if not replies or self.mode == "full":
-            room = max(0, self.budget - sum(len(line) + 1 for line in lines))
-            replies.append(
-                await self.binding.space(_time_left(ends), retries=0).profile(budget=room, **options)
-            )
-            # The two replies may label one memory differently, or show different copies of a repeated one.
-            said = {_words(hit) for reply in replies[:-1] for hit in reply.hits if _lines_of(hit, lines)}
-            shown = [hit for hit in replies[-1].hits if _words(hit) in said]
-            lines += [line for line in self._new_lines(replies[-1], ask, shown) if line not in lines]
-        if _memories(lines):
-            return Found("\n".join(lines), has_memories=True)
-        if not replies[0].hits and not replies[0].context:
-            return Found("")
-        return Found(NOTHING_KNOWN if all(reply.complete for reply in replies) else INCOMPLETE)
-
-    async def _recall(self, ask: Ask, ends: float, options: dict[str, Any]) -> Recalled:
-        """With the conversation, unless the stack has lately refused one."""
-        state, query = clients.states[self.binding.client], readable(ask.question)
-        options = {**options, **self.binding.recall_options, "budget": self.budget}
+        if not ask.question.strip() or self.mode == "profile":
+            return self._new(await self._profile(ends, self.budget, options), ask)
         spoken = [(role, text) for role, text in ask.earlier if text.strip()][-Limits.CONVERSATION_MESSAGES :]
-        if spoken and time.monotonic() - state.refused_conversation_at >= _OLD_STACK_SECONDS:
-            conversation = [{"role": role, "content": readable(text)} for role, text in spoken]
-            try:
-                space = self.binding.space(_time_left(ends), retries=0)
-                return await space.recall(query, conversation=conversation, **options)
-            except InvalidRequestError as error:
-                if error.details.get("field") != "conversation":
-                    raise
-                state.refused_conversation_at = time.monotonic()
-        return await self.binding.space(_time_left(ends), retries=0).recall(query, **options)
+        reply = await self.binding.space(_time_left(ends), retries=0).recall(
+            readable(ask.question),
+            conversation=[{"role": role, "content": readable(text)} for role, text in spoken] or None,
+            budget=self.budget,
+            **{**options, **self.binding.recall_options},
+        )
+        found = self._new(reply, ask)
+        if self.mode != "full":
+            return found
+        room = self.budget - (len(found.text) + 1 if found.sections else 0)
+        profile = await self._profile(ends, max(0, room), options)
+        # The two replies may show different copies of a repeated memory.
+        said = {_words(memory) for line, memory in _shown(reply) if line in found.lines}
+        more = self._new(profile, ask, said)
+        if not (found.text or more.lines):
+            return found
+        first = [*found.sections, *more.sections][:1]
+        joined = [section.model_copy(update={"lines": found.lines + more.lines}) for section in first]
+        return Found.of(joined, complete=reply.complete and profile.complete)
 
-    def _new_lines(self, reply: Recalled, ask: Ask, shown: list[Hit]) -> list[str]:
-        """The reply's context, less what the model sees anyway, and less the spare hits asked for that."""
-        lines = reply.context.split("\n")
-        for hit in reply.hits:
-            if (
-                hit.memory.kind == "turn"
-                and hit.memory.text in ask.window_texts
-                and not _tells_of_other_days(hit, ask)
-            ):
-                shown = [*shown, hit]
-        for hit in shown:
-            repeats = _lines_of(hit, lines)
-            lines = [line for line in lines if line not in repeats]
-        while ask.window_texts and len(_memories(lines)) > self.limit and (fewer := without_weakest(lines)):
-            lines = fewer
-        return lines if self.limit and _memories(lines) else []
+    async def _profile(self, ends: float, budget: int, options: dict[str, Any]) -> Recalled:
+        return await self.binding.space(_time_left(ends), retries=0).profile(budget=budget, **options)
 
-
-def without_weakest(lines: list[str]) -> list[str] | None:
-    """Less the last memory, and any that it corrects, which must not stand alone. None if none is left."""
-    *kept, last = _memories(lines) or [0]
-    while kept and _MAY_BE_REPLACED in lines[kept[-1]].partition("] ")[0]:
-        kept.pop()
-    return lines[: kept[-1] + 1] + lines[last + 1 :] if kept else None
-
-
-def _memories(lines: list[str]) -> list[int]:
-    return [number for number, line in enumerate(lines) if line.startswith(_LINE_START)]
+    def _new(self, reply: Recalled, ask: Ask, said: Collection[tuple[str | None, str]] = ()) -> Found:
+        """The reply's lines, less what the model sees anyway, and less the spare hits asked for that."""
+        if not (reply.hits or reply.context):
+            return Found("")
+        seen = [
+            line
+            for line, memory in _shown(reply)
+            if not self.limit or _words(memory) in said or _is_in_window(line, memory, ask)
+        ]
+        found = Found.of(_without(reply.sections, seen), complete=reply.complete)
+        while ask.window_texts and len(found.lines) > self.limit and (fewer := found.without_weakest()):
+            found = fewer
+        return found
 
 
-def _tells_of_other_days(hit: Hit, ask: Ask) -> bool:
+def _shown(reply: Recalled) -> list[tuple[Line, Memory]]:
+    memories: dict[tuple[str | None, str], Memory] = {(h.space, h.memory.id): h.memory for h in reply.hits}
+    return [(line, memories[line.space, line.id]) for section in reply.sections for line in section.lines]
+
+
+def _without(sections: Sequence[Section], gone: list[Line]) -> list[Section]:
+    return [one.model_copy(update={"lines": [x for x in one.lines if x not in gone]}) for one in sections]
+
+
+def _corrects(later: Line, earlier: Line) -> bool:
+    return later.space == earlier.space and earlier.id in later.corrects
+
+
+def _is_in_window(line: Line, memory: Memory, ask: Ask) -> bool:
     """The same words on another day are another event, which the window does not show."""
-    is_earlier = hit.memory.source.session != ask.session and now() - hit.memory.at > timedelta(hours=12)
-    return is_earlier or _OTHER_DAYS.search(hit.line.partition("] ")[0]) is not None
+    is_earlier = line.session != ask.session and now() - memory.at > timedelta(hours=12)
+    return memory.kind == "turn" and memory.text in ask.window_texts and not (is_earlier or line.other_days)
 
 
-def _label(line: str) -> str:
-    """Less its other days, which are cut to fit."""
-    return _OTHER_DAYS.sub("", line.partition("] ")[0])
-
-
-def _words(hit: Hit) -> tuple[str | None, str]:
-    return hit.memory.source.name, hit.memory.text
-
-
-def _lines_of(hit: Hit, lines: list[str]) -> set[str]:
-    """The context may quote another stretch of a long text than the hit's own line does."""
-    text = " ".join(one_line(hit.memory.shown_text, 10**6).split())
-    quoted = (line for line in lines if line.startswith(_LINE_START) and _label(line) == _label(hit.line))
-    return {line for line in quoted if line == hit.line or line.partition("] ")[2].strip("…") in text}
+def _words(memory: Memory) -> tuple[str | None, str]:
+    return memory.source.name, memory.text
 
 
 @dataclass
@@ -229,6 +228,10 @@ class Recaller:
         cached = self._cache.entries.get((user_id, session, lane))
         return cached.question if cached else None
 
+    def recent(self) -> list[Found]:
+        with lock:
+            return [cached.found for cached in reversed(self._cache.entries.values())]
+
     def end_turn(self, user_id: str, session: str, lane: Hashable = None) -> None:
         with lock:
             self._cache.entries.pop((user_id, session, lane), None)
@@ -242,9 +245,7 @@ class Recaller:
 
 
 def _shows_all(new: Found, old: Found) -> bool:
-    return {line for line in old.text.split("\n") if line.startswith(_LINE_START)} <= set(
-        new.text.split("\n")
-    )
+    return set(map(Line.render, old.lines)) <= set(map(Line.render, new.lines))
 
 
 def _time_left(ends: float) -> float:

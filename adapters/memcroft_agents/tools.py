@@ -130,7 +130,7 @@ class _Actions:
             scope=self._under(scope),
             **self.binding.recall_options,
         )
-        lines = [f"{hit.line} (id: {one_line(hit.memory.id, 512)})" for hit in found.hits]
+        lines = [with_id(hit.line, hit.memory) for hit in found.hits]
         if not found.complete:
             lines.append(INCOMPLETE)
         return "\n".join(lines) or NOTHING_KNOWN
@@ -227,6 +227,10 @@ class _Actions:
         if memory is None or memory.private or not self.binding.covers(memory.scope):
             raise NotFoundError("There is no memory with that id. Search or list to find it.")
         return memory
+
+
+def with_id(line: str, memory: Memory) -> str:
+    return f"{line} (id: {one_line(memory.id, 512)})"
 
 
 def _valid(text: str) -> str:

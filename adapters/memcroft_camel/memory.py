@@ -254,7 +254,7 @@ class MemcroftMemory(AgentMemory):
         ask = Ask(question, self.session_id, start, unwritten, earlier)
         found = blocking(self._recaller.recall(self._search, ask, question))
         # In the system prompt, a sentence that comes and goes would cost its cache and add no memory.
-        return found.text if found.has_memories or self._recall_in == "user" else ""
+        return found.text if found.sections or self._recall_in == "user" else ""
 
 
 def _first_needed(pairs: list[Pair], window_size: int) -> int | None:

@@ -91,8 +91,7 @@ def _shown(hit: Hit, searched: str, shared_space: str | None) -> MemoryRecord:
         "space": shared_space,
         "partly_outdated": hit.memory.outdated or None,
     }
-    # The core's line has the text safe for a prompt, after a label in brackets.
-    record.content = hit.line.partition("] ")[2]
+    record.content = hit.excerpt
     record.categories = [one_line(name, _LABEL_CHARS) for name in record.categories[:_LABELS]]
     record.metadata = {
         one_line(name, _LABEL_CHARS): _label(value) for name, value in about.items() if value is not None

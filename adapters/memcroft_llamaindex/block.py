@@ -12,7 +12,7 @@ from pydantic import ConfigDict, Field, PrivateAttr, field_validator
 
 from memcroft_agents.binding import Binding, checked_count, checked_name, refuse_unknown, take_connect
 from memcroft_agents.conversation import Conversation
-from memcroft_agents.recall import Ask, Mode, Recaller, Search, without_weakest
+from memcroft_agents.recall import Ask, Found, Mode, Recaller, Search
 from memcroft_agents.reporting import OnError, Reporter
 from memcroft_llamaindex import callers, saved, saving
 from memcroft_llamaindex.messages import (
@@ -125,15 +125,12 @@ class MemcroftMemoryBlock(BaseMemoryBlock[str]):
 
     async def atruncate(self, content: str, tokens_to_truncate: int) -> str | None:
         """Drop whole memories, the weakest first. `Memory` asks only once, so enough must go."""
-        if not content or not isinstance(content, str):
-            return None
-        tokens, lines = self.tokenizer_fn or get_tokenizer(), content.split("\n")
-        target = len(tokens(content)) - tokens_to_truncate
-        while len(tokens(text := "\n".join(lines))) > target:
-            if not (fewer := without_weakest(lines)):
-                return None
-            lines = fewer
-        return text
+        tokens = self.tokenizer_fn or get_tokenizer()
+        found = next((one for one in self._recaller.recent() if self._framed(one) == content), None)
+        target = len(tokens(content)) - tokens_to_truncate if found else 0
+        while found and len(tokens(self._framed(found))) > target:
+            found = found.without_weakest()
+        return self._framed(found) if found else None
 
     async def _aput(self, messages: list[ChatMessage]) -> None:
         await self.aput(messages)
@@ -164,7 +161,7 @@ class MemcroftMemoryBlock(BaseMemoryBlock[str]):
             if (
                 not (seqs or answered or scratchpad)
                 and len(history) > 1
-                and f"session {session}" in found.text
+                and any(line.session == session for line in found.lines)
             ):
                 # What is recalled of this session may be what the history has replaced.
                 await saving.forget_replaced(self._conversation(session), history)
@@ -173,6 +170,9 @@ class MemcroftMemoryBlock(BaseMemoryBlock[str]):
                 drop_signed(message)
             stale = max(0, found.stale - len(history))
             scratchpad[:stale] = map(without_signed, scratchpad[:stale])
+        return self._framed(found)
+
+    def _framed(self, found: Found) -> str:
         if not found.text:
             return ""
         return "\n".join(filter(None, [self.instructions, self.template.replace(_PLACEHOLDER, found.text)]))

@@ -8,20 +8,16 @@ from typing import Any
 from llama_index.core.tools import FunctionTool
 from typing_extensions import Unpack
 
-from memcroft import MemcroftError, Memory
+from memcroft import Line, MemcroftError, Memory
 from memcroft_agents.binding import Binding, Connect
 from memcroft_agents.blocking import blocking
-from memcroft_agents.entries import one_line
 from memcroft_agents.reporting import log
-from memcroft_agents.tools import Dialect, Tool, memory_tools
+from memcroft_agents.tools import Dialect, Tool, memory_tools, with_id
 from memcroft_llamaindex.messages import SURFACE
 
 
 def _listed(memory: Memory) -> str:
-    source: str | None = memory.source.role if memory.kind == "turn" else memory.kind
-    if memory.kind == "note" and memory.source.role == "user":
-        source = "note by the user"
-    return f"- [{memory.at.date()} | {source}] {one_line(memory.text, 1000)} (id: {one_line(memory.id, 512)})"
+    return with_id(Line.of(memory).render(), memory)
 
 
 _DIALECT = Dialect(

@@ -82,9 +82,7 @@ class MemcroftMemoryStore(MemoryStore):
             scope=self._binding.within,
             **self._binding.recall_options,
         )
-        return [
-            MemoryEntry(hit.line.removeprefix("- "), metadata={"id": hit.memory.id}) for hit in found.hits
-        ]
+        return [MemoryEntry(hit.line, metadata={"id": hit.memory.id}) for hit in found.hits]
 
     async def add(self, content: str, metadata: dict[str, Any] | None = None) -> str:
         """Save a note, and return its id."""

@@ -44,6 +44,7 @@ from memcroft.model import (
     Transcript,
     Unreadable,
 )
+from memcroft.prompt.lines import Line, Section, render_context
 from memcroft.secrets import mask_secrets
 from memcroft.space import Space
 
@@ -61,6 +62,7 @@ __all__ = [
     "InvalidRequestError",
     "Job",
     "Limits",
+    "Line",
     "Located",
     "Memcroft",
     "MemcroftError",
@@ -81,6 +83,7 @@ __all__ = [
     "Restored",
     "Saved",
     "ScopeSummary",
+    "Section",
     "Session",
     "Source",
     "Space",
@@ -93,4 +96,5 @@ __all__ = [
     "VectorLengthError",
     "create_store",
     "mask_secrets",
+    "render_context",
 ]

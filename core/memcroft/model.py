@@ -7,6 +7,7 @@ from pydantic import Field
 
 from memcroft.api import sdk_forms
 from memcroft.api.fields import Kind, Output, Payload, Role, Vector
+from memcroft.prompt.lines import Section
 
 Status = Literal["stored", "replayed", "forgotten"]
 JobState = Literal["pending", "scheduled", "running", "retrying", "parked"]
@@ -79,13 +80,14 @@ class Memory(Output):
 
 class Hit(Output):
     memory: Memory
-    space: str | None = Field(default=None, description="The space that holds it. None from a 1.0 stack.")
+    space: str = Field(description="The space that holds it.")
     score: float = Field(description="Orders the hits of one recall. Not comparable between recalls.")
     similarity: float | None = Field(
         default=None, description="The cosine to the query, when both have a vector."
     )
     explanation: dict[str, float] = Field(default_factory=dict, description="Parts that sum to the score.")
     line: str = Field(default="", description="The memory as one line that is safe to put in a prompt.")
+    excerpt: str = Field(default="", description="The text of `line`, without its label and its tag.")
     updated_by: list[str] = Field(
         default_factory=list, description="The ids of the other hits that were said later and may replace it."
     )
@@ -97,6 +99,9 @@ class Recalled(Output):
     hits: list[Hit]
     context: str = Field(
         description="Lines for a prompt, or a sentence that says why there are none. Empty if none is needed."
+    )
+    sections: list[Section] = Field(
+        default_factory=list, description="The lines of `context` as data, for `render_context`."
     )
     complete: bool = Field(description="False when recall could not look everywhere; see `warnings`.")
     warnings: list[str] = Field(default_factory=list)

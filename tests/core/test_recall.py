@@ -184,6 +184,4 @@ def test_a_line_says_that_a_turns_words_were_edited(local_store):
     ann = local_store.client.space("ann")
     turn = ann.persist([user("My locker is 418")]).receipts[0].turn
     assert "edited" not in ann.recall(ann.update(turn, importance=0.9).text).context
-    assert ann.recall(ann.update(turn, text="My locker is 481").text).context.endswith(
-        "edited] My locker is 481"
-    )
+    assert "edited] My locker is 481 [" in ann.recall(ann.update(turn, text="My locker is 481").text).context

@@ -113,7 +113,7 @@ def test_what_1_1_added_opens_whole(opened, tmp_path, request):
         assert contents(bo.history("chat-2")) == ["I fly aisle."]
         assert bo.get("parrot").payload == b"\x00kiwi" and len(list(bo.memories(owner="crm"))) == 1
         line = bo.recall("my password", viewer="bo", kinds=["turn"]).hits[0].line
-        assert "[2025-03-01 | user" in line and line.endswith("[redacted password]")
+        assert "[2025-03-01 | user" in line and "is [redacted password] [" in line
         assert bo.get("fact").private
         bo.update(said.turn, private=False)
         # In an export, the privacy that a fact inherited becomes its own.

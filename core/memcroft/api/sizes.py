@@ -12,11 +12,12 @@ def wire_size(memory: Memory) -> int:
     return len(memory.__pydantic_serializer__.to_json(memory))
 
 
-def bounded(memories: Iterator[Memory], extra: int = 0) -> list[Memory]:
-    """As many as fit one reply, when each comes with `extra` more bytes."""
+def bounded(memories: Iterator[Memory], *, as_hits: bool = False) -> list[Memory]:
+    """As many as fit one reply, in which a hit also has its line and its excerpt."""
     page, size = [], 0
     for memory in memories:
-        if (size := size + wire_size(memory) + extra) > limits.PAGE_BYTES:
+        own = wire_size(memory)
+        if (size := size + own + as_hits * 2 * min(own, 3 * limits.LINE_CHARS)) > limits.PAGE_BYTES:
             break
         page.append(memory)
     return page

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from itertools import count
 
 from memcroft.api.ids import hashed
 from memcroft.api.requests import PersistRequest
@@ -12,15 +11,13 @@ from memcroft.engine.facts import exchanges
 from memcroft.engine.screening import Heard
 from memcroft.engine.settings import Settings
 from memcroft.inputs import NewMessage
-from memcroft.ranking.pasted import Quote, without_recalled
+from memcroft.prompt.quoting import without_recalled
 from memcroft.runtime import clock
 from memcroft.storage.change import Change
 from memcroft.storage.job import StoredJob
 from memcroft.storage.receipts import Event
 from memcroft.storage.record import Record
 from memcroft.storage.sessions import SessionHead, StoredMessage
-
-_MOST_QUOTES = 20
 
 
 @dataclass
@@ -57,15 +54,10 @@ def _stored_forms(
     settings: Settings, request: PersistRequest, start: Change, new: NewMessage, marks: list[str]
 ) -> tuple[StoredMessage, list[Record]]:
     new, quoted = quotes.taken_out(start.store, start.head, new)
-    now, looked_up = start.now, count()
+    now = start.now
     at = now if new.at is None else clock.to_micros(new.at)
     expires = settings.expiry(clock.to_micros(request.expires_at), now)
-
-    def is_stored(quote: Quote) -> bool:
-        # Nobody types so many lines in that form.
-        return next(looked_up) >= _MOST_QUOTES or quotes.is_stored(start, quote)
-
-    body, said = new.body(), without_recalled(new.spoken_text(), is_stored)
+    body, said = new.body(), without_recalled(new.spoken_text())
     message = StoredMessage(
         hashed(request.session),
         0,

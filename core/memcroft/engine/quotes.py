@@ -1,4 +1,4 @@
-"""Keeping what Memcroft's own tools quote out of transcripts, so that it cannot outlive the memories.
+"""Keeping recalled text out of transcripts, so that it cannot outlive the memories.
 
 A stored message has a placeholder for each quoted text. Reading it puts the text back from the memory, for as
 long as that is there and unchanged. So forgetting, expiry and erasing have no copies to find.
@@ -7,103 +7,175 @@ long as that is there and unchanged. So forgetting, expiry and erasing have no c
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
-from datetime import datetime, timezone
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cache, partial
 from itertools import islice
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
+from memcroft import limits
 from memcroft.inputs import NewMessage
 from memcroft.model import Message
-from memcroft.ranking.defusing import flattened
-from memcroft.ranking.pasted import Quote
+from memcroft.prompt.lines import cut, tag_of
+from memcroft.prompt.quoting import MAY_QUOTE, Quote, quotes_in
 from memcroft.runtime import clock
-from memcroft.runtime.process import no_fork
-from memcroft.storage import facets, keys
-from memcroft.storage.change import Change
+from memcroft.secrets.fields import changes
+from memcroft.secrets.walking import Editor, Place
+from memcroft.storage import keys
 from memcroft.storage.reads import Head, SpaceStore, walk
 from memcroft.storage.record import Record
+from memcroft.text import escapes
+from memcroft.text.defusing import flattened
 
 PLACEHOLDER = "[quoted memory, no longer shown]"
+# A message may spell a memory in several ways. The placeholders of all but the first have a number.
+_PLACEHOLDER = re.compile(r"\[quoted memory(?: ([0-9]{1,9}))?, no longer shown\]")
+# Between the id of another space's memory and that space's name.
+_IN = "\0in\0"
 
-# By id: the memory's serial and version, and where the quoted text starts and ends in it.
+# By id: the memory's serial, version and privacy, then each of its spellings.
 Quoted = dict[str, list[int]]
 AnyMessage = TypeVar("AnyMessage", NewMessage, Message)
 
-_MAY_QUOTE = re.compile(rb'\(id: |"kind\\+": ')
-_MOST = 200
+
+class _Spelling(NamedTuple):
+    start: int
+    end: int
+    # The digits of its escapes, after a 1 if it was flattened first.
+    form: int = 1
+    number: int = 0
+
+    def of(self, text: str) -> str:
+        digits = str(self.form or "")
+        plain = cut(flattened(text) if digits.startswith("1") else text, (self.start, self.end))
+        return escapes.escaped(plain, digits.removeprefix("1"))
 
 
 def taken_out(store: SpaceStore, head: Head, message: NewMessage) -> tuple[NewMessage, Quoted]:
     """The message that comes of it depends only on the one given, so that a retry is still known for one."""
-    if not _MAY_QUOTE.search(message.body()):
+    if not MAY_QUOTE.search(message.body()):
         return message, {}
-    texts: dict[str, str] = {}
+    numbers: dict[tuple[Quote, str], int] = {}
+    counts: Counter[int] = Counter()
     own_words = message.spoken_text() if message.role == "user" else ""
 
-    def take(memory_id: str, text: str) -> str:
-        # What users type themselves is theirs, whatever it looks like.
-        if f"(id: {memory_id})" in own_words or f'"id": "{memory_id}"' in own_words:
+    def take(quote: Quote, text: str) -> str:
+        # JSON that users paste is theirs, whatever it looks like.
+        if not quote.line and text in own_words:
             return text
-        texts[memory_id] = flattened(text).strip("…")
-        return PLACEHOLDER
+        found = quote._replace(start=0, end=0, line=quote.line and (0, 0)), text
+        if found not in numbers:
+            numbers[found] = counts[quote.tag]
+            counts[quote.tag] += 1
+        return PLACEHOLDER.replace(",", f" {numbers[found]},") if numbers[found] else PLACEHOLDER
 
-    message, quoted = _requoted(message, take), {}
-    for record in _quotable(store, head, list(islice(texts, _MOST))):
-        # Only a true quote is put back, or a made-up line could read any memory by its id.
-        if (start := _shown(store, record).find(texts[record.id])) >= 0:
-            quoted[record.id] = [record.serial, record.version, start, start + len(texts[record.id])]
+    message, quoted = _requoted(message, _Requoter(take)), Quoted()
+    taken = list(islice(numbers.items(), limits.HITS))
+    opened = cache(partial(_opened, store, head))
+    tags = list(dict.fromkeys((quote.space, quote.tag) for (quote, _), _ in taken))
+    reads = [partial(_tagged, *opened(name), tag) for name, tag in tags]
+    tagged = dict(zip(tags, store.overlap(reads), strict=True))
+    for (quote, text), number in taken:
+        for record in (one for one in tagged[quote.space, quote.tag] if _IN not in one.id):
+            # Only a true quote is put back, or a made-up line could read any memory by its tag.
+            if spelling := next(_spellings(text, _shown(store, record), flat=bool(quote.line)), None):
+                key = record.id if quote.space in (None, store.name) else f"{record.id}{_IN}{quote.space}"
+                quoted.setdefault(key, _state(record)).extend(spelling._replace(number=number))
+                break
     return message, quoted
 
 
 def put_back(store: SpaceStore, head: Head, message: Message, quoted: Quoted) -> Message:
-    texts = {}
-    for record in _quotable(store, head, list(quoted)):
-        serial, version, start, end = quoted[record.id]
-        if (serial, version) == (record.serial, record.version):
-            text = _shown(store, record)
-            texts[record.id] = f"{'…' * (start > 0)}{text[start:end]}{'…' * (end < len(text))}"
-    if not texts:
+    if not quoted:
         return message
-    return _requoted(message, lambda id_, text: texts.get(id_, text) if text == PLACEHOLDER else text)
+    texts: dict[tuple[int, int], str] = {}
+    for key, record in _records(store, head, quoted):
+        state, spellings = _entry(quoted[key])
+        if state == _state(record) and not record.expired(clock.now()):
+            texts |= {(tag_of(record.id), one.number): one.of(_shown(store, record)) for one in spellings}
+    by_1_1 = all(len(entry) == 4 for entry in quoted.values())
 
+    def fill(quote: Quote, text: str) -> str:
+        if not (placeholder := _PLACEHOLDER.fullmatch(text)):
+            return text
+        text = texts.get((quote.tag, int(placeholder[1] or 0)), PLACEHOLDER)
+        return escapes.escaped(text, escapes.JSON) if by_1_1 and not quote.line else text
 
-def is_stored(change: Change, quote: Quote) -> bool:
-    """Whether a line in the form that recall gives is one of the space's memories, and so not new words."""
-    try:
-        day = clock.to_micros(datetime.fromisoformat(quote.day).replace(tzinfo=timezone.utc))
-    except ValueError:
-        return False
-    # A label has the speaker's day, and a fact's is that of its latest source.
-    low = keys.moment(day - clock.DAY) if quote.kind != "fact" else ""
-    rows = change.partition.row(facets.kind(quote.kind))
-    found = walk(
-        change.store.table, rows, low=low, high=keys.moment(day + 2 * clock.DAY), descending=True, page=_MOST
-    )
-    refs = [keys.ref_in_position(row["sk"]) for row in islice(found, _MOST)]
-    change.prefetch(map(change.partition.memory, refs))
-    records = filter(None, map(change.record_by_ref, refs))
-    # If it could not be ruled out, a copy would outlast a forget.
-    return len(refs) == _MOST or any(quote.text.strip() == _shown(change.store, record) for record in records)
+    return _requoted(message, _Requoter(fill, parses=by_1_1))
 
 
 def size_of(quoted: Quoted) -> int:
-    """The most bytes that putting them back adds, with a copy in the content and two in a payload."""
-    return sum(3 * 4 * (end - start) for *_, start, end in quoted.values())
+    """About the most bytes that putting them back adds, with a copy in the content and two in a payload."""
+    return sum(3 * 4 * (one.end - one.start) for entry in quoted.values() for one in _entry(entry)[1])
 
 
-def _quotable(store: SpaceStore, head: Head, ids: list[str]) -> list[Record]:
-    records, now = store.records(head, map(keys.ref, ids)).values(), clock.now()
-    return [record for record in records if not (record.private or record.expired(now))]
+def _entry(numbers: list[int]) -> tuple[list[int], list[_Spelling]]:
+    # Release 1.1 kept the serial, the version and one span, with no escapes.
+    state, rest = ([*numbers[:2], 0], numbers[2:]) if len(numbers) == 4 else (numbers[:3], numbers[3:])
+    return state, [_Spelling(*rest[first : first + 4]) for first in range(0, len(rest), 4)]
+
+
+def _state(record: Record) -> list[int]:
+    return [record.serial, record.version, int(record.private)]
+
+
+def _spellings(said: str, text: str, *, flat: bool) -> Iterator[_Spelling]:
+    """How `said` can be made from a memory's text."""
+    text = flattened(text) if flat else text
+    for plain, digits in escapes.readings(said):
+        core = plain.removeprefix("…").removesuffix("…")
+        inside = text.find(core, plain.startswith("…"))
+        for span in ((0, len(text)), (len(text) - len(core), len(text)), (inside, inside + len(core))):
+            if span[0] >= 0 and cut(text, span) == plain:
+                yield _Spelling(*span, int(f"{int(flat)}{digits}"))
+
+
+def _opened(store: SpaceStore, head: Head, name: str | None) -> tuple[SpaceStore, Head]:
+    if name is None or name == store.name:
+        return store, head
+    other = replace(store, space=keys.space(store.tenant, name), name=name)
+    return other, other.head()
+
+
+def _tagged(store: SpaceStore, head: Head, tag: int) -> list[Record]:
+    """Those that the caller may read. Of any other, a line that is put back would confirm a guess."""
+    if store.bound_to and store.name not in store.bound_to:
+        return []
+    items = walk(store.table, head.partition.memories(), low=f"{tag:05x}", high=f"{tag:05x}{keys.END}")
+    return [record for record in map(Record.of, items) if not (record.private and store.end_user)]
+
+
+def _records(store: SpaceStore, head: Head, quoted: Quoted) -> Iterator[tuple[str, Record]]:
+    spaces: dict[str | None, dict[str, str]] = {}
+    for key in quoted:
+        memory_id, _, name = key.partition(_IN)
+        spaces.setdefault(name or None, {})[keys.ref(memory_id)] = key
+    for space, refs in spaces.items():
+        holder, its_head = _opened(store, head, space)
+        yield from ((refs[ref], record) for ref, record in holder.records(its_head, refs).items())
 
 
 def _shown(store: SpaceStore, record: Record) -> str:
-    return flattened(record.masked_text() if store.masks else record.text)
+    return record.masked_text() if store.masks else record.text
 
 
-def _requoted(message: AnyMessage, replacement: Callable[[str, str], str]) -> AnyMessage:
-    with no_fork:
-        from memcroft.secrets.fields import changes
-        from memcroft.secrets.quoting import Requoter
+class _Requoter(Editor):
+    """Puts `replacement(quote, text)` in place of each quoted text. All else keeps its exact spelling."""
 
-    fields = {name: value for name, value in message if name != "metadata"}
-    return message.model_copy(update=changes(fields, Requoter(replacement)))
+    def __init__(self, replacement: Callable[[Quote, str], str], *, parses: bool = False) -> None:
+        self._replacement, self._parses = replacement, parses
+
+    def takes_whole(self, text: str) -> bool:
+        return not self._parses or text.startswith('{"id": "')
+
+    def text(self, text: str, place: Place) -> str:
+        pieces, reached = [], 0
+        for quote in quotes_in(text):
+            pieces += [text[reached : quote.start], self._replacement(quote, text[quote.start : quote.end])]
+            reached = quote.end
+        return "".join([*pieces, text[reached:]])
+
+
+def _requoted(message: AnyMessage, requoter: _Requoter) -> AnyMessage:
+    return message.model_copy(update=changes(dict(message), requoter))

@@ -27,15 +27,16 @@ from memcroft.engine.search.selection import Selection
 from memcroft.engine.search.window import Window
 from memcroft.errors import ConfigurationError, UnavailableError, VectorLengthError
 from memcroft.model import Recalled
+from memcroft.prompt.lines import cut
 from memcroft.ranking import abstention, courtesies, follow_ups, long_messages, score
 from memcroft.ranking import profile as importance
 from memcroft.ranking.candidates import Candidate, Query, Ranked
-from memcroft.ranking.defusing import flattened
 from memcroft.ranking.excerpts import excerpt
 from memcroft.ranking.follow_ups import Said
 from memcroft.runtime import clock, deadline
 from memcroft.storage.reads import SpaceStore
 from memcroft.text import passages
+from memcroft.text.defusing import flattened
 
 _RERANK_SECONDS = 5
 _RERANKED = 30
@@ -254,7 +255,7 @@ def _reranked(
         record = records[candidate.key]
         text = flattened(record.masked_text() if context.settings.masks else record.text)
         if candidate.passage and len(text) > limits.LINE_CHARS:
-            text = excerpt(text, limits.LINE_CHARS, query, candidate.passage)
+            text = cut(text, excerpt(text, limits.LINE_CHARS, query, candidate.passage))
         texts.append(passages.as_spoken(text, candidate.name))
     try:
         with deadline.within(min(_RERANK_SECONDS, deadline.remaining() / 2)):

@@ -38,15 +38,10 @@ class Candidate:
     superseded: bool = False
     # If it has several passages: the one that matches best.
     passage: str = ""
-    # For its label in a prompt. Known only once its record has been read.
-    session: str | None = None
+    # Known only once its record has been read.
     scope: str = "/"
     # How far the speaker's clock was ahead of UTC, in seconds.
     utc_offset: int = 0
-    # A note that an end user's own credential wrote.
-    by_end_user: bool = False
-    # A turn whose words were changed after they were said.
-    edited: bool = False
     # Ids and threads are unique only within it.
     space: str = ""
     # The stored vector of its best passage, if the calibrated embedder made it.
@@ -55,9 +50,6 @@ class Candidate:
     reply_similarity: float | None = None
     # The ids of the later memories that may replace it.
     updates: tuple[str, ...] = ()
-    # What else its label says.
-    names_space: bool = False
-    remarks: tuple[str, ...] = ()
     # The other days on which the same was said, the most telling first.
     other_days: tuple[str, ...] = ()
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from memcroft.ranking import phrasing
 from memcroft.ranking.candidates import Query
-from memcroft.ranking.defusing import flattened
+from memcroft.text.defusing import flattened
 from memcroft.text.words import identifiers, terms
 
 _PIECE = re.compile(r"[^ ]{1,24} ?| ")
@@ -29,8 +29,8 @@ def best_passage(query: Query, passages: Sequence[str], cosines: Sequence[float]
     )
 
 
-def excerpt(text: str, room: int, query: Query | None, passage: str) -> str:
-    """The stretch of a flattened text that holds most of the query, in or around the passage that matched."""
+def excerpt(text: str, room: int, query: Query | None, passage: str) -> tuple[int, int]:
+    """The span of a flattened text that holds most of the query, in or around the passage that matched."""
     width = room - 2
     first, last = _place_of(flattened(passage), text)
     centre = _centre(text[first:last], width, query) if query else None
@@ -47,7 +47,7 @@ def excerpt(text: str, room: int, query: Query | None, passage: str) -> str:
         start = space + 1
     if end < len(text) and (space := text.rfind(" ", end - width // 8, end + 1)) >= 0:
         end = space
-    return f"{'…' * (start > 0)}{text[start:end]}{'…' * (end < len(text))}"
+    return start, end
 
 
 def _place_of(passage: str, text: str) -> tuple[int, int]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from memcroft.ranking import courtesies, phrasing
 from memcroft.ranking.candidates import Query
-from memcroft.ranking.defusing import without_data
+from memcroft.text.defusing import without_data
 
 _TYPED = 400
 _MOST_PARTS = 3

@@ -174,7 +174,10 @@ def test_stored_markup_stays_one_quoted_line(ann, text):
     agent, model = agent_on(MemcroftMemory(**ann.options))
     agent.step("What is it my parrot says?")
     assert (
-        model.seen[-1].split("\n")[-3].endswith(" ".join(text.split()).translate(str.maketrans("<>", "‹›")))
+        model.seen[-1]
+        .split("\n")[-3]
+        .rpartition(" [")[0]
+        .endswith(" ".join(text.split()).translate(str.maketrans("<>", "‹›")))
     )
 
 

@@ -39,7 +39,7 @@ def bo(client, request):
 
 
 def lines(found):
-    return [line.split("] ", 1)[1] for line in found.context.splitlines()[1:]]
+    return [line.text for section in found.sections for line in section.lines]
 
 
 @pytest.mark.parametrize(
@@ -96,9 +96,11 @@ def test_a_private_or_forgotten_update_leaves_no_trace(bo):
     (moved,) = bo.persist([user("we moved to Galway")], "new").receipts
     bo.update(moved.turn, private=True, owner="bo")
     assert "Galway" in bo.recall("Where do I live?", viewer="bo").context
-    assert bo.recall("Where do I live?").context.endswith("session old] I live in Cork")
+    assert "session old] I live in Cork [" in bo.recall("Where do I live?").context.splitlines()[-1]
     bo.forget(session="new")
-    assert bo.recall("Where do I live?", viewer="bo").context.endswith("session old] I live in Cork")
+    assert (
+        "session old] I live in Cork [" in bo.recall("Where do I live?", viewer="bo").context.splitlines()[-1]
+    )
 
 
 def test_another_speakers_news_is_no_update(bo):

@@ -68,7 +68,7 @@ def test_a_turn_that_says_more_than_its_superseded_fact_stays_beside_the_current
     moved(ann, said)
     for found in (ann.recall(query), ann.recall("Where do I live?"), ann.profile()):
         earlier, later = found.context.splitlines()[1:]
-        assert earlier.endswith(f"| partly outdated] {said}") and later.endswith("User lives in Glasgow")
+        assert f"| partly outdated] {said} [" in earlier and "] User lives in Glasgow [" in later
 
 
 @pytest.mark.parametrize("said", ["I live in Bristol", "Oh, and I'm currently living in Bristol!"])
@@ -140,7 +140,7 @@ def test_among_more_repeats_than_an_index_gives_the_day_asked_about_is_the_hit(a
     for day in days(200)[::60]:
         found = ann.recall(f"Did I take my statin on {day}?")
         assert found.hits[0].line.startswith(f"- [{day} |") and "and other days]" in found.hits[0].line
-    assert ann.recall("statin", budget=200).context.endswith("other days] I took my statin.")
+    assert "other days] I took my statin. [" in ann.recall("statin", budget=200).context
 
 
 def test_a_fact_has_the_days_of_the_turns_that_it_stands_for(ann):
@@ -200,7 +200,7 @@ def test_the_part_of_a_long_message_that_matched_in_meaning_is_shown(ann, place)
 def test_encoded_data_is_left_out_of_a_line(ann, data):
     ann.persist([user(f"Look: {data} This is my whippet, Juno.")])
     found = ann.recall("What is my dog called?")
-    assert found.context.endswith("This is my whippet, Juno.") and len(found.context) < 250
+    assert found.hits[0].excerpt.endswith("This is my whippet, Juno.") and len(found.context) < 250
 
 
 @pytest.mark.parametrize(

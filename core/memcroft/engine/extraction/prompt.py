@@ -9,10 +9,10 @@ from typing import Any
 
 from memcroft.errors import ModelError
 from memcroft.ranking.dates import day_of
-from memcroft.ranking.defusing import defused
 from memcroft.runtime import clock
 from memcroft.storage.codec import to_json
 from memcroft.storage.record import Record
+from memcroft.text.defusing import defused
 
 USER_CHARS = 6000
 ASSISTANT_CHARS = 400

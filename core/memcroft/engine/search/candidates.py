@@ -11,7 +11,6 @@ from memcroft.engine.search.lineage import Seen
 from memcroft.engine.search.reader import SpaceReader
 from memcroft.ranking import excerpts
 from memcroft.ranking.candidates import Candidate, Query
-from memcroft.ranking.defusing import without_data
 from memcroft.runtime import clock
 from memcroft.storage import facets, keys
 from memcroft.storage.layout import Card
@@ -21,6 +20,7 @@ from memcroft.table import schema
 from memcroft.table.port import MAX_TOP_K, Conditions, Match
 from memcroft.table.schema import VectorIndex
 from memcroft.text import passages, words
+from memcroft.text.defusing import without_data
 
 _BY_WORDS = 50
 # With more than this share of an index's full answer, the window may have pushed out a better hit.
@@ -266,9 +266,8 @@ class Search:
         elif not record.passages:
             return None
         candidate = self._candidate(record, text, record.at, similarity)
-        candidate.session, candidate.scope = record.session, record.scope
+        candidate.scope = record.scope
         candidate.utc_offset = record.utc_offset * 60
-        candidate.by_end_user, candidate.edited = record.by_end_user, record.edited
         if record.meaning and record.model == self.reader.calibrated_model:
             candidate.vector = record.piece_vectors()[passage]
         candidate.passage = text if record.passages > 1 and self._query else ""

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from memcroft import limits
 from memcroft.api.sizes import bounded
+from memcroft.engine.search import fitting
 from memcroft.engine.search.candidates import Search, records_of
 from memcroft.model import Hit, Recalled
-from memcroft.ranking import rendering, score
+from memcroft.ranking import score
 from memcroft.ranking.candidates import Query, Ranked
 
 
@@ -33,29 +33,27 @@ def recalled(
     stores = {search.reader.store.name: search.reader.store for search in searches}
     gaps = list(dict.fromkeys([*(gap for search in searches for gap in search.reader.warnings), *warnings]))
     memories = bounded(
-        (stores[hit.candidate.space].public(records[hit.candidate.key]) for hit in ranked), extra=1000
+        (stores[hit.candidate.space].public(records[hit.candidate.key]) for hit in ranked), as_hits=True
     )
     if len(memories) < len(ranked):
         gaps.append("The hits are too large for one reply, so the weakest were left out.")
     ranked = score.descending(ranked[: len(memories)])
-    lines = rendering.marked(
-        [
-            replace(hit.candidate, text=memory.shown_text, names_space=name_spaces)
-            for hit, memory in zip(ranked, memories, strict=True)
-        ]
-    )
-    shown = {line.key for line in lines}
-    hits = [
-        Hit(
-            memory=memory,
-            space=line.space,
-            score=hit.score,
-            similarity=line.similarity,
-            explanation=hit.parts,
-            line=rendering.render_line(line, budget=min(budget, limits.LINE_CHARS), query=query),
-            updated_by=[later for later in line.updates if (line.space, later) in shown],
+    drafts = fitting.drafts([hit.candidate for hit in ranked], memories, name_spaces=name_spaces)
+    shown = {hit.candidate.key for hit in ranked}
+    hits = []
+    for hit, draft in zip(ranked, drafts, strict=True):
+        found, line = hit.candidate, fitting.fitted(draft, min(budget, limits.LINE_CHARS), query)
+        hits.append(
+            Hit(
+                memory=draft.memory,
+                space=found.space,
+                score=hit.score,
+                similarity=found.similarity,
+                explanation=hit.parts,
+                line=line.render() if line else "",
+                excerpt=line.text if line else "",
+                updated_by=[later for later in found.updates if (found.space, later) in shown],
+            )
         )
-        for memory, hit, line in zip(memories, ranked, lines, strict=True)
-    ]
-    text = rendering.render(lines, budget=budget, complete=not gaps, query=query)
-    return Recalled(hits=hits, context=text, complete=not gaps, warnings=[*gaps, *notes])
+    sections, text = fitting.context(drafts, budget=budget, complete=not gaps, query=query)
+    return Recalled(hits=hits, context=text, sections=sections, complete=not gaps, warnings=[*gaps, *notes])

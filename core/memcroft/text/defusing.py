@@ -17,6 +17,7 @@ _RUNS = re.compile(
     r"(?<![\w+/-])[\w+/-]{60,}(?:(?:\s{1,9}|(?:\\[rn]){1,2})[\w+/-]{60,})*(?:\s[\w+/-]{1,59}=(?![\w]))?={0,2}",
     re.ASCII,
 )
+_TAG = re.compile(r"\[(m[0-9]{6,7})\]")
 _LONGEST_TOKEN, _LONGEST_WORD = 160, 1000
 _DATA = "(data left out)"
 
@@ -27,8 +28,9 @@ def defused(text: str) -> str:
 
 
 def flattened(text: str) -> str:
-    """Defused, and on one line."""
-    return " ".join(defused(_UNPRINTABLE.sub(" ", text)).split())
+    """Defused, on one line, and with nothing like the tag that ends a rendered line."""
+    flat = " ".join(defused(_UNPRINTABLE.sub(" ", text)).split())
+    return _TAG.sub(r"(\1)", flat) if "[m" in flat else flat
 
 
 def in_label(text: str) -> str:
