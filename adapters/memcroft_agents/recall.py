@@ -79,7 +79,7 @@ class Found:
 
     def without_weakest(self) -> Found | None:
         """Less the last line, and any that it corrects, which must not stand alone. None if none is left."""
-        kept, gone = self.lines, []
+        kept, gone = self.lines, list[Line]()
         while kept and (not gone or any(_corrects(line, one) for line in gone for one in kept)):
             gone.append(kept.pop())
         return Found.of(_without(self.sections, gone), complete=self.complete) if kept else None
@@ -158,7 +158,7 @@ class Search:
 
 
 def _shown(reply: Recalled) -> list[tuple[Line, Memory]]:
-    memories: dict[tuple[str | None, str], Memory] = {(h.space, h.memory.id): h.memory for h in reply.hits}
+    memories = {(hit.space, hit.memory.id): hit.memory for hit in reply.hits}
     return [(line, memories[line.space, line.id]) for section in reply.sections for line in section.lines]
 
 
@@ -227,10 +227,6 @@ class Recaller:
     def question_of(self, user_id: str, session: str, lane: Hashable) -> str | None:
         cached = self._cache.entries.get((user_id, session, lane))
         return cached.question if cached else None
-
-    def recent(self) -> list[Found]:
-        with lock:
-            return [cached.found for cached in reversed(self._cache.entries.values())]
 
     def end_turn(self, user_id: str, session: str, lane: Hashable = None) -> None:
         with lock:

@@ -12,7 +12,7 @@ from camel.types import OpenAIBackendRole, RoleType
 
 from memcroft import InvalidRequestError
 from memcroft_agents import payloads
-from memcroft_agents.entries import Entry
+from memcroft_agents.entries import Entry, readable
 from memcroft_camel import images, speech
 
 _RECORD, _DICT = "camel-record/1", "camel-dict/1"
@@ -27,7 +27,7 @@ def from_record(record: MemoryRecord) -> Entry:
         fields["image_list"] = [images.to_data(image) for image in message.image_list]
     data = {**dict(record), "message": fields, "shown": _shown(fields.get("result"))}
     calls = kind is FunctionCallingMessage or (message.meta_dict or {}).get("tool_calls")
-    payload = payloads.pack(_RECORD, data)
+    payload = payloads.pack(_RECORD, data | _readable(fields, record.role_at_backend.value))
     return _entry(record.role_at_backend.value, message.content, message.role_name, bool(calls), payload)
 
 
@@ -37,7 +37,8 @@ def from_dict(record: dict[str, Any]) -> Entry:
     message, role = record.get("message"), record.get("role_at_backend")
     if not isinstance(message, dict) or (role := getattr(role, "value", role)) not in _ROLES:
         return Entry.new("tool", "", payloads.pack(_DICT, {"record": record, "shown": None}))
-    payload = payloads.pack(_DICT, {"record": record, "shown": _shown(message.get("result"))})
+    data = {"record": record, "shown": _shown(message.get("result"))}
+    payload = payloads.pack(_DICT, data | _readable(message, str(role)))
     calls = message.get("tool_calls") or message.get("func_name")
     return _entry(str(role), message.get("content"), message.get("role_name"), bool(calls), payload)
 
@@ -85,6 +86,25 @@ def _entry(role: str, content: object, role_name: object, calls: bool, payload: 
     return entry
 
 
+def _readable(fields: dict[str, Any], role: str) -> dict[str, Any]:
+    """For the store's screens: what the text that is stored beside the payload does not show."""
+    name, call_id, meta = fields.get("func_name"), fields.get("tool_call_id"), fields.get("meta_dict")
+    if name and role in ("tool", "function"):
+        text = payloads.text_of(result := fields.get("result"))
+        content = {"json": result if readable(text) == text and not _shown(result) else readable(text)}
+        return {"readable": {"content": [content], "tool_call_id": call_id, "name": name}}
+    members: dict[str, Any] = {}
+    if name:
+        members["tool_calls"] = [{"id": call_id, "name": name, "args": fields.get("args")}]
+    elif isinstance(meta, dict) and meta.get("tool_calls"):
+        members["tool_calls"] = meta["tool_calls"]
+    thought, pictures = fields.get("reasoning_content"), fields.get("image_list")
+    if thought or pictures:
+        said = [{"thinking": thought or ""}, {"text": fields.get("content") or ""}]
+        members["content"] = [*said, *({"type": "image"} for _ in pictures or ())]
+    return {"readable": members} if members or not fields.get("content") else {}
+
+
 def _shown(result: Any) -> str | None:
     """The model sees `str(result)`. It is kept too, unless the result is sure to give the same again."""
     if result is None or type(result) is str:
@@ -109,6 +129,7 @@ def _dict(data: dict[str, Any]) -> dict[str, Any]:
 def _record(data: dict[str, Any]) -> MemoryRecord:
     fields = data["message"]
     _as_shown(fields, data.pop("shown"))
+    data.pop("readable", None)
     fields["role_type"] = RoleType(fields["role_type"])
     if fields["image_list"] is not None:
         fields["image_list"] = [images.from_data(image) for image in fields["image_list"]]

@@ -32,6 +32,12 @@ from memcroft_llamaindex.messages import (
 _PLACEHOLDER = "{context}"
 
 
+class _Text(str):
+    """A block's text, with the lines that it was rendered from: `Memory` hands only the text back."""
+
+    found: Found
+
+
 class MemcroftMemoryBlock(BaseMemoryBlock[str]):
     """Long-term memory for a `Memory` of your own. It recalls once in a run.
 
@@ -125,9 +131,11 @@ class MemcroftMemoryBlock(BaseMemoryBlock[str]):
 
     async def atruncate(self, content: str, tokens_to_truncate: int) -> str | None:
         """Drop whole memories, the weakest first. `Memory` asks only once, so enough must go."""
+        if not isinstance(content, _Text):
+            return None
         tokens = self.tokenizer_fn or get_tokenizer()
-        found = next((one for one in self._recaller.recent() if self._framed(one) == content), None)
-        target = len(tokens(content)) - tokens_to_truncate if found else 0
+        found: Found | None = content.found
+        target = len(tokens(content)) - tokens_to_truncate
         while found and len(tokens(self._framed(found))) > target:
             found = found.without_weakest()
         return self._framed(found) if found else None
@@ -175,7 +183,10 @@ class MemcroftMemoryBlock(BaseMemoryBlock[str]):
     def _framed(self, found: Found) -> str:
         if not found.text:
             return ""
-        return "\n".join(filter(None, [self.instructions, self.template.replace(_PLACEHOLDER, found.text)]))
+        parts = self.instructions, self.template.replace(_PLACEHOLDER, found.text)
+        text = _Text("\n".join(filter(None, parts)))
+        text.found = found
+        return text
 
     def _search(self) -> Search:
         return Search(self._binding, self.mode, self.k, self.budget_chars, self.recall_timeout)

@@ -103,7 +103,7 @@ def to_entry(message: ChatMessage) -> Entry:
     if not isinstance(message, ChatMessage):
         raise InvalidRequestError(f"A message must be a ChatMessage, not a {type(message).__name__}.")
     message = _as_given(message)
-    data = {
+    data: dict[str, Any] = {
         "role": message.role,
         "blocks": [block.model_dump(warnings=False) for block in message.blocks],
         "additional_kwargs": message.additional_kwargs,
@@ -111,9 +111,46 @@ def to_entry(message: ChatMessage) -> Entry:
     words, role, is_nested = said(message), role_of(message), callers.is_nested()
     shown = words or (text_of(message) if role != "assistant" else "")
     name = message.additional_kwargs.get("name") if words else None
+    if (members := _readable_members(message, shown)) or not shown:
+        data["readable"] = members
     entry = Entry.new(role, shown, payloads.pack(_FORM, data), "" if is_nested else words, name)
     entry.payload, entry.carries_on = payloads.pack(_FORM, {**data, "tag": tag(entry)}), is_nested
     return entry
+
+
+def _readable_members(message: ChatMessage, shown: str) -> dict[str, Any]:
+    """For the store's screens: what the text that is stored beside the payload does not show."""
+    members = message.additional_kwargs
+    names = (
+        ("tool_call_id", "name")
+        if role_of(message) in ("tool", "function")
+        else ("tool_calls", "function_call")
+    )
+    found = {name: members[name] for name in names if members.get(name)}
+    parts = [_readable_part(block) for block in message.blocks]
+    if any(part.get("type") == "tool_call" for part in parts):
+        found.pop("tool_calls", None)
+    is_plain = all("text" in part for part in parts) and shown in (
+        text_of(message),
+        readable(text_of(message)),
+    )
+    return found if is_plain else {**found, "content": parts}
+
+
+def _readable_part(block: Any) -> dict[str, Any]:
+    match block.block_type:
+        case "text":
+            return {"text": readable(block.text)}
+        case "thinking":
+            return {"thinking": readable(block.content or "")}
+        case "tool_call":
+            return {
+                "type": "tool_call",
+                "id": block.tool_call_id,
+                "name": block.tool_name,
+                "args": block.tool_kwargs,
+            }
+    return {"type": block.block_type}
 
 
 def words_entry(message: ChatMessage) -> Entry:
@@ -199,7 +236,7 @@ def is_talk(entry: Entry) -> bool:
 def to_message(entry: Entry) -> ChatMessage:
     """Always a new object, since `Memory` edits what it is given."""
     if data := payloads.unpack(_FORM, entry.payload):
-        data.pop("tag", None)
+        data = {name: value for name, value in data.items() if name not in ("tag", "readable")}
         # A newer LlamaIndex may have written a kind of block that this one lacks.
         with suppress(ValueError):
             return ChatMessage.model_validate(data)

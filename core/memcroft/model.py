@@ -80,7 +80,7 @@ class Memory(Output):
 
 class Hit(Output):
     memory: Memory
-    space: str = Field(description="The space that holds it.")
+    space: str | None = Field(default=None, description="The space that holds it.")
     score: float = Field(description="Orders the hits of one recall. Not comparable between recalls.")
     similarity: float | None = Field(
         default=None, description="The cosine to the query, when both have a vector."

@@ -109,17 +109,37 @@ def test_an_embedder_that_only_counts_words_is_not_trusted_to_refuse(local_store
 
 
 def test_a_speakers_name_is_kept_out_of_the_embedded_query(opened, models):
-    ann = opened().client.space("ann")
+    store = opened()
+    ann = store.client.space("ann")
     ann.persist([user("I keep a tortoise", name="Bo Lind"), user("I keep bees", name="Cy")], "group")
     ann.recall(OFF_TOPIC)
     models.requests.clear()
-    for query in ("What is Bo's pet?", "Where does Bo live?", "Who is Noor?"):
+    for query in ("What is Bo's pet?", "Who is Noor?", "is cy ill?"):
         ann.recall(query)
+    ann.remember("Has flu")
     ann.forget(session="group")
     ann.recall("Is Bo ill?")
     assert embedded(models) == [
-        *("What is Bo's pet?", "What is my pet?"),
-        "Where does I live?",
-        "Who is Noor?",
-        *("Is I ill?", "Is Bo ill?"),
+        *("What is my pet?", "Who is Noor?"),
+        *("is cy ill?", "is I ill?"),
+        *("Has flu", "Is Bo ill?"),
     ]
+    assert "Lind" not in store.raw()
+
+
+@pytest.mark.parametrize("others", [0, 30], ids=["named in the head", "one of very many"])
+def test_a_cold_process_and_a_warm_one_recall_alike(opened, models, others):
+    store = opened()
+    said = [user("Hello all", name=f"Guest {number}") for number in range(others)]
+    said += [user("I keep a tortoise", name="Bartholomew Lind"), user("I keep bees", name="Cy")]
+    store.client.space("ann").persist(said, "group")
+    store.client.space("ann").recall(OFF_TOPIC)
+
+    def recall(client):
+        models.requests.clear()
+        found = client.space("ann").recall("What is Bartholomew's pet?")
+        return found.context, [hit.similarity for hit in found.hits], embedded(models)
+
+    cold, warm = recall(store.client), recall(store.client)
+    assert cold == warm and "tortoise" in cold[0]
+    assert cold[2] == ["What is Bartholomew's pet?"] * bool(others) + ["What is my pet?"]

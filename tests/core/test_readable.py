@@ -9,12 +9,8 @@ CALL = ("tool_call", '{"city": "Tromsø"}', "a", "weather")
 CITY = {"city": "Tromsø"}
 
 
-def packed(form, value):
-    return f"{form}\n{json.dumps(value)}".encode()
-
-
-def llamaindex(*blocks, **members):
-    return packed("llamaindex/1", {"blocks": blocks, "additional_kwargs": members})
+def packed(**value):
+    return f"any/1\n{json.dumps(value)}".encode()
 
 
 @pytest.mark.parametrize(
@@ -42,32 +38,23 @@ def llamaindex(*blocks, **members):
         ),
         ({"extra": {"refusal": "I cannot"}}, [("text", "I cannot")]),
         (
-            {
-                "payload": llamaindex(
-                    {"block_type": "text", "text": ""},
-                    {
-                        "block_type": "tool_call",
-                        "tool_call_id": "a",
-                        "tool_name": "weather",
-                        "tool_kwargs": CITY,
-                    },
-                    tool_calls=[{"id": "a", "function": {"name": "weather", "arguments": json.dumps(CITY)}}],
-                )
-            },
+            {"payload": packed(readable={"tool_calls": [{"id": "a", "name": "weather", "args": CITY}]})},
             [CALL],
         ),
         (
-            {"payload": llamaindex({"block_type": "text", "text": "Thought: I need a tool"})},
-            [("text", "Thought: I need a tool")],
+            {"content": "Hi", "payload": packed(readable={"content": [{"thinking": "Hm"}]})},
+            [("reasoning", "Hm")],
         ),
+        # As an earlier release's adapter stored a tool call.
+        ({"content": "", "payload": packed(tool="weather")}, [("text", '{"tool": "weather"}')]),
         (
             {"tool_calls": [{"function": {"name": "f", "arguments": '{"cut'}}]},
             [("tool_call", '{"cut', None, "f")],
         ),
         ({"tool_calls": [{"function": {"arguments": '"\\ud83d"'}}]}, [("tool_call", "?", None, None)]),
         ({"content": "Hi", "payload": b"\xff\xfe\n{}"}, [("text", "Hi")]),
-        ({"content": "Hi", "payload": b"llamaindex/1\n" + b"[" * 100_000}, [("text", "Hi")]),
-        ({"payload": llamaindex({"block_type": "text", "text": "\ud83d"})}, [("text", "?")]),
+        ({"content": "Hi", "payload": b"any/1\n" + b"[" * 100_000}, [("text", "Hi")]),
+        ({"payload": packed(readable={"content": "\ud83d"})}, [("text", "?")]),
     ],
 )
 def test_each_form_of_a_message_gives_the_same_kinds_of_part(fields, parts):

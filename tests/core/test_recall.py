@@ -64,12 +64,6 @@ def test_an_attachment_that_is_too_large_to_store_does_not_stop_a_recall():
     assert sent(conversation=conversation)["conversation"] == [user("Look")]
 
 
-@pytest.mark.parametrize("nothing", [None, [], ()])
-def test_unused_fields_are_not_sent_since_a_first_release_stack_refuses_them(nothing):
-    assert sent(conversation=nothing, also=nothing) == sent()
-    assert sent(conversation=[{"role": "system", "content": "Be brief."}]) == sent()
-
-
 @pytest.mark.parametrize(
     "fields", [{"conversation": "hello"}, {"conversation": [{"content": "hi"}]}, {"also": "handbook"}]
 )

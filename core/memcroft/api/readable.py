@@ -2,15 +2,20 @@
 
 Each part has a `type` and a `text`. The types are "text", "reasoning", "attachment", "tool_call" and
 "tool_result". The last two also have the call's `id` and the tool's `name`, which may be None.
+
+An adapter's payload is in its framework's form, which the core does not know. Under `readable` it may have
+members of a message in a model SDK's form, which are read in place of the stored message's own.
 """
 
 from __future__ import annotations
 
 import json
+import re
 from typing import Any
 
 from memcroft.api import speech
 from memcroft.model import Message
+from memcroft.text.defusing import without_data
 
 Part = dict[str, Any]
 
@@ -19,37 +24,30 @@ _RESULT_ROLES = ("tool", "function")
 
 def readable(message: Message) -> Message:
     """The message with such parts as its `content`, in place of its tool calls, payload and media."""
-    blocks, members = _stored(message)
-    parts = [_part(block) for block in blocks]
-    calls = _listed(members.get("tool_calls")) or _listed(members.get("function_call"))
-    # LlamaIndex keeps some models' calls in both places.
+    packed = _unpacked(message.payload)
+    supplied = packed.get("readable") if isinstance(packed, dict) else None
+    members = {
+        **message.extra,
+        **message.model_dump(include={"content", "tool_calls", "tool_call_id", "name"}),
+    }
+    if isinstance(supplied, dict):
+        members |= supplied
+    elif packed and not (message.content or message.tool_calls):
+        members["content"] = without_data(_printed(packed))
+    parts = [_part(block) for name in ("content", "refusal") for block in _listed(members.get(name))]
     if not any(part["type"] == "tool_call" for part in parts):
-        parts += map(_call, calls)
+        parts += map(_call, _listed(members.get("tool_calls")) or _listed(members.get("function_call")))
     if message.role in _RESULT_ROLES and not any(part["type"].startswith("tool_") for part in parts):
         parts = [_tool("tool_result", members.get("tool_call_id"), members.get("name"), _joined(parts))]
     shown = [part for part in parts if part["text"] or part["type"].startswith("tool_")]
     return message.model_copy(update={"content": shown, "tool_calls": None, "payload": None, "extra": {}})
 
 
-def _stored(message: Message) -> tuple[list[Any], dict[str, Any]]:
-    """The message's blocks, and its other members under OpenAI's names."""
-    match _unpacked(message.payload):
-        case "llamaindex/1", {"blocks": list(blocks), "additional_kwargs": dict(members)}:
-            return blocks, members
-        case ("camel-record/1", {"message": dict(fields)} as data) | (
-            "camel-dict/1",
-            {"record": {"message": dict(fields)}} as data,
-        ):
-            return _camel(message, fields, data.get("shown"))
-    members = {**message.extra, **message.model_dump(include={"tool_calls", "tool_call_id", "name"})}
-    return [*_listed(message.content), *_listed(message.extra.get("refusal"))], members
-
-
-def _unpacked(payload: bytes | None) -> tuple[str, Any] | None:
+def _unpacked(payload: bytes | None) -> Any:
     """An adapter's payload is the name of its form on one line, and then JSON."""
-    form, _, body = (payload or b"").partition(b"\n")
+    form, _, body = (payload or b"").decode(errors="replace").partition("\n")
     try:
-        return form.decode(), json.loads(body.decode(errors="replace"), object_hook=_untagged)
+        return json.loads(body, object_hook=_untagged) if re.fullmatch(r"[\w.-]+/\d+", form) else None
     except (ValueError, RecursionError):
         return None
 
@@ -61,21 +59,10 @@ def _untagged(members: dict[str, Any]) -> Any:
     return members
 
 
-def _camel(message: Message, fields: dict[str, Any], shown: Any) -> tuple[list[Any], dict[str, Any]]:
-    name, call_id, meta = fields.get("func_name"), fields.get("tool_call_id"), fields.get("meta_dict")
-    blocks = [{"thinking": fields.get("reasoning_content") or ""}, *_listed(message.content)]
-    blocks += [{"type": "image"} for _ in _listed(fields.get("image_list"))]
-    if name and message.role in _RESULT_ROLES:
-        return [_printed(shown or fields.get("result"))], {"tool_call_id": call_id, "name": name}
-    if name:
-        return blocks, {"tool_calls": [{"id": call_id, "name": name, "args": fields.get("args")}]}
-    return blocks, meta if isinstance(meta, dict) else {}
-
-
 def _part(block: Any) -> Part:
     if not isinstance(block, dict):
         return {"type": "text", "text": _printed(block)}
-    kind = str(block.get("type") or block.get("block_type") or next(iter(block), ""))
+    kind = str(block.get("type") or next(iter(block), ""))
     match block:
         case {"toolUse": dict(call)} | {"functionCall": dict(call)}:
             return _call(call)
@@ -83,7 +70,7 @@ def _part(block: Any) -> Part:
             return _result(result)
         case {"reasoningContent": {"reasoningText": {"text": str(text)}}} | {"thinking": str(text)}:
             return {"type": "reasoning", "text": _printed(text)}
-        case {"block_type": "thinking", "content": str(text)} | {"thought": True, "text": str(text)}:
+        case {"thought": True, "text": str(text)}:
             return {"type": "reasoning", "text": _printed(text)}
         case {"json": value} | {"refusal": value}:
             return {"type": "text", "text": _printed(value)}
@@ -100,8 +87,8 @@ def _call(call: Any) -> Part:
     fields = call if isinstance(call, dict) else {"arguments": call}
     if isinstance(inner := _first(fields, "function", "custom"), dict):
         fields = {**fields, **inner}
-    arguments = _first(fields, "arguments", "args", "input", "tool_kwargs")
-    return _tool("tool_call", _id(fields), _first(fields, "name", "tool_name"), _printed(_parsed(arguments)))
+    arguments = _first(fields, "arguments", "args", "input")
+    return _tool("tool_call", _id(fields), fields.get("name"), _printed(_parsed(arguments)))
 
 
 def _result(result: dict[str, Any]) -> Part:

@@ -14,17 +14,17 @@ from memcroft.engine.embedding import check_length
 from memcroft.engine.search import calibrator, choosing, reply
 from memcroft.engine.search.candidates import (
     OWN,
+    Found,
     Search,
     candidates_of,
-    confirm,
     gather,
-    look_past_window,
+    newest,
     records_of,
 )
-from memcroft.engine.search.question import Question
-from memcroft.engine.search.reader import SpaceReader
+from memcroft.engine.search.confirming import confirm, confirm_all, made_sure, with_all_matching
+from memcroft.engine.search.question import Question, embedded_again, openers, prepare
 from memcroft.engine.search.selection import Selection
-from memcroft.engine.search.window import Window
+from memcroft.engine.search.spaces import Opened
 from memcroft.errors import ConfigurationError, UnavailableError, VectorLengthError
 from memcroft.model import Recalled
 from memcroft.prompt.lines import cut
@@ -57,15 +57,12 @@ def recall(context: EngineContext, store: SpaceStore, request: RecallRequest) ->
     if not queries:
         return reply.not_needed()
 
-    question = Question(
-        context,
-        store.space,
-        queries,
-        follow_ups.last_exchange(conversation),
-        drop_names=request.min_similarity is None,
-        by_words=looked_up,
+    question = prepare(
+        context, store, request, queries, follow_ups.last_exchange(conversation), by_words=looked_up
     )
-    groups = _search(context, store, request, question)
+    gathered = gather(question.searches(), context.settings.index_lag_seconds, request.limit)
+    found = _confirmed(context, request, question, gathered)
+    groups = [[one for one in found if one.search.query is query] for query in question.queries]
     likeness = choosing.likeness_by(question.calibration, message.text[:1000])
     pools = [
         choosing.confirmed_hits(q, group, likeness) for q, group in zip(question.queries, groups, strict=True)
@@ -85,16 +82,15 @@ def recall(context: EngineContext, store: SpaceStore, request: RecallRequest) ->
         return reply.not_needed()
 
     notes: list[str] = []
-    searches = [search for group in groups for search in group]
     if context.settings.reranker and len(ranked) > 1:
         # A reranker cannot tell what "the second one" is either.
         asked = question.queries[-1] if question.queries[-1].in_context else first
-        ranked = _reranked(context, context.settings.reranker, asked, ranked, searches, notes)
+        ranked = _reranked(context, context.settings.reranker, asked, ranked, found, notes)
     if request.distinct:
         ranked = choosing.final(ranked, pool, request.limit, likeness, leads)
     return reply.recalled(
         ranked[: request.limit],
-        searches,
+        found,
         budget=request.budget,
         query=first,
         name_spaces=bool(request.also),
@@ -107,65 +103,42 @@ def profile(context: EngineContext, store: SpaceStore, request: ProfileRequest) 
     now, asked = clock.now(), min(request.limit, limits.EXACT_MEMORIES // 2)
     model = context.settings.model
     calls: list[Callable[[], Any]] = [
-        partial(_reader, store, request),
+        partial(Opened.of, store, request, model),
         partial(calibrator.load, context, model),
     ]
-    reader, calibration = store.overlap(calls)
-    if calibration is None and model in reader.head.models:
+    space, calibration = store.overlap(calls)
+    if calibration is None and model in space.head.models:
         calibration = calibrator.calibrate(context, model)
-    reader.calibrated_model = model
-    reader.list_newest(
-        {
-            kind: (Selection(request.model_copy(update={"kinds": [kind]}), now), max(most, asked))
-            for kind, most in _PROFILED.items()
-            if request.kinds is None or kind in request.kinds
-        }
-    )
-    search = Search(reader)
-    search.confirm(())
-    ranked = importance.profile(candidates_of([search]), now / clock.SECOND)
+    kinds = {
+        kind: (Selection(request.model_copy(update={"kinds": [kind]}), now), max(most, asked))
+        for kind, most in _PROFILED.items()
+        if request.kinds is None or kind in request.kinds
+    }
+    found = [confirm(newest(space, kinds))]
+    ranked = importance.profile(candidates_of(found), now / clock.SECOND)
     likeness = choosing.likeness_by(calibration if calibration and calibration.understands else None)
     return reply.recalled(
-        choosing.final(ranked, ranked, request.limit, likeness), [search], budget=request.budget
+        choosing.final(ranked, ranked, request.limit, likeness), found, budget=request.budget
     )
 
 
-def _search(
-    context: EngineContext, store: SpaceStore, request: RecallRequest, question: Question
-) -> list[list[Search]]:
-    """For each query, its confirmed search of each space. The rounds are: heads, indexes, records."""
-    calls: list[Callable[[], Any]] = [partial(question.embed, question.model), question.load_calibration]
-    readers: list[SpaceReader] = store.overlap([*_openers(context, store, request), *calls])[: -len(calls)]
-    readers = [r for r in readers if request.limit and r.head.total() and not r.selection.empty]
-    question.prepare_for({model for reader in readers for model in reader.head.models})
-    if not readers:
-        question.warnings.clear()
-        return [[] for _ in question.queries]
-    for reader in readers:
-        reader.calibrated_model = question.model
-        if "unembedded" in reader.head.counts:
-            reader.warnings.append(
-                "Some memories are waiting to be embedded, and were matched by their words alone."
-            )
-    groups = [
-        [Search(reader, query, question.vectors(number, reader.head.models)) for reader in readers]
-        for number, query in enumerate(question.queries)
-    ]
-    searches = [search for group in groups for search in group]
-    gather(searches, context.settings.index_lag_seconds)
-    look_past_window(searches, request.limit)
-
-    # Only the candidates can tell who the speakers are, so the query may need embedding again.
-    again = question.learn_names(candidates_of(groups[0]))
-    # The indexes lag: only a consistent read shows what has been forgotten since.
-    wanted: dict[Search, list[str]] = {}
-    for query, group in zip(question.queries, groups, strict=True):
-        wanted |= _shortlist(query, group, request)
-    confirm(wanted, [partial(question.embed_again, groups[0])] if again else [])
-    store.overlap([partial(one.make_sure_of, request.limit, distinct=request.distinct) for one in groups[0]])
-    for search in searches[len(readers) :]:
-        search.make_sure_past_window()
-    return groups
+def _confirmed(
+    context: EngineContext, request: RecallRequest, question: Question, gathered: Sequence[Found]
+) -> list[Found]:
+    if not gathered:
+        return []
+    wanted: dict[Found, list[str]] = {}
+    for query in question.queries:
+        wanted |= _shortlist(query, [one for one in gathered if one.search.query is query], request)
+    own = len(question.spaces)
+    names = {candidate.name for candidate in candidates_of(gathered[:own])}
+    found = confirm_all(
+        wanted, embedded_again(context, question, names) if request.min_similarity is None else None
+    )
+    sure = [partial(made_sure, one, request.limit, distinct=request.distinct) for one in found[:own]]
+    # A query that is not the caller's own is worth that only where the window filled its answer.
+    others = (with_all_matching(one) if one.filled_by_window else one for one in found[own:])
+    return [*found[0].space.store.overlap(sure), *others]
 
 
 def _recall_by_vector(context: EngineContext, store: SpaceStore, request: RecallRequest) -> Recalled:
@@ -178,59 +151,45 @@ def _recall_by_vector(context: EngineContext, store: SpaceStore, request: Recall
             expected=settings.dimensions,
             given=len(vector),
         )
-    searches = []
-    for reader in store.overlap(_openers(context, store, request)):
-        head = reader.head
+    searches, warnings = [], []
+    for space in store.overlap(openers(context, store, request)):
+        head = space.head
+        searchable = "own" in head.counts if model == OWN else head.models or "unembedded" in head.counts
         if model == OWN:
             check_length(settings, head, vector, "the query")
-        elif "unembedded" in head.counts or head.models != [model]:
-            reader.warnings.append("Some memories are waiting to be embedded, and could not be compared.")
-        searchable = "own" in head.counts if model == OWN else head.models or "unembedded" in head.counts
-        if searchable and request.limit and not reader.selection.empty:
-            searches.append(Search(reader, None, {model: vector}))
+        if searchable and request.limit and not space.selection.empty:
+            searches.append(Search(space, None, {model: vector}))
+            if model != OWN and ("unembedded" in head.counts or head.models != [model]):
+                warnings.append("Some memories are waiting to be embedded, and could not be compared.")
     if not searches:
         return reply.recalled([], [], budget=request.budget)
 
-    def nearest() -> list[Candidate]:
-        return sorted(candidates_of(searches), key=lambda c: (-(c.similarity or 0.0), c.id))[: request.limit]
+    def nearest(found: Sequence[Found]) -> list[Candidate]:
+        return sorted(candidates_of(found), key=lambda c: (-(c.similarity or 0.0), c.id))[: request.limit]
 
-    def unread() -> dict[Search, list[str]]:
-        best = {candidate.key for candidate in nearest()}
+    def unread(found: Sequence[Found]) -> dict[Found, list[str]]:
+        best = [candidate.key for candidate in nearest(found)]
         return {
-            search: [c.id for c in search.candidates.values() if c.key in best and c.id not in search.records]
-            for search in searches
+            one: [id_ for space, id_ in best if space == one.space.store.name and id_ not in one.records]
+            for one in found
         }
 
-    gather(searches, settings.index_lag_seconds)
-    look_past_window(searches, request.limit)
-    confirm(unread())
-    store.overlap([partial(search.make_sure_of, request.limit) for search in searches])
-    while any((wanted := unread()).values()):
-        confirm(wanted)
-    ranked = [Ranked(c, c.similarity or 0.0, {"meaning": c.similarity or 0.0}) for c in nearest()]
+    found = confirm_all(unread(gather(searches, settings.index_lag_seconds, request.limit)))
+    found = store.overlap([partial(made_sure, one, request.limit) for one in found])
+    while any((wanted := unread(found)).values()):
+        found = confirm_all(wanted)
+    ranked = [Ranked(c, c.similarity or 0.0, {"meaning": c.similarity or 0.0}) for c in nearest(found)]
     ranked = _similar_enough(ranked, -1.0 if request.min_similarity is None else request.min_similarity)
-    return reply.recalled(ranked, searches, budget=request.budget, name_spaces=bool(request.also))
+    return reply.recalled(
+        ranked, found, budget=request.budget, name_spaces=bool(request.also), warnings=warnings
+    )
 
 
-def _reader(store: SpaceStore, request: ProfileRequest) -> SpaceReader:
-    head, own = store.head(), request.window is not None and store.name == request.space
-    window = Window(store, head, request.window or "", request.window_start) if own else None
-    return SpaceReader(store, head, Selection(request, clock.now()), window)
-
-
-def _openers(
-    context: EngineContext, store: SpaceStore, request: RecallRequest
-) -> list[Callable[[], SpaceReader]]:
-    names = dict.fromkeys([request.space, *(request.also or ())])
-    return [partial(_reader, context.space(store.tenant, name), request) for name in names]
-
-
-def _shortlist(query: Query, searches: Sequence[Search], request: RecallRequest) -> dict[Search, list[str]]:
-    chosen, neighbours = score.shortlist(query, candidates_of(searches), request.limit, request.distinct)
-    wanted = [c.key for c in chosen] + [
-        (space, turn_id(thread, position)) for space, thread, position in neighbours
-    ]
-    return {s: [id_ for space, id_ in wanted if space == s.reader.store.name] for s in searches}
+def _shortlist(query: Query, found: Sequence[Found], request: RecallRequest) -> dict[Found, list[str]]:
+    chosen, neighbours = score.shortlist(query, candidates_of(found), request.limit, request.distinct)
+    beside = [(space, turn_id(thread, place)) for space, thread, place in neighbours]
+    wanted = [c.key for c in chosen] + beside
+    return {one: [id_ for space, id_ in wanted if space == one.space.store.name] for one in found}
 
 
 def _similar_enough(ranked: list[Ranked], floor: float) -> list[Ranked]:
@@ -246,11 +205,11 @@ def _reranked(
     spec: str,
     query: Query,
     ranked: list[Ranked],
-    searches: Sequence[Search],
+    found: Sequence[Found],
     notes: list[str],
 ) -> list[Ranked]:
     top, rest = ranked[:_RERANKED], ranked[_RERANKED:]
-    records, texts = records_of(searches), []
+    records, texts = records_of(found), []
     for candidate in (hit.candidate for hit in top):
         record = records[candidate.key]
         text = flattened(record.masked_text() if context.settings.masks else record.text)

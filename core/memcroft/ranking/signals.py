@@ -33,7 +33,7 @@ def signals(query: Query, candidates: Sequence[Candidate], *, reread: bool) -> l
     """Until candidates are `reread`, an unknown cosine means a low one; then, that there is no vector."""
     readings = [query.reader.read(candidate.text) for candidate in candidates]
     around = _around(candidates)
-    named = named_speakers(query, candidates)
+    named = named_speakers(query, (candidate.name for candidate in candidates))
     name_terms = {term for found in named.values() for term in found}
     matches = _weighted_matches([t for t in query.terms if t not in name_terms] or query.terms, readings)
     words = _own_words(candidates, readings, matches, around)

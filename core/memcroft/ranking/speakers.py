@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable
 
-from memcroft.ranking.candidates import Candidate, Query
+from memcroft.ranking.candidates import Query
 from memcroft.text.words import terms
 
 
-def names_in(query: Query, candidates: Sequence[Candidate]) -> set[str]:
+def may_name(query: Query) -> bool:
+    """Whether it has a word that looks like a name."""
+    return any(word.istitle() and terms(word) for word in re.findall(r"\w{2,}", query.text[:1000]))
+
+
+def names_in(query: Query, speakers: Iterable[str | None]) -> set[str]:
     """The words of the names of the speakers that the query names, in lower case."""
-    words = {word for name in named_speakers(query, candidates) for word in name.lower().split()}
+    words = {word for name in named_speakers(query, speakers) for word in name.lower().split()}
     return {word for word in words if word in query.text.lower()}
 
 
@@ -25,11 +30,11 @@ def without(names: Collection[str], text: str) -> str:
     return nameless if terms(nameless) else text
 
 
-def named_speakers(query: Query, candidates: Sequence[Candidate]) -> dict[str, set[str]]:
+def named_speakers(query: Query, speakers: Iterable[str | None]) -> dict[str, set[str]]:
     """The speakers that the query names, with the terms that name them."""
     wanted = set(query.terms)
     named = {}
-    for name in {candidate.name for candidate in candidates if candidate.name}:
+    for name in filter(None, set(speakers)):
         parts = terms(name)
         # A first name is enough, but not the "travel" of a speaker called "Travel Agent".
         if parts and (wanted.issuperset(parts) or (parts[0] in wanted and _capitalised(name, query.text))):

@@ -5,8 +5,11 @@ import json
 import pytest
 
 from memcroft import Line
+from memcroft.api.readable import readable
+from memcroft_camel import MemcroftMemory as CamelMemory
 from memcroft_llamaindex import MemcroftMemory, memcroft_tools
 from memcroft_mcp import create_server
+from tests.support import camel_model
 from tests.support.llamaindex_llm import ask, call
 from tests.support.talk import contents, user
 
@@ -103,3 +106,35 @@ async def test_a_quote_of_an_end_users_note_ends_with_the_note_too(local_store):
     )
     local_store.client.space("ann").forget(ids=[note.id])
     assert "Kiwi" not in local_store.raw()
+
+
+async def _llamaindex_turn(options, tool):
+    await ask(MemcroftMemory(recall=False, **options), "Look it up", call("look_up"), "Ok", tools=[tool])
+    return lambda: [one.content for one in MemcroftMemory(**options).get_all() if one.role == "tool"]
+
+
+async def _camel_turn(options, tool):
+    model = camel_model.ScriptedModel(camel_model.call("look_up"), "Ok")
+    camel_model.ChatAgent("Hi", model=model, memory=CamelMemory(**options), tools=[tool]).step("Look it up")
+    return lambda: [m["content"] for m in CamelMemory(**options).get_context()[0] if m["role"] == "tool"]
+
+
+@pytest.mark.parametrize("wrapped", [str, json.dumps, lambda context: {"memories": context}])
+@pytest.mark.parametrize("turn", [_llamaindex_turn, _camel_turn])
+async def test_the_result_of_an_applications_own_tool_ends_with_its_memory(local_store, turn, wrapped):
+    ann = local_store.client.space("ann")
+    ann.remember(f"{SAID}, and she's from Tromsø", id="n")
+    result = wrapped(ann.recall("parrot").context)
+
+    def look_up():
+        """Looks the user up."""
+        return result
+
+    results = await turn({"client": local_store.client, "user_id": "ann", "timeout": 60}, look_up)
+    assert results() == [str(result)]
+    parts = [part for message in ann.history() for part in readable(message).content]
+    assert [part["type"] for part in parts[-3:]] == ["tool_call", "tool_result", "text"]
+    assert parts[-3]["id"] == parts[-2]["id"] and "Kiwi" in parts[-2]["text"]
+    ann.forget(ids=["n"])
+    assert "no longer shown" in results()[0]
+    assert "Kiwi" not in f"{results()}{list(ann.export())}{local_store.raw()}"

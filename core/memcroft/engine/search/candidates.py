@@ -1,293 +1,269 @@
-"""Gathering recall's candidates from the indexes, which lag, and confirming them with consistent reads."""
+"""Recall's second round: gathering candidates from the indexes, which lag."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
+from typing import Any
 
 from memcroft import limits
-from memcroft.engine.search.lineage import Seen
-from memcroft.engine.search.reader import SpaceReader
-from memcroft.ranking import excerpts
+from memcroft.engine.search.selection import Selection
+from memcroft.engine.search.spaces import Opened
+from memcroft.engine.search.window import Window
 from memcroft.ranking.candidates import Candidate, Query
 from memcroft.runtime import clock
-from memcroft.storage import facets, keys
+from memcroft.storage import facets, keys, memories
 from memcroft.storage.layout import Card
 from memcroft.storage.record import Record
-from memcroft.storage.vectors import Cosines
 from memcroft.table import schema
 from memcroft.table.port import MAX_TOP_K, Conditions, Match
 from memcroft.table.schema import VectorIndex
 from memcroft.text import passages, words
-from memcroft.text.defusing import without_data
 
 _BY_WORDS = 50
 # With more than this share of an index's full answer, the window may have pushed out a better hit.
 _FILLED = 0.7
 _IDENTIFIERS = 2
 _BY_IDENTIFIER = 20
+_LONG_WINDOW = (
+    "The window is too long to look past it fully, so something said before it may be missing. "
+    "Archive its older messages."
+)
+_JUST_WRITTEN = (
+    f"More than {limits.EXACT_MEMORIES:,} memories were written just now, and the index may not show them "
+    "all yet. Ask again in a few seconds."
+)
 
 # The key of the caller's own vector among a query's vectors. The others are numbers of embedders.
 OWN = -1
 Vectors = Mapping[int, Sequence[float]]
+_Answer = tuple[VectorIndex, list[Match]]
 
 
-def gather(searches: Sequence[Search], lag_seconds: float) -> None:
-    """Ask the indexes for every search, and the journal of every space, in one round of requests."""
-    readers = dict.fromkeys(search.reader for search in searches)
-    calls = [call for search in searches for call in search._lookups()]
-    calls += [call for reader in readers for call in reader.lookups(lag_seconds)]
-    searches[0].reader.store.overlap(calls)
-    for search in searches:
-        search._admit_found()
-
-
-def look_past_window(searches: Sequence[Search], limit: int) -> None:
-    """Ask again, without the caller's window, where its turns took up the index's answer."""
-    calls = [call for search in searches for call in search._lookups_past_window(limit)]
-    searches[0].reader.store.overlap(calls)
-    for search in searches:
-        search._admit_found()
-
-
-def confirm(wanted: Mapping[Search, Sequence[str]], meanwhile: Sequence[Callable[[], None]] = ()) -> None:
-    """`Search.confirm` for each search and its ids, in one round with one batch for each space."""
-    batches: dict[SpaceReader, list[str]] = {}
-    for search, ids in wanted.items():
-        batches.setdefault(search.reader, []).extend(search._unconfirmed(map(keys.ref, ids)))
-    reads: list[Callable[[], None]] = [partial(reader.read, refs) for reader, refs in batches.items()]
-    next(iter(batches)).store.overlap([*reads, *meanwhile])
-    for search, ids in wanted.items():
-        search.confirm(ids)
-
-
-def candidates_of(searches: Sequence[Search]) -> list[Candidate]:
-    return [candidate for search in searches for candidate in search.candidates.values()]
-
-
-def records_of(searches: Sequence[Search]) -> dict[tuple[str, str], Record]:
-    """By the keys of their candidates."""
-    return {
-        search.candidates[id_].key: record for search in searches for id_, record in search.records.items()
-    }
-
-
+@dataclass(frozen=True, eq=False)
 class Search:
-    """One query in one space. `candidates` may be stale: only those in `records` have been confirmed."""
+    """One query in one space."""
 
-    def __init__(
-        self, reader: SpaceReader, query: Query | None = None, vectors: Vectors | None = None
-    ) -> None:
-        self.reader, self._query, self._vectors = reader, query, vectors or {}
-        self._store, self._head, self._selection = reader.store, reader.head, reader.selection
-        self._cosines = {model: Cosines(vector) for model, vector in self._vectors.items()}
-        self.candidates: dict[str, Candidate] = {}
-        self.records: dict[str, Record] = {}
-        self._filters = self._selection.inline_filters()
-        self._found: list[tuple[VectorIndex, list[Match]]] = []
-        self._read: set[str] = set()
-        # The refs of memories that hold an identifier of the query.
-        self._exact: set[str] = set()
-        # The refs of superseded ones. Only their records can tell whether the viewer may know that they are.
-        self._doubtful: set[str] = set()
-        # Ids that a search by meaning gave, and whether it stopped at its TopK.
-        self._nearest: set[str] = set()
-        self._cut_off = False
-        self._met_window = self._filled_by_window = False
-        self._met_stale = False
-        self._past_window = False
-        # By id, the notes and facts that were passed over as superseded, each with when it was.
-        self.superseded: dict[str, tuple[Candidate, float]] = {}
+    space: Opened
+    query: Query | None
+    vectors: Vectors
 
-    def compare_with(self, vectors: Vectors) -> None:
-        """Score by other vectors than were searched with. Call it before anything is confirmed."""
-        self._cosines = {model: Cosines(vector) for model, vector in vectors.items()}
-        for candidate in self.candidates.values():
-            candidate.similarity = None
 
-    def confirm(self, ids: Iterable[str], refs: Iterable[str] = ()) -> None:
-        """Read these and all that must be read. What is gone, changed or filtered out is dropped."""
-        named = {keys.ref(id_): id_ for id_ in ids}
-        unread = self._unconfirmed([*named, *refs])
-        self._read.update(unread)
-        self.reader.read(unread)
-        gone: set[str] = set()
-        successors: list[str] = []
-        for ref in unread:
-            seen = self.reader.seen[ref]
-            if seen and self.reader.shows(seen) and (candidate := self._confirmed(seen, ref)):
-                self.candidates[candidate.id], self.records[candidate.id] = candidate, seen.record
-                successors += seen.successors
+@dataclass(frozen=True, eq=False)
+class Found:
+    """What a search has found. `candidates` may be stale: only those in `records` have been confirmed."""
+
+    search: Search
+    window: Window | None = None
+    candidates: Mapping[str, Candidate] = field(default_factory=dict)
+    records: Mapping[str, Record] = field(default_factory=dict)
+    # By id, the notes and facts that were passed over as superseded, each with when it was.
+    superseded: Mapping[str, tuple[Candidate, float]] = field(default_factory=dict)
+    # Refs that must be read whatever the indexes say, those that hold an identifier, and those read so far.
+    wanted: Sequence[str] = ()
+    exact: frozenset[str] = frozenset()
+    read: frozenset[str] = frozenset()
+    # The names on the turns that the indexes gave, with None for a turn that has none.
+    speakers: frozenset[str | None] = frozenset()
+    # Ids that a search by meaning gave, and whether it stopped at its TopK.
+    nearest: frozenset[str] = frozenset()
+    cut_off: bool = False
+    met_stale: bool = False
+    met_window: bool = False
+    filled_by_window: bool = False
+    past_window: bool = False
+    # Why the answer is incomplete.
+    warnings: Sequence[str] = ()
+
+    @property
+    def space(self) -> Opened:
+        return self.search.space
+
+    def in_window(self, tokens: bytes, seq: int | None) -> bool:
+        return self.window is not None and self.window.holds(tokens, seq)
+
+    def is_crowded_out(self, limit: int) -> bool:
+        few = self.cut_off and len(self.nearest & self.candidates.keys()) < limit
+        return few or self.filled_by_window
+
+    def wanting(self, refs: Iterable[str], warning: str = "") -> Found:
+        warnings = [*self.warnings, warning] if warning else self.warnings
+        return replace(self, wanted=[*self.wanted, *refs], warnings=warnings)
+
+
+def gather(searches: Sequence[Search], lag_seconds: float, limit: int) -> list[Found]:
+    """Ask the indexes for every search, and the journal of every space, in one round of requests."""
+    if not (spaces := list(dict.fromkeys(search.space for search in searches))):
+        return []
+    since = clock.now() - int(lag_seconds * clock.SECOND)
+    calls: dict[object, list[Callable[[], Any]]] = {}
+    for search in (one for one in searches if one.space.selection.refs is None):
+        identifiers = search.query.identifiers[:_IDENTIFIERS] if search.query else ()
+        calls["index", search] = _searches(search, search.space.selection.inline_filters())
+        calls["exact", search] = [partial(_holding, search.space, word) for word in identifiers]
+    for space in spaces:
+        lags = space.selection.refs is None and space.store.table.remote and space.head.indexed >= since
+        calls["window", space] = [space.find_window] if space.find_window else []
+        calls["journal", space] = [partial(_just_written, space, since)] if lags else []
+    answers, gathered = _together(spaces[0], calls), []
+    for search in searches:
+        exact = frozenset(chain(*answers.get(("exact", search), ())))
+        window = next(iter(answers["window", search.space]), None)
+        found = Found(
+            search, window, wanted=[*sorted(exact), *(search.space.selection.refs or ())], exact=exact
+        )
+        for written in answers["journal", search.space]:
+            found = found.wanting(*written)
+        gathered.append(_admitting(found, answers.get(("index", search), [])))
+    return _past_window(gathered, limit)
+
+
+def _past_window(gathered: Sequence[Found], limit: int) -> list[Found]:
+    """Ask again, without the caller's window, where its turns took up the index's answer."""
+    crowded = [found for found in gathered if found.met_window and found.is_crowded_out(limit)]
+    windows = {found.space: found.window for found in crowded}
+    around = {space: window.around(space.selection) for space, window in windows.items() if window}
+    calls: dict[object, list[Callable[[], Any]]] = {
+        found: [call for filters in around[found.space][0] for call in _searches(found.search, filters)]
+        for found in crowded
+    }
+    answers, widened = _together(gathered[0].space, calls), []
+    for found in gathered:
+        if found in answers:
+            afresh = replace(found, cut_off=False, filled_by_window=False, past_window=True)
+            found = _admitting(afresh, answers[found])
+        if found.space in around:
+            refs = around[found.space][1]
+            found = found.wanting(refs or (), _LONG_WINDOW if refs is None else "")
+        widened.append(found)
+    return widened
+
+
+def newest(space: Opened, kinds: Mapping[str, tuple[Selection, int]]) -> Found:
+    """In place of any search, the newest memories of each kind's selection, up to its number."""
+    lists: list[Callable[[], Any]] = [partial(_newest, space, kind, *kinds[kind]) for kind in kinds]
+    answers = _together(space, {"lists": lists, "window": [space.find_window] if space.find_window else []})
+    window = next(iter(answers["window"]), None)
+    found = Found(Search(space, None, {}), window, wanted=list(space.selection.refs or ()))
+    for listed in answers["lists"]:
+        found = found.wanting(*listed)
+    return found
+
+
+def candidates_of(found: Iterable[Found]) -> list[Candidate]:
+    return [candidate for one in found for candidate in one.candidates.values()]
+
+
+def records_of(found: Iterable[Found]) -> dict[tuple[str, str], Record]:
+    """By the keys of their candidates."""
+    return {one.candidates[id_].key: record for one in found for id_, record in one.records.items()}
+
+
+def as_candidate(space: Opened, of: Card | Record, text: str, at: int, similarity: float | None) -> Candidate:
+    said = of.id, text, of.kind, of.role, of.name, of.thread, of.position, at / clock.SECOND
+    return Candidate(*said, similarity, importance=of.importance, space=space.store.name or "")
+
+
+def _together(space: Opened, calls: Mapping[object, list[Callable[[], Any]]]) -> dict[object, list[Any]]:
+    answers = iter(space.store.overlap(list(chain(*calls.values()))))
+    return {key: list(islice(answers, len(own))) for key, own in calls.items()}
+
+
+def _searches(search: Search, filters: Conditions) -> list[Callable[[], _Answer]]:
+    """Those by meaning come first, so that a word match never stands in for the same memory's cosine."""
+    store, head = search.space.store, search.space.head
+
+    def ask(index: VectorIndex, vector: Sequence[float], conditions: Conditions, top_k: int) -> _Answer:
+        return index, store.table.search(index, head.partition.pk, vector, conditions, top_k)
+
+    calls: list[Callable[[], _Answer]] = []
+    for model, vector in search.vectors.items():
+        only = {} if model == OWN or head.models == [model] else {"model": model}
+        index = schema.OWN if model == OWN else schema.MEANING
+        calls.append(partial(ask, index, vector, {**filters, **only}, MAX_TOP_K))
+    if search.query and (by_words := words.word_query(search.query.text)):
+        calls.append(partial(ask, schema.WORDS, by_words, filters, _BY_WORDS))
+    return calls
+
+
+def _admitting(found: Found, answers: Sequence[_Answer]) -> Found:
+    space, candidates, names = found.space, dict(found.candidates), set(found.speakers)
+    nearest, doubtful = set(found.nearest), set()
+    cut_off, met_window, filled = found.cut_off, found.met_window, found.filled_by_window
+    for index, matches in answers:
+        by_meaning, in_window = index is not schema.WORDS, 0
+        is_full = len(matches) == (MAX_TOP_K if by_meaning else _BY_WORDS)
+        for item, cosine in matches:
+            tokens, card = item["tokens"], Card.read(item)
+            if card.kind == "turn":
+                names.add(card.name)
+            if card.id in candidates:
+                continue
+            if not space.selection.admits(tokens):
+                # Only a superseded memory's record can tell whether the viewer may know that it is.
+                if space.selection.may_admit(tokens):
+                    doubtful.add(keys.ref(card.id))
+            elif found.in_window(tokens, card.seq):
+                in_window += 1
             else:
-                gone.add(ref)
-                if seen:
-                    self._note_if_superseded(seen.record)
-        if not gone <= named.keys():
-            named = {keys.ref(id_): id_ for id_ in self.candidates}
-        for ref in gone & named.keys():
-            self._met_stale |= self.candidates.pop(named[ref], None) is not None
-        if successors:
-            self.confirm(successors)
+                at = facets.TIMES.unpack_from(tokens)[0]
+                candidates[card.id] = as_candidate(space, card, card.text, at, cosine if by_meaning else None)
+                if by_meaning:
+                    nearest.add(card.id)
+        cut_off |= by_meaning and is_full
+        met_window |= in_window > 0
+        if is_full and in_window > _FILLED * len(matches):
+            # The word index fills up its answer with texts that share no word.
+            filled |= by_meaning or _shares_a_word(found.search.query, card)
+    return replace(
+        found,
+        candidates=candidates,
+        wanted=[*sorted(doubtful), *found.wanted],
+        speakers=frozenset(names),
+        nearest=frozenset(nearest),
+        cut_off=cut_off,
+        met_window=met_window,
+        filled_by_window=filled,
+    )
 
-    def make_sure_of(self, limit: int, *, distinct: bool = False) -> None:
-        """Where the index's answer may have been cut short, rank the matching memories exactly instead."""
-        if self._met_stale and len(self._nearest & self.records.keys()) < limit:
-            self.confirm(list(self.candidates))
-        if self._selection.refs is not None:
-            return
-        # An approximate index loses matches under a narrow filter, and then there are few to read.
-        narrow = bool(self._filters) and not (self._cut_off or self._past_window) and self._store.table.remote
-        copies = distinct and self._is_all_copies(limit)
-        if self._is_crowded_out(limit) or copies or (narrow and self._vectors):
-            self.confirm((), self._all_matching())
 
-    def make_sure_past_window(self) -> None:
-        """The part of `make_sure_of` that a query needs which is not the caller's own."""
-        if self._filled_by_window:
-            self.confirm((), self._all_matching())
+def _shares_a_word(query: Query | None, card: Card) -> bool:
+    return query is not None and bool(query.reader.read(passages.as_spoken(card.text, card.name)).matches)
 
-    def _is_crowded_out(self, limit: int) -> bool:
-        few = self._cut_off and len(self._nearest & self.candidates.keys()) < limit
-        return few or self._filled_by_window
 
-    def _is_all_copies(self, limit: int) -> bool:
-        """Whether repeats, which make one hit, filled the answer. Those of a stock message tell nothing."""
-        texts = {self.candidates[id_].text for id_ in self._nearest & self.candidates.keys()}
-        stock = self._query is not None and self._query.text in texts
-        return self._cut_off and len(texts) < min(limit, MAX_TOP_K // 10) and not stock
+def _holding(space: Opened, identifier: str) -> list[str]:
+    selection = space.selection
+    rows = selection.listed(space.store, space.head, facets.identifier(identifier), None, False, 200)
+    possible = [row for row in islice(rows, 200) if selection.may_admit(row.tokens)]
+    possible.sort(key=lambda row: not selection.admits(row.tokens))
+    return [row.ref for row in possible[:_BY_IDENTIFIER]]
 
-    def _all_matching(self) -> list[str]:
-        rows = list(islice(self._selection.rows(self._store, self._head, page=5000), limits.EXACT_ROWS + 1))
-        known = self._read | {keys.ref(memory_id) for memory_id in self._nearest}
-        # What is superseded is so for every viewer, unless there is something that one cannot see.
-        private = any(self._selection.hides(row.tokens) for row in rows)
-        admits = self._selection.may_admit if private else self._selection.admits
-        refs = [row.ref for row in rows if admits(row.tokens) and row.ref not in known]
-        if len(rows) > limits.EXACT_ROWS or len(refs) > limits.EXACT_MEMORIES:
-            self.reader.warnings.append(
-                "More memories match the filter than can be ranked exactly, so older ones may be missing. "
-                "Narrow the filter, or ask for fewer hits."
+
+def _just_written(space: Opened, since: int) -> tuple[list[str], str]:
+    refs: dict[str, None] = {}
+    for entry in memories.journal_since(space.store, space.head, since):
+        refs.update(dict.fromkeys(memories.journal_refs(entry)))
+        if len(refs) > limits.EXACT_MEMORIES:
+            return list(islice(refs, limits.EXACT_MEMORIES)), _JUST_WRITTEN
+    return list(refs), ""
+
+
+def _newest(space: Opened, kind: str, selection: Selection, most: int) -> tuple[list[str], str]:
+    refs: list[str] = []
+    superseded, warning = [], ""
+    for scanned, row in enumerate(selection.rows(space.store, space.head, page=most)):
+        if scanned == limits.EXACT_ROWS:
+            warning = (
+                f"Only the newest {limits.EXACT_ROWS:,} {kind}s were looked at. "
+                "Narrow the filter by scope, session, category or time."
             )
-        return refs[: limits.EXACT_MEMORIES]
-
-    def _unconfirmed(self, refs: Iterable[str]) -> list[str]:
-        every = dict.fromkeys([*refs, *sorted(self._exact | self._doubtful), *self.reader.wanted])
-        return [ref for ref in every if ref not in self._read]
-
-    def _lookups(self) -> list[Callable[[], None]]:
-        if self._selection.refs is not None:
-            return []
-        identifiers = self._query.identifiers[:_IDENTIFIERS] if self._query else []
-        return [*self._searches(self._filters), *(partial(self._look_up, word) for word in identifiers)]
-
-    def _lookups_past_window(self, limit: int) -> list[Callable[[], None]]:
-        if not (self._met_window and self._is_crowded_out(limit)):
-            return []
-        self._cut_off, self._filled_by_window, self._past_window = False, False, True
-        return [call for filters in self.reader.beside_window for call in self._searches(filters)]
-
-    def _searches(self, filters: Conditions) -> list[Callable[[], None]]:
-        calls: list[Callable[[], None]] = [
-            partial(self._search_by_meaning, model, filters) for model in self._vectors
-        ]
-        if self._query and (by_words := words.word_query(self._query.text)):
-            calls.append(partial(self._search, schema.WORDS, by_words, filters, _BY_WORDS))
-        return calls
-
-    def _admit_found(self) -> None:
-        # A word match must not stand in for the same memory's cosine, whichever search answered first.
-        found, self._found = self._found, []
-        for index, matches in sorted(found, key=lambda one: one[0] is schema.WORDS):
-            by_meaning = index is not schema.WORDS
-            is_full = len(matches) == (MAX_TOP_K if by_meaning else _BY_WORDS)
-            self._cut_off |= by_meaning and is_full
-            in_window = 0
-            for item, cosine in matches:
-                tokens, card = item["tokens"], Card.read(item)
-                if card.kind == "turn":
-                    self.reader.lineage.speakers.add(card.name)
-                if card.id in self.candidates:
-                    continue
-                if not self._selection.admits(tokens):
-                    if self._selection.may_admit(tokens):
-                        self._doubtful.add(keys.ref(card.id))
-                elif self.reader.in_window(tokens, card.seq):
-                    in_window += 1
-                else:
-                    at = facets.TIMES.unpack_from(tokens)[0]
-                    self.candidates[card.id] = self._candidate(
-                        card, card.text, at, cosine if by_meaning else None
-                    )
-                    if by_meaning:
-                        self._nearest.add(card.id)
-            self._met_window |= in_window > 0
-            if is_full and in_window > _FILLED * len(matches):
-                # The word index fills up its answer with texts that share no word.
-                self._filled_by_window |= by_meaning or self._shares_a_word(card)
-
-    def _shares_a_word(self, card: Card) -> bool:
-        spoken = passages.as_spoken(card.text, card.name)
-        return self._query is not None and bool(self._query.reader.read(spoken).matches)
-
-    def _note_if_superseded(self, record: Record) -> None:
-        if self._selection.may_admit(record.tokens) and not self._selection.admits(record.tokens):
-            until = (record.superseded_at or 0) / clock.SECOND
-            self.superseded[record.id] = self._candidate(record, record.text, 0, None), until
-
-    def _search_by_meaning(self, model: int, filters: Conditions) -> None:
-        if model == OWN:
-            self._search(schema.OWN, self._vectors[model], filters, MAX_TOP_K)
-        else:
-            only = {"model": model} if self._head.models != [model] else {}
-            self._search(schema.MEANING, self._vectors[model], {**filters, **only}, MAX_TOP_K)
-
-    def _search(
-        self, index: VectorIndex, vector: Sequence[float], conditions: Conditions, top_k: int
-    ) -> None:
-        self._found.append(
-            (index, self._store.table.search(index, self._head.partition.pk, vector, conditions, top_k))
-        )
-
-    def _look_up(self, identifier: str) -> None:
-        rows = self._selection.listed(
-            self._store, self._head, facets.identifier(identifier), None, False, 200
-        )
-        possible = [row for row in islice(rows, 200) if self._selection.may_admit(row.tokens)]
-        possible.sort(key=lambda row: not self._selection.admits(row.tokens))
-        self._exact.update([row.ref for row in possible[:_BY_IDENTIFIER]])
-
-    def _confirmed(self, seen: Seen, ref: str) -> Candidate | None:
-        record = seen.record
-        passage, text, similarity = self._best_passage(record)
-        if self._query is None and self._vectors:
-            if similarity is None:
-                return None
-        elif not record.passages:
-            return None
-        candidate = self._candidate(record, text, record.at, similarity)
-        candidate.scope = record.scope
-        candidate.utc_offset = record.utc_offset * 60
-        if record.meaning and record.model == self.reader.calibrated_model:
-            candidate.vector = record.piece_vectors()[passage]
-        candidate.passage = text if record.passages > 1 and self._query else ""
-        candidate.exact = ref in self._exact
-        candidate.sources = tuple(record.sources)
-        candidate.outdated = record.superseded_facts(self._selection.as_of) > 0
-        candidate.superseded, candidate.successors = self._selection.has_ended(record), seen.successors
-        return candidate
-
-    def _best_passage(self, record: Record) -> tuple[int, str, float | None]:
-        if OWN in self._cosines:
-            return 0, "", self._cosines[OWN].to(record.own) if record.own else None
-        measure = None if record.model is None else self._cosines.get(record.model)
-        cosines = list(map(measure.to, record.piece_vectors())) if measure else []
-        if record.passages <= 1 or not self._query:
-            return 0, record.text, max(cosines, default=None)
-        pieces = list(map(without_data, record.pieces()))
-        best = excerpts.best_passage(self._query, pieces, cosines)
-        return best, pieces[best], max(cosines, default=None)
-
-    def _candidate(self, of: Card | Record, text: str, at: int, similarity: float | None) -> Candidate:
-        said = of.id, text, of.kind, of.role, of.name, of.thread, of.position, at / clock.SECOND
-        return Candidate(*said, similarity, importance=of.importance, space=self._store.name or "")
+            break
+        if selection.admits(row.tokens):
+            refs.append(row.ref)
+        elif selection.hides_some and selection.may_admit(row.tokens):
+            superseded.append(row.ref)
+        if len(refs) == most:
+            break
+    return [*refs, *superseded[:most]], warning

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from functools import cache
 
-from memcroft.engine.search.candidates import Search, candidates_of, records_of
+from memcroft.engine.search.candidates import Found, candidates_of, records_of
 from memcroft.ranking import duplicates, score, updates
 from memcroft.ranking.calibration import Calibration
 from memcroft.ranking.candidates import Query, Ranked
@@ -28,7 +28,7 @@ def likeness_by(calibration: Calibration | None, query: str = "") -> Likeness:
     return Likeness(calibration, cosine, query)
 
 
-def confirmed_hits(query: Query, searches: Sequence[Search], likeness: Likeness) -> list[Ranked]:
+def confirmed_hits(query: Query, searches: Sequence[Found], likeness: Likeness) -> list[Ranked]:
     """Best first. The candidates that were not confirmed only lend their evidence."""
     confirmed = records_of(searches)
     candidates = candidates_of(searches)

@@ -46,19 +46,23 @@ class Lineage:
         self._store, self._head, self._selection = store, head, selection
         self._stored: dict[str, Record | None] = {}
         self._lacking: dict[str, None] = {}
+        self._read: dict[str, Seen | None] = {}
         # The names on the turns that have been met, with None for a turn that has none.
-        self.speakers: set[str | None] = set()
+        self._speakers: set[str | None] = set()
 
-    def read(self, refs: Iterable[str]) -> dict[str, Seen | None]:
+    def read(self, refs: Iterable[str], speakers: Iterable[str | None] = ()) -> dict[str, Seen | None]:
         """By ref. One batch, and then another for as long as a link leads to something unread."""
         refs = list(refs)
+        self._speakers.update(speakers)
+        new = [ref for ref in refs if ref not in self._read]
         while True:
-            seen = {ref: self._seen(record) if (record := self._by_ref(ref)) else None for ref in refs}
+            seen = {ref: self._seen(record) if (record := self._by_ref(ref)) else None for ref in new}
             if not self._lacking:
-                return seen
+                self._read |= seen
+                return {ref: self._read[ref] for ref in refs}
             found = self._store.records(self._head, self._lacking)
             self._stored.update((ref, found.get(ref)) for ref in self._lacking)
-            self.speakers.update(record.name for record in found.values() if record.kind == "turn")
+            self._speakers.update(record.name for record in found.values() if record.kind == "turn")
             self._lacking.clear()
 
     def _by_ref(self, ref: str) -> Record | None:
@@ -73,7 +77,7 @@ class Lineage:
         if not self._selection.may_admit(record.tokens):
             return Seen(record)
         record = self._as_known(record)
-        if record.kind == "fact" and self.speakers != {None}:
+        if record.kind == "fact" and self._speakers != {None}:
             record = replace(record, name=speaker_of(record, self._by_id))
         if not record.superseded_facts(None):
             return Seen(record)

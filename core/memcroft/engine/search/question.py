@@ -1,115 +1,139 @@
-"""One recall's queries and their vectors: the message itself, and the message in its conversation."""
+"""Recall's first round: the spaces' heads, and the queries with their vectors."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import replace
-from weakref import WeakKeyDictionary
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from typing import Any
 
 from memcroft import limits
+from memcroft.api.requests import RecallRequest
 from memcroft.engine.context import EngineContext
 from memcroft.engine.search import calibrator
 from memcroft.engine.search.candidates import Search, Vectors
+from memcroft.engine.search.spaces import Opened
 from memcroft.errors import ConfigurationError, UnavailableError
 from memcroft.ranking import speakers
 from memcroft.ranking.calibration import Calibration, dot
-from memcroft.ranking.candidates import Candidate, Query
+from memcroft.ranking.candidates import Query
 from memcroft.runtime import deadline
+from memcroft.storage.reads import SpaceStore
 
 _EMBED_SECONDS = 8
-_MOST_HINTS = 100_000
-
-# Hashes of a space and a word that an earlier recall found to be a speaker's name there. A hint saves an
-# embedding and improves the search. It is checked against the candidates each time.
-_hints: WeakKeyDictionary[EngineContext, set[int]] = WeakKeyDictionary()
 
 
+@dataclass(frozen=True)
 class Question:
-    def __init__(
-        self,
-        context: EngineContext,
-        space: str,
-        queries: Sequence[Query],
-        last_exchange: str,
-        *,
-        drop_names: bool,
-        by_words: bool,
-    ) -> None:
-        self._context, self.model = context, context.settings.model
-        self.queries = list(queries)
-        self._space, self._hints = space, _hints.setdefault(context, set())
-        self._drop_names, self._by_words = drop_names, by_words
-        self._earlier = [last_exchange] if last_exchange and not queries[0].in_context else []
-        words = (
-            re.findall(r"\w+", queries[0].text[: limits.EMBEDDED_QUERY_CHARS].lower()) if drop_names else []
-        )
-        self._names = {word for word in words if hash((space, word)) in self._hints}
-        # By the number of their embedder, a vector for each query, then one for the last exchange.
-        self._vectors: dict[int, list[list[float]]] = {}
-        self._loaded: Calibration | None = None
-        # None unless the current embedder is calibrated, understands text, and made all that is searched.
-        self.calibration: Calibration | None = None
-        self.warnings: list[str] = []
+    """The message itself, and the message in its conversation."""
 
-    def embed(self, model: int) -> None:
-        if self._by_words:
-            return
-        try:
-            texts = [self._first_text(), *(query.text for query in self.queries[1:]), *self._earlier]
-            self._vectors[model] = self._embedded(texts, model)
-        except (UnavailableError, ConfigurationError) as error:
-            self.warnings.append(f"The query could not be embedded, so only its words were matched. {error}")
+    queries: list[Query]
+    # Those that may hold a hit.
+    spaces: list[Opened] = field(default_factory=list)
+    # By the number of their embedder, a vector for each query.
+    vectors: dict[int, list[list[float]]] = field(default_factory=dict)
+    # The first query as it was embedded, without the names of speakers.
+    embedded: str = ""
+    # None unless the current embedder is calibrated, understands text, and made all that is searched.
+    calibration: Calibration | None = None
+    warnings: Sequence[str] = ()
 
-    def load_calibration(self) -> None:
-        self._loaded = calibrator.load(self._context, self.model)
+    def searches(self) -> list[Search]:
+        """Each query in each space, the first query's first."""
+        return [
+            Search(space, query, {m: found[n] for m, found in self.vectors.items() if m in space.head.models})
+            for n, query in enumerate(self.queries)
+            for space in self.spaces
+        ]
 
-    def prepare_for(self, models: set[int]) -> None:
-        """Given the embedders of the memories to search, which is nearly always just the current one."""
-        for model in models - {self.model}:
-            self.embed(model)
-        if self.model not in self._vectors or models - {self.model}:
-            return
-        calibration = self._loaded or calibrator.calibrate(self._context, self.model)
+
+def openers(context: EngineContext, store: SpaceStore, request: RecallRequest) -> list[Callable[[], Opened]]:
+    names = dict.fromkeys([request.space, *(request.also or ())])
+    stores = (context.space(store.tenant, name) for name in names)
+    return [partial(Opened.of, one, request, context.settings.model) for one in stores]
+
+
+def prepare(
+    context: EngineContext,
+    store: SpaceStore,
+    request: RecallRequest,
+    queries: list[Query],
+    last_exchange: str,
+    *,
+    by_words: bool,
+) -> Question:
+    model, first, drops_names = context.settings.model, queries[0], request.min_similarity is None
+    others = [query.text for query in queries[1:]]
+    if last_exchange and not first.in_context:
+        others.append(last_exchange)
+
+    @cache
+    def embed(text: str, model: int) -> list[list[float]] | str:
+        return _embedded(context, [text, *others], model)
+
+    calls: list[Callable[[], Any]] = [partial(calibrator.load, context, model)]
+    # Only the heads tell whether a word is a speaker's name, so a query that may hold one waits for them.
+    if not (by_words or (drops_names and speakers.may_name(first))):
+        calls.append(partial(embed, _without((), first), model))
+    heads = openers(context, store, request)
+    answers: list[Any] = store.overlap([*heads, *calls])
+    spaces = [s for s in answers[: len(heads)] if request.limit and s.head.total() and not s.selection.empty]
+    if not spaces:
+        return Question(queries)
+    warnings = []
+    if any("unembedded" in space.head.counts for space in spaces):
+        warnings.append("Some memories are waiting to be embedded, and were matched by their words alone.")
+    if by_words:
+        return Question(queries, spaces, warnings=warnings)
+
+    models = {model, *(number for space in spaces for number in space.head.models)}
+    text = _without([name for space in spaces for name in space.head.speakers] if drops_names else (), first)
+    results = {number: embed(text, number) for number in sorted(models)}
+    vectors = {number: found for number, found in results.items() if not isinstance(found, str)}
+    warnings += [failure for failure in results.values() if isinstance(failure, str)]
+    if model in vectors and models == {model}:
+        calibration = answers[len(heads)] or calibrator.calibrate(context, model)
         if calibration and calibration.understands:
-            self.calibration, vectors = calibration, self._vectors[self.model]
-            self.queries = [
-                replace(query, kinds=calibration.kinds_of(vector))
-                if calibration.reads(query.text)
-                else replace(query, unread=True)
-                for query, vector in zip(self.queries, vectors, strict=False)
-            ]
-            continuity = calibration.scaled_between(dot(vectors[0], vectors[-1]))
-            self.queries[0] = replace(self.queries[0], continuity=continuity)
+            queries = _read(queries, vectors[model], calibration)
+            return Question(queries, spaces, vectors, text, calibration, warnings)
+    return Question(queries, spaces, vectors, text, None, warnings)
 
-    def learn_names(self, candidates: Sequence[Candidate]) -> bool:
-        """Whether the first query must be embedded again, now that the speakers in it are known."""
-        if not (self._drop_names and self.calibration):
-            return False
-        embedded, names = self._first_text(), speakers.names_in(self.queries[0], candidates)
-        if len(self._hints) > _MOST_HINTS:
-            self._hints.clear()
-        self._hints.difference_update([hash((self._space, word)) for word in self._names - names])
-        self._hints.update([hash((self._space, word)) for word in names])
-        self._names = names
-        return self._first_text() != embedded
 
-    def embed_again(self, searches: Sequence[Search]) -> None:
+def embedded_again(
+    context: EngineContext, question: Question, names: Collection[str | None]
+) -> Callable[[], Vectors] | None:
+    """A call for the first query's vector, if the candidates have other speakers than the heads told of."""
+    text, model = _without(names, question.queries[0]), context.settings.model
+    if not question.calibration or text == question.embedded:
+        return None
+
+    def embed() -> Vectors:
         # If this fails, the first vector still serves.
-        with suppress(UnavailableError, ConfigurationError):
-            (vector,) = self._embedded([self._first_text()], self.model)
-            for search in searches:
-                search.compare_with({self.model: vector})
+        found = _embedded(context, [text], model)
+        return {model: (question.vectors[model] if isinstance(found, str) else found)[0]}
 
-    def vectors(self, number: int, models: Sequence[int]) -> Vectors:
-        return {model: found[number] for model, found in self._vectors.items() if model in models}
+    return embed
 
-    def _first_text(self) -> str:
-        return speakers.without(self._names, self.queries[0].text[: limits.EMBEDDED_QUERY_CHARS])
 
-    def _embedded(self, texts: Sequence[str], model: int) -> list[list[float]]:
+def _without(names: Collection[str | None], query: Query) -> str:
+    return speakers.without(speakers.names_in(query, names), query.text[: limits.EMBEDDED_QUERY_CHARS])
+
+
+def _embedded(context: EngineContext, texts: Sequence[str], model: int) -> list[list[float]] | str:
+    """Their vectors, or a warning."""
+    try:
         with deadline.within(min(_EMBED_SECONDS, deadline.remaining() / 2)):
-            return self._context.embed(
-                [text[: limits.EMBEDDED_QUERY_CHARS] for text in texts], "query", model
-            )
+            return context.embed([text[: limits.EMBEDDED_QUERY_CHARS] for text in texts], "query", model)
+    except (UnavailableError, ConfigurationError) as error:
+        return f"The query could not be embedded, so only its words were matched. {error}"
+
+
+def _read(queries: Sequence[Query], vectors: list[list[float]], calibration: Calibration) -> list[Query]:
+    """With what their vectors tell of them. The last vector may be that of the last exchange."""
+    first, *rest = (
+        replace(query, kinds=calibration.kinds_of(vector))
+        if calibration.reads(query.text)
+        else replace(query, unread=True)
+        for query, vector in zip(queries, vectors, strict=False)
+    )
+    return [replace(first, continuity=calibration.scaled_between(dot(vectors[0], vectors[-1]))), *rest]

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from memcroft.engine.search.candidates import Search, gather
-from memcroft.engine.search.reader import SpaceReader
+from memcroft.engine.search.confirming import confirm
+from memcroft.engine.search.lineage import Lineage
 from memcroft.engine.search.selection import Selection
+from memcroft.engine.search.spaces import Opened
 from memcroft.ranking.candidates import Query
 from memcroft.runtime import clock
 from memcroft.storage import vectors
@@ -18,17 +20,16 @@ def nearest_facts(
     """The current facts of the turn's own scope and speaker that are nearest to it, nearest first."""
     by_meaning = {} if turn.model is None else {turn.model: vectors.expand(turn.piece_vectors()[0])}
     query = None if by_meaning and head.models == [turn.model] else Query.parse(turn.text[:1000], 0)
-    search = Search(
-        SpaceReader(store, head, Selection.current_facts(turn.scope, clock.now())), query, by_meaning
-    )
+    selection = Selection.current_facts(turn.scope, clock.now())
+    space = Opened(store, head, selection, Lineage(store, head, selection))
 
     def is_rival(fact: Record) -> bool:
         """One that is filed elsewhere is about something else, and must be neither shown nor superseded."""
         return (fact.scope, fact.name) == (turn.scope, turn.name)
 
-    gather([search], lag_seconds)
-    search.confirm(list(search.candidates)[: 2 * count])
-    if not all(map(is_rival, search.records.values())):
-        search.confirm(list(search.candidates))
-    ranked = sorted(search.records.values(), key=lambda fact: -(search.candidates[fact.id].similarity or 1.0))
+    [found] = gather([Search(space, query, by_meaning)], lag_seconds, count)
+    found = confirm(found, list(found.candidates)[: 2 * count])
+    if not all(map(is_rival, found.records.values())):
+        found = confirm(found, found.candidates)
+    ranked = sorted(found.records.values(), key=lambda fact: -(found.candidates[fact.id].similarity or 1.0))
     return list(filter(is_rival, ranked))[:count]

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from memcroft import limits
 from memcroft.api.sizes import bounded
 from memcroft.engine.search import fitting
-from memcroft.engine.search.candidates import Search, records_of
+from memcroft.engine.search.candidates import Found, records_of
 from memcroft.model import Hit, Recalled
 from memcroft.ranking import score
 from memcroft.ranking.candidates import Query, Ranked
@@ -20,7 +20,7 @@ def not_needed() -> Recalled:
 
 def recalled(
     ranked: Sequence[Ranked],
-    searches: Sequence[Search],
+    searches: Sequence[Found],
     *,
     budget: int,
     query: Query | None = None,
@@ -30,8 +30,8 @@ def recalled(
 ) -> Recalled:
     """`warnings` say why the answer is incomplete, and `notes` what to know although it is not."""
     records = records_of(searches)
-    stores = {search.reader.store.name: search.reader.store for search in searches}
-    gaps = list(dict.fromkeys([*(gap for search in searches for gap in search.reader.warnings), *warnings]))
+    stores = {search.space.store.name: search.space.store for search in searches}
+    gaps = list(dict.fromkeys([*(gap for search in searches for gap in search.warnings), *warnings]))
     memories = bounded(
         (stores[hit.candidate.space].public(records[hit.candidate.key]) for hit in ranked), as_hits=True
     )

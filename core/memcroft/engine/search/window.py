@@ -19,16 +19,18 @@ _FEW = 50
 class Window:
     """A session's messages from `start`, or else its active window."""
 
-    def __init__(self, store: SpaceStore, head: Head, session: str, start: int | None) -> None:
+    def __init__(self, store: SpaceStore, head: Head, session: str, start: int) -> None:
         self._store, self._head, self._ref, self._start = store, head, hashed(session), start
         self._token = facets.token("session", session)
 
-    def find(self) -> None:
-        if self._start is None:
-            self._start = read_session(self._store, self._head, self._ref).archived + 1
+    @classmethod
+    def find(cls, store: SpaceStore, head: Head, session: str, start: int | None) -> Window:
+        if start is None:
+            start = read_session(store, head, hashed(session)).archived + 1
+        return cls(store, head, session, start)
 
     def holds(self, tokens: bytes, seq: int | None) -> bool:
-        return seq is not None and seq >= (self._start or 0) and self._token in tokens
+        return seq is not None and seq >= self._start and self._token in tokens
 
     def around(self, selection: Selection) -> tuple[list[Conditions], list[str] | None]:
         """Searches, and refs to read, that cover all but the window. None for too many refs."""
@@ -36,7 +38,7 @@ class Window:
         searches: list[Conditions] = (
             [] if "session" in filters else [{**filters, "session": OtherThan(session)}]
         )
-        if (self._start or 0) <= 1 or filters.get("session", session) != session:
+        if self._start <= 1 or filters.get("session", session) != session:
             return searches, []
         head = read_session(self._store, self._head, self._ref)
         position, began = self._first_turn() or (head.turns + 1, facets.NEVER)
@@ -52,7 +54,7 @@ class Window:
     def _first_turn(self) -> tuple[int, int] | None:
         """The position and the time of the window's first turn."""
         prefix = self._head.partition.messages(self._ref)
-        low = self._head.partition.message(self._ref, self._start or 0).sk.removeprefix(prefix.sk)
+        low = self._head.partition.message(self._ref, self._start).sk.removeprefix(prefix.sk)
         messages = map(StoredMessage.of, walk(self._store.table, prefix, low=low, page=4))
         return next(((int(one.turn.rpartition("-")[2]), one.at) for one in messages if one.turn), None)
 
