@@ -9,19 +9,31 @@ from urllib.parse import urlencode
 
 from playwright.sync_api import expect, sync_playwright
 
+from tests.support.tools import installing
+
 NAMES = ("chromium", "chromium-browser", "google-chrome")
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
 expect.set_options(timeout=20_000)
 
 
+@installing("chromium")
 def _executable():
     """None stands for Playwright's own build."""
     if found := next(filter(None, map(shutil.which, NAMES)), None):
         return found
     if shutil.which("apt-get") and os.geteuid() == 0:
         subprocess.run(["apt-get", "update", "-qq"], check=True)
-        subprocess.run(["apt-get", "install", "-y", "-qq", "chromium"], check=True, stdout=subprocess.DEVNULL)
+        install = [
+            "apt-get",
+            "install",
+            "-y",
+            "-qq",
+            "--no-install-recommends",
+            "chromium",
+            "fonts-liberation",
+        ]
+        subprocess.run(install, check=True, stdout=subprocess.DEVNULL)
         return shutil.which("chromium")
     subprocess.run([sys.executable, "-m", "playwright", "install", "chromium"], check=True)
     return None

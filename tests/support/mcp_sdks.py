@@ -10,18 +10,20 @@ import sys
 from contextlib import asynccontextmanager
 from importlib.util import find_spec
 
-from tests.support.agents import ROOT, run_python
+from tests.support.agents import run_python
+from tests.support.tools import TOOLS, installing
 
 SECOND = "2.4.1"
 
 
+@installing("mcp")
 def python_path(major):
     """The PYTHONPATH under which `import mcp` gives that version."""
     if major == 1:
         return ""
     from tests.support.installs import uv
 
-    folder = ROOT / ".tools" / f"mcp-{SECOND}-{sys.implementation.cache_tag}"
+    folder = TOOLS / f"mcp-{SECOND}-{sys.implementation.cache_tag}"
     if not (folder / "mcp").exists():
         uv(
             "pip",

@@ -4,14 +4,15 @@ import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
-TOOLS = Path(__file__).parents[2] / ".tools"
+from tests.support.tools import TOOLS, installing
+
 # Later releases are due to drop Node 20.
 CDK_VERSION = "2.1149.0"
 _OLDEST_NODE = 20
 
 
+@installing("node")
 def put_node_on_path():
     """Every import of aws_cdk starts Node."""
     if _usable():
@@ -29,6 +30,7 @@ def cdk_command():
     return ["node", str(modules / "aws-cdk" / "bin" / "cdk")]
 
 
+@installing("npm")
 def node_modules(name, versions):
     """A folder that holds these packages."""
     put_node_on_path()
