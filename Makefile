@@ -11,12 +11,12 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: .venv/demo.stamp
 	@$(BIN)/memcroft demo
 
-# The type check takes one core for two minutes, and many tests wait on a process, so they overlap.
+# Many tests wait on a process or an install, so the type check and three workers share two cores.
 test: install
 	@$(MAKE) --no-print-directory -j 2 lint pytest
 
 pytest: install
-	$(BIN)/pytest -n 3 --dist loadfile -q
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder -q
 
 install: .venv/all.stamp
 

@@ -42,11 +42,38 @@ OFFLINE = {
 }
 
 
+# Workers take files in this order, then the rest. A long file that starts late leaves a core idle at the end.
+LONGEST = [
+    "infra/test_deployed.py",
+    "lambdas/test_console.py",
+    "core/test_fault_sweep.py",
+    "release/test_wheel.py",
+    "core/test_interleaving.py",
+    "infra/test_template.py",
+    "release/test_stored_formats.py",
+    "release/test_docs.py",
+    "infra/test_bundle.py",
+    "lambdas/test_typescript.py",
+]
+
+
+def _memory_disk():
+    """A roomy one spares SQLite its waits for the disk. Setting TMPDIR opts out."""
+    folder = "/dev/shm"
+    if "TMPDIR" in os.environ or not os.access(folder, os.W_OK):
+        return None
+    runs_programs = not os.statvfs(folder).f_flag & os.ST_NOEXEC
+    return folder if runs_programs and shutil.disk_usage(folder).free > 8 * 2**30 else None
+
+
 def _go_offline():
     for name in list(os.environ):
         if name.startswith(("MEMCROFT_", "AWS_", "OPENAI_")):
             del os.environ[name]
-    data = Path(tempfile.mkdtemp(prefix="memcroft-tests-"))
+    in_memory = _memory_disk()
+    data = Path(tempfile.mkdtemp(prefix="memcroft-tests-", dir=in_memory))
+    if in_memory:
+        tempfile.tempdir = os.environ["TMPDIR"] = str(data)
     atexit.register(shutil.rmtree, data, ignore_errors=True)
     os.environ.update(OFFLINE, XDG_DATA_HOME=str(data), CREWAI_STORAGE_DIR=str(data / "crewai"))
 
@@ -59,6 +86,11 @@ gc.set_threshold(50_000, 10, 10)
 inspect.modulesbyfile.update(dict.fromkeys(["<string>", "<frozen runpy>"], ""))
 
 pytest_plugins = ["tests.support.stores"]
+
+
+def pytest_collection_modifyitems(items):
+    places = {Path(__file__).parent / name: place for place, name in enumerate(LONGEST)}
+    items.sort(key=lambda item: places.get(item.path, len(places)))
 
 
 def pytest_collection_finish():

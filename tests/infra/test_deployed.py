@@ -53,7 +53,8 @@ def key(stack):
 
 def post(stack, name, body, token=None):
     headers = {"Authorization": f"Bearer {token}"} if token else {}
-    return httpx.post(f"{stack.url}/v1/{name}", json=body, headers=headers, timeout=60)
+    # The address is plain HTTP, and loading the certificates for each of 400 calls takes seconds.
+    return httpx.post(f"{stack.url}/v1/{name}", json=body, headers=headers, timeout=60, verify=False)
 
 
 def signed_ping(stack, path):
