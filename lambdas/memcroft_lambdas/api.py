@@ -24,8 +24,8 @@ _PLAIN_CHARACTERS = 400_000
 
 def handler(event: dict[str, Any], context: Any) -> dict[str, Any]:
     with usage.metered() as meter:
-        reply = _routes.answer(event, context)
-    if not reply["isBase64Encoded"] and len(reply["body"] or "") > _PLAIN_CHARACTERS:
+        reply = _routes.answer(event)
+    if len(reply["body"]) > _PLAIN_CHARACTERS:
         reply.update(body=base64.b64encode(reply["body"].encode()).decode(), isBase64Encoded=True)
     publish({"Throttles": int(reply["statusCode"] == 429), **tokens(meter.totals())})
     return reply

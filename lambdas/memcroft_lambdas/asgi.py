@@ -5,13 +5,11 @@ from __future__ import annotations
 import asyncio
 import base64
 import logging
-import threading
 from collections.abc import Awaitable, Callable, Collection, MutableMapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import uvicorn
-from aws_lambda_powertools.event_handler import Response
 
 from memcroft.engine.access import DEFAULT_TENANT, Keys
 from memcroft.engine.dispatch import Engine
@@ -20,7 +18,7 @@ from memcroft.limits import REQUEST_BYTES
 from memcroft.worker.thread import Background
 from memcroft_lambdas.browsers import is_loopback, refusal
 from memcroft_lambdas.credentials import Identify, by_key
-from memcroft_lambdas.problems import problem
+from memcroft_lambdas.replies import Response, problem
 from memcroft_lambdas.routes import Backend, Routes
 
 Message = MutableMapping[str, Any]
@@ -45,32 +43,23 @@ def asgi_app(
 def routed(backend: Backend, identify: Callable[[bool], Identify], hosts: Collection[str] | None) -> App:
     """`identify` gives the check for callers beyond loopback (True), and for those on it."""
     pool = ThreadPoolExecutor(_THREADS, "memcroft-serve")
-    own = threading.local()
-
-    def answer(event: dict[str, Any], remote: bool) -> dict[str, Any]:
-        if not hasattr(own, "routes"):
-            own.routes = {far: Routes(backend, identify(far)) for far in (True, False)}
-        routes: Routes = own.routes[remote]
-        return routes.answer(event)
+    routes = {remote: Routes(backend, identify(remote)) for remote in (True, False)}
 
     async def app(scope: Message, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return None
         headers = _headers(scope)
-        refused = refusal(scope["method"], headers, hosts)
-        if refused:
-            return await _send(send, _reply(refused))
+        if refused := refusal(scope["method"], headers, hosts):
+            return await _send(send, refused)
         try:
             body = await _read(receive, headers)
         except TooLargeError as error:
-            return await _send(send, _reply(problem(error)))
+            return await _send(send, problem(error))
         if body is None:
             return None
-        remote = not is_loopback((scope.get("client") or [""])[0])
+        answer = routes[not is_loopback((scope.get("client") or [""])[0])].answer
         event = _event(scope, headers, body)
-        return await _send(
-            send, await asyncio.get_running_loop().run_in_executor(pool, answer, event, remote)
-        )
+        return await _send(send, await asyncio.get_running_loop().run_in_executor(pool, answer, event))
 
     return app
 
@@ -134,14 +123,9 @@ def _event(scope: Message, headers: dict[str, str], body: bytearray) -> dict[str
     }
 
 
-def _reply(response: Response[str]) -> dict[str, Any]:
-    return {"statusCode": response.status_code, "headers": response.headers, "body": response.body}
-
-
-async def _send(send: Send, reply: dict[str, Any]) -> None:
-    text = reply["body"] or ""
-    body = base64.b64decode(text) if reply.get("isBase64Encoded") else text.encode()
+async def _send(send: Send, reply: Response) -> None:
+    body = reply["body"].encode()
     fields = {**reply["headers"], "Content-Length": str(len(body))}
     headers = [(name.lower().encode(), value.encode()) for name, value in fields.items()]
-    await send({"type": "http.response.start", "status": int(reply["statusCode"]), "headers": headers})
+    await send({"type": "http.response.start", "status": reply["statusCode"], "headers": headers})
     await send({"type": "http.response.body", "body": body})

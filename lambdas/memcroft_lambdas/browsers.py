@@ -6,10 +6,8 @@ import ipaddress
 import re
 from collections.abc import Collection, Mapping
 
-from aws_lambda_powertools.event_handler import Response
-
 from memcroft.errors import AccessDeniedError, InvalidRequestError
-from memcroft_lambdas.problems import problem
+from memcroft_lambdas.replies import Response, problem
 
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([^:\[\]]+))(?::\d+)?")
 
@@ -34,7 +32,7 @@ def is_foreign(headers: Mapping[str, str], allowed: Collection[str] = ()) -> boo
     )
 
 
-def refusal(method: str, headers: Mapping[str, str], hosts: Collection[str] | None) -> Response[str] | None:
+def refusal(method: str, headers: Mapping[str, str], hosts: Collection[str] | None) -> Response | None:
     """Why the request may not go on, if it may not."""
     authority = headers.get("host", "").lower()
     match = _HOST.fullmatch(authority)

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic.json_schema import JsonSchemaMode, models_json_schema
 
 from memcroft.api.operations import OPERATIONS, Operation
-from memcroft_lambdas.problems import CONTENT_TYPE
+from memcroft_lambdas.replies import CONTENT_TYPE
 
 _FAILURES = {
     "400": "The request is malformed. Nothing was written.",

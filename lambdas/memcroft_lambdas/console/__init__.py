@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from aws_lambda_powertools.event_handler import Response
+from memcroft_lambdas.replies import Response, response
 
 PATH = "/console"
 
@@ -16,15 +16,13 @@ _POLICY = (
 )
 
 
-def page(path: str) -> Response[str] | None:
+def page(path: str) -> Response | None:
     """The reply to a GET of `path`, if it is the console's."""
     # The page's links are relative, so that it works under any prefix. They need it at one exact path.
     if moved := {"/": "console", f"{PATH}/": "../console"}.get(path):
-        return Response(302, "text/plain", "", headers={"Location": moved})
+        return response(302, Location=moved)
     files = {f"{PATH}/{file.name}": file for file in _FOLDER.iterdir() if file.suffix in _TYPES}
     if (file := files.get(f"{PATH}/index.html" if path == PATH else path)) is None:
         return None
     headers = {"Content-Security-Policy": _POLICY, "Referrer-Policy": "no-referrer"}
-    return Response(
-        200, f"{_TYPES[file.suffix]}; charset=utf-8", file.read_text(encoding="utf-8"), headers=headers
-    )
+    return response(200, file.read_text(encoding="utf-8"), f"{_TYPES[file.suffix]}; charset=utf-8", **headers)

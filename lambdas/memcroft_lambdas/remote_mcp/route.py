@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, cast
 
-from aws_lambda_powertools.event_handler import Response
-
 from memcroft import limits
 from memcroft.api.operations import Operation, check_size, validated
 from memcroft.api.requests import InSpace
@@ -25,6 +23,7 @@ from memcroft_agents.blocking import blocking
 from memcroft_agents.tools import Tool, memory_tools
 from memcroft_lambdas.browsers import is_foreign
 from memcroft_lambdas.remote_mcp import protocol
+from memcroft_lambdas.replies import Response, response
 from memcroft_lambdas.telemetry import describe
 
 Call = Callable[[Operation[Any, Any], Any], Any]
@@ -50,7 +49,7 @@ def answer(
     caller: Caller,
     call: Call,
     facts: dict[str, Any],
-) -> Response[str]:
+) -> Response:
     """`space` and `read_only` are what the path says. What is to be logged is added to `facts`."""
     if is_foreign(headers, origins):
         raise AccessDeniedError("This API takes no requests from that site's pages. See cors_origins.")
@@ -78,10 +77,10 @@ def answer(
 
     status, reply = protocol.respond(body, headers, list_tools, call_tool)
     if reply is None:
-        return Response(status, body="")
+        return response(status)
     if "error" in reply:
         facts["error"] = f"json-rpc {reply['error']['code']}"
-    return Response(status, "application/json", json.dumps(reply))
+    return response(status, json.dumps(reply))
 
 
 def _named(space: str | None, caller: Caller) -> InSpace:

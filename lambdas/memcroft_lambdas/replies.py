@@ -1,4 +1,4 @@
-"""The one place where a failure becomes an HTTP reply: an RFC 9457 problem document."""
+"""HTTP replies as API Gateway takes them. Only here does a failure become one: an RFC 9457 problem."""
 
 from __future__ import annotations
 
@@ -6,15 +6,22 @@ import json
 import math
 from typing import Any
 
-from aws_lambda_powertools.event_handler import Response
-
 from memcroft.api.operations import API_LEVEL
-from memcroft.errors import InvalidRequestError, MemcroftError, to_problem
+from memcroft.errors import MemcroftError, to_problem
 
 CONTENT_TYPE = "application/problem+json"
 
+Response = dict[str, Any]
 
-def problem(error: Exception, *, status: int | None = None, **headers: str) -> Response[str]:
+
+def response(status: int, body: str = "", content_type: str = "application/json", **headers: str) -> Response:
+    headers |= {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+    if body:
+        headers["Content-Type"] = content_type
+    return {"statusCode": status, "headers": headers, "body": body, "isBase64Encoded": False}
+
+
+def problem(error: Exception, *, status: int | None = None, **headers: str) -> Response:
     """`status` is for what only HTTP can get wrong, which has no error class of its own."""
     if not isinstance(error, MemcroftError):
         # Its message may quote a memory, perhaps of another space.
@@ -24,8 +31,4 @@ def problem(error: Exception, *, status: int | None = None, **headers: str) -> R
         headers["Retry-After"] = str(max(1, math.ceil(error.details.get("retry_after") or 1)))
     if document["status"] == 401:
         headers["WWW-Authenticate"] = "Bearer"
-    return Response(document["status"], CONTENT_TYPE, json.dumps(document, default=str), headers=headers)
-
-
-def wrong_method(allowed: str) -> Response[str]:
-    return problem(InvalidRequestError(f"This path takes only {allowed}."), status=405, Allow=allowed)
+    return response(document["status"], json.dumps(document, default=str), CONTENT_TYPE, **headers)
