@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import difflib
 import json
-from collections.abc import Callable, Mapping
-from typing import Annotated, Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Annotated, Any, get_args, get_type_hints
 
 from aws_cdk import Stack
 from aws_cdk import aws_certificatemanager as acm
@@ -13,58 +13,35 @@ from aws_cdk import aws_ec2 as ec2
 from aws_cdk import aws_kms as kms
 from aws_cdk import aws_secretsmanager as secrets
 from aws_cdk import aws_sns as sns
-from pydantic import BaseModel, BeforeValidator, Field, ValidationError
+from pydantic import BeforeValidator, Field, ValidationError, create_model
 
 from memcroft.errors import ConfigurationError
+from memcroft_infra.backend import MemoryBackend
 
 _List = Annotated[list[str], BeforeValidator(lambda v: v.split(",") if isinstance(v, str) else v)]
 _Map = Annotated[dict[str, str], BeforeValidator(lambda v: json.loads(v) if isinstance(v, str) else v)]
 _Arn = Annotated[str, Field(pattern="^arn:")]
+# How a value of each of the construct's types is written. Any other is text.
+_WRITTEN_AS: dict[Any, Any] = {
+    **{plain: plain for plain in (int, float, bool)},
+    **dict.fromkeys((kms.IKey, sns.ITopic, secrets.ISecret, acm.ICertificate), _Arn),
+    Sequence[str]: _List,
+    Mapping[str, str]: _Map,
+    ec2.IVpc: Annotated[str, Field(pattern="^vpc-")],
+    ec2.SubnetSelection: _List,
+}
 
 
-class _Settings(BaseModel):
-    """Types only: the defaults are the construct's."""
+def _field(name: str, hint: Any) -> Any:
+    """With no default of its own, so that the construct's applies."""
+    known = (_WRITTEN_AS[one] for one in (hint, *get_args(hint)) if one in _WRITTEN_AS)
+    return next(known, _Arn if name.endswith("_arn") else str) | None, None
 
-    embedder: str | None = None
-    dimensions: int | None = None
-    other_embedders: _List | None = None
-    own_dimensions: int | None = None
-    extractor: str | None = None
-    instructions: str | None = None
-    reranker: str | None = None
-    retention_days: float | None = None
-    secrets: str | None = None
-    index_lag_seconds: float | None = None
-    openai_base_url: str | None = None
-    openai_secret: _Arn | None = None
-    auth: str | None = None
-    tenant: str | None = None
-    jwt_issuer: str | None = None
-    jwt_audience: _List | None = None
-    jwt_scopes: _List | None = None
-    jwt_also: _List | None = None
-    jwt_end_user: bool | None = None
-    cors_origins: _List | None = None
-    domain_name: str | None = None
-    domain_certificate: _Arn | None = None
-    throttle_rate: float | None = None
-    throttle_burst: int | None = None
-    access_logs: bool | None = None
-    encryption_key: _Arn | None = None
-    existing_table: str | None = None
-    existing_stream_arn: _Arn | None = None
-    alarms: bool | None = None
-    alarm_topic: _Arn | None = None
-    dashboard: bool | None = None
-    log_retention_days: int | None = None
-    tracing: bool | None = None
-    vpc: Annotated[str, Field(pattern="^vpc-")] | None = None
-    vpc_subnets: _List | None = None
-    removal_policy: str | None = None
-    runtime: str | None = None
-    architecture: str | None = None
-    memory_size: int | None = None
-    environment: _Map | None = None
+
+_HINTS = get_type_hints(MemoryBackend.__init__)
+_Settings = create_model(
+    "_Settings", **{name: _field(name, _HINTS[name]) for name in MemoryBackend.__init__.__kwdefaults__ or ()}
+)
 
 
 def settings_from(context: Mapping[str, Any], stack: Stack) -> dict[str, Any]:
