@@ -59,13 +59,13 @@ def test_a_merged_space_exports_as_its_source_did(local_store):
     ann, visitor = map(local_store.client.space, ("ann", "visitor"))
     said = [user("I keep bees", metadata={"a": 1}, at="2024-01-01T10:00+02:00"), assistant("Hi", trace=7)]
     turn = visitor.persist(said, scope="/farm").receipts[0].turn
-    visitor.update(turn, text="I keep wasps", importance=0.9, vector=[1, 2])
+    visitor.update(turn, text="I keep wasps", importance=0.9, vector=[1, 2], show_secrets=True)
     visitor.remember("Keeps wasps", id="old", sources=[turn], categories=["pets"], payload=b"p")
     visitor.remember("Keeps none", id="new", supersedes="old", embed="never", expires_at="2999-01-01")
     visitor.touch(["new"])
     before = list(visitor.export())
     ann.merge_from("visitor")
-    assert list(ann.export()) == before
+    assert list(ann.export()) == before and ann.get(turn).show_secrets
 
 
 def test_a_fact_keeps_its_own_limits_and_a_retention_period_shortens_nothing(local_store):

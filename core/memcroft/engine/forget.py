@@ -23,8 +23,8 @@ from memcroft.storage.record import Record
 from memcroft.storage.sessions import SessionHead, StoredMessage, fields_of
 from memcroft.table.port import ContendedError, Key
 
-# Where the forget began (1.0 gave none), then a row, a logged move or a message.
-_CURSOR = rf"(\d{{1,12}}-\d{{1,12}}-\d{{1,12}}:)?({keys.POSITION}|\d{{1,12}}|t#[0-9a-f]{{32}}#\d{{13}})"
+# Where the forget began, then a row, a logged move or a message.
+_CURSOR = rf"\d{{1,12}}-\d{{1,12}}-\d{{1,12}}:({keys.POSITION}|\d{{1,12}}|t#[0-9a-f]{{32}}#\d{{13}})"
 _SCAN = 1000
 # Expiries that follow each other closely are purged together.
 _EXPIRY_PAUSE = 2 * clock.SECOND

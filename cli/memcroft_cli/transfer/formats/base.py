@@ -1,4 +1,4 @@
-"""The interface of a format. To add one, write a module with a `FORMAT` and list it in `__init__.py`."""
+"""The interface of a format, and what several readers share."""
 
 from __future__ import annotations
 
