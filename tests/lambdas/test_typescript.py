@@ -34,4 +34,4 @@ def test_a_generated_client_compiles_under_strict_and_recalls_what_it_persisted(
 
     node(*shlex.split("node_modules/.bin/" + re.search(r"^npx (.*)", guide, re.MULTILINE)[1]))
     node("node_modules/.bin/tsc", "--strict", "--skipLibCheck", "--module", "nodenext", "main.mts")
-    assert "session trip] I fly aisle. 0 0" in node("main.mjs")
+    assert re.search(r"session trip\] I fly aisle\. \[\w+\] 0 0", node("main.mjs"))
