@@ -77,9 +77,9 @@ def taken_out(store: SpaceStore, head: Head, message: NewMessage) -> tuple[NewMe
     reads = [partial(_tagged, *opened(name), tag) for name, tag in tags]
     tagged = dict(zip(tags, store.overlap(reads), strict=True))
     for (quote, text), number in taken:
-        for record in (one for one in tagged[quote.space, quote.tag] if _IN not in one.id):
+        for record, shown in tagged[quote.space, quote.tag]:
             # Only a true quote is put back, or a made-up line could read any memory by its tag.
-            if spelling := next(_spellings(text, _shown(store, record), flat=bool(quote.line)), None):
+            if spelling := next(_spellings(text, shown, flat=bool(quote.line)), None):
                 key = record.id if quote.space in (None, store.name) else f"{record.id}{_IN}{quote.space}"
                 quoted.setdefault(key, _state(record)).extend(spelling._replace(number=number))
                 break
@@ -93,7 +93,8 @@ def put_back(store: SpaceStore, head: Head, message: Message, quoted: Quoted) ->
     for key, record in _records(store, head, quoted):
         state, spellings = _entry(quoted[key])
         if state == _state(record) and not record.expired(clock.now()):
-            texts |= {(tag_of(record.id), one.number): one.of(_shown(store, record)) for one in spellings}
+            shown = _shown(store, record)
+            texts |= {(tag_of(record.id), one.number): one.of(shown) for one in spellings}
     by_1_1 = all(len(entry) == 4 for entry in quoted.values())
 
     def fill(quote: Quote, text: str) -> str:
@@ -138,12 +139,13 @@ def _opened(store: SpaceStore, head: Head, name: str | None) -> tuple[SpaceStore
     return other, other.head()
 
 
-def _tagged(store: SpaceStore, head: Head, tag: int) -> list[Record]:
-    """Those that the caller may read. Of any other, a line that is put back would confirm a guess."""
+def _tagged(store: SpaceStore, head: Head, tag: int) -> list[tuple[Record, str]]:
+    """With their texts, those that the caller may read. Putting back any other would confirm a guess."""
     if store.bound_to and store.name not in store.bound_to:
         return []
     items = walk(store.table, head.partition.memories(), low=f"{tag:05x}", high=f"{tag:05x}{keys.END}")
-    return [record for record in map(Record.of, items) if not (record.private and store.end_user)]
+    records = (one for one in map(Record.of, items) if not (one.private and store.end_user))
+    return [(record, _shown(store, record)) for record in records if _IN not in record.id]
 
 
 def _records(store: SpaceStore, head: Head, quoted: Quoted) -> Iterator[tuple[str, Record]]:

@@ -20,7 +20,8 @@ _END = re.compile(
 )
 # The MCP server lists a memory as a line of JSON. Group 1 is its quote mark, which may be escaped.
 _JSON = re.compile(
-    r'\{(\\{0,7}")id\1: \1([^\n]{1,513}?)\1, \1kind\1: \1(?:turn|note|fact)\1, \1at\1: \1[\d-]{10}\1, \1scope'
+    r'\{(\\{0,7}")id\1: \1((?:(?!\1id\1).){1,513}?)\1, '
+    r"\1kind\1: \1(?:turn|note|fact)\1, \1at\1: \1[\d-]{10}\1, \1scope"
 )
 _SENTENCE = rf"(?:{'|'.join(map(re.escape, (RECALLED, NOTHING_KNOWN, NOTHING_FOUND, INCOMPLETE)))})\s*"
 _SPEAKER = r"(?:[^\]|\n]{1,60} \()?(?:user|assistant|note|fact)\b"
