@@ -57,35 +57,40 @@ LONGEST = [
 ]
 
 
-def _memory_disk():
-    """A roomy one spares SQLite its waits for the disk. Setting TMPDIR opts out."""
-    folder = "/dev/shm"
-    if "TMPDIR" in os.environ or not os.access(folder, os.W_OK):
-        return None
-    runs_programs = not os.statvfs(folder).f_flag & os.ST_NOEXEC
-    return folder if runs_programs and shutil.disk_usage(folder).free > 8 * 2**30 else None
-
-
 def _go_offline():
     for name in list(os.environ):
         if name.startswith(("MEMCROFT_", "AWS_", "OPENAI_")):
             del os.environ[name]
-    in_memory = _memory_disk()
-    data = Path(tempfile.mkdtemp(prefix="memcroft-tests-", dir=in_memory))
-    if in_memory:
-        tempfile.tempdir = os.environ["TMPDIR"] = str(data)
-    atexit.register(shutil.rmtree, data, ignore_errors=True)
-    os.environ.update(OFFLINE, XDG_DATA_HOME=str(data), CREWAI_STORAGE_DIR=str(data / "crewai"))
+    data = _temporary_folder()
+    os.environ.update(OFFLINE, XDG_DATA_HOME=data, CREWAI_STORAGE_DIR=os.path.join(data, "crewai"))
+
+
+def _temporary_folder(parent=None):
+    folder = tempfile.mkdtemp(prefix="memcroft-tests-", dir=parent)
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
+
+
+def _can_hold_the_tests(disk):
+    if not os.access(disk, os.W_OK) or os.statvfs(disk).f_flag & os.ST_NOEXEC:
+        return False
+    return shutil.disk_usage(disk).free > 8 * 2**30
 
 
 _go_offline()
 
-# The frameworks leave a million objects, which each full collection would look through.
-gc.set_threshold(50_000, 10, 10)
-# CAMEL reads the stack at each step, and for a frame with no file `inspect` would search every module.
-inspect.modulesbyfile.update(dict.fromkeys(["<string>", "<frozen runpy>"], ""))
-
 pytest_plugins = ["tests.support.stores"]
+
+
+def pytest_configure():
+    """Savings for the tests alone. The benchmarks import this module, and must measure without them."""
+    # In memory, SQLite does not wait for the disk.
+    if "TMPDIR" not in os.environ and _can_hold_the_tests("/dev/shm"):
+        tempfile.tempdir = os.environ["TMPDIR"] = _temporary_folder("/dev/shm")
+    # The frameworks leave a great many objects, which each full collection would look through.
+    gc.set_threshold(50_000, 10, 10)
+    # CAMEL reads the stack at each step, and for a frame with no file `inspect` would search every module.
+    inspect.modulesbyfile.update(dict.fromkeys(["<string>", "<frozen runpy>"], ""))
 
 
 def pytest_collection_modifyitems(items):
