@@ -17,7 +17,7 @@ WRITE_UNIT, READ_UNIT = 0.625 / MILLION, 0.125 / MILLION
 VECTOR_WRITE_GB, SEARCH_GB, STORED_GB, BACKUP_GB = 0.52, 0.002, 0.25, 0.20
 API_CALL, INVOCATION, GB_SECOND = 1 / MILLION, 0.20 / MILLION, 0.0000133334
 TITAN_TOKEN, NOVA_IN, NOVA_OUT, RERANK = 0.02 / MILLION, 0.035 / MILLION, 0.14 / MILLION, 2 / 1000
-LOG_GB, METRIC = 0.53, 0.30
+LOG_GB = 0.53
 # AgentCore Memory: an event of the least billed size, a record kept for a month, and a retrieval.
 EVENT, RECORD, OWN_MODEL_RECORD, RETRIEVAL = 12_000 / 1e9, 0.75 / 1000, 0.25 / 1000, 0.50 / 1000
 
@@ -55,7 +55,7 @@ def bill(usage, scale):
         "Logs": both["invocations"] * LOG_BYTES / GB * LOG_GB,
     }
     sweep = compute(idle, WORKER_GB) + idle["read_units"] * READ_UNIT + LOG_BYTES / GB * LOG_GB
-    fixed = {"Metrics": METRIC, "Idle stack": MINUTES * sweep}
+    fixed = {"Idle stack": MINUTES * sweep}
     return {name: scale * amount for name, amount in lines.items()} | fixed
 
 
@@ -125,6 +125,7 @@ def main():
     row("Share of AgentCore Memory", *(f"{total / agentcore:.0%}" for total in totals))
     for name, of in (("Write units an exchange", "write_units"), ("Model calls an exchange", "chat")):
         row(name, *((one.api + one.worker)[of] / EXCHANGES for one in runs.values()))
+    row("Write units of the persist alone", *(one.api["write_units"] / EXCHANGES for one in runs.values()))
 
     print(
         f"\nAgentCore Memory: {events:,.2f} of events + {given.facts * RECORD:,.2f} of records + "

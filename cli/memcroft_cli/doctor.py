@@ -80,6 +80,7 @@ def _examine(where: Target, client: Memcroft, space: str | None, timeout: float,
     info = client.info()
     if not where.is_api and report.run("indexes", lambda: _indexes(where)):
         report.run("search", lambda: _search(where))
+    report.run("format", lambda: _format(info))
     report.run("secrets", lambda: _secrets(info))
     embeds = report.run("embedder", lambda: _embedder(client, info))
     if "titan" in info.embedder:
@@ -109,6 +110,12 @@ def _timed(call: Callable[[], object]) -> str:
     return f"{(time.monotonic() - started) * 1000:,.0f} ms"
 
 
+def _format(info: StoreInfo) -> tuple[State, str]:
+    if info.migration is None:
+        return "ok", f"The store has format {info.format_version}."
+    return "warning", f"It is serving, and being migrated to format {info.format_version}. {info.migration}"
+
+
 def _secrets(info: StoreInfo) -> tuple[State, str]:
     if info.secrets != "keep":
         return "ok", f"The setting is {info.secrets}."
@@ -120,7 +127,7 @@ def _secrets(info: StoreInfo) -> tuple[State, str]:
 
 def _credentials(client: Memcroft) -> tuple[State, str]:
     info = client.info()
-    return "ok", f"Tenant {info.tenant!r}, format {info.format_version}; a read takes {_timed(client.info)}."
+    return "ok", f"Tenant {info.tenant!r}, and a read takes {_timed(client.info)}."
 
 
 def _indexes(where: Target) -> tuple[State, str]:
@@ -244,16 +251,12 @@ def _verifier(engine: Engine, tenant: str, name: str, repair: bool) -> Callable[
         if not name.strip():
             raise InvalidRequestError("The space is blank. Name one, or leave --space out to check all.")
         store = engine.context.space(tenant, name)
+        if not store.head().migrated:
+            return "skipped", f"{name!r} is still being migrated."
         found = integrity.verify(store)
         summary = f"{name!r}: {found.memories:,} memories, {found.faults:,} faults"
         if not found.faults:
-            if found.head.owner_lists == "complete":
-                return "ok", f"{summary}."
-            if not repair:
-                return (
-                    "ok",
-                    f"{summary}. Release 1.0 has written to it: --repair makes filters by owner cheaper.",
-                )
+            return "ok", f"{summary}."
         if not repair:
             return "failed", f"{summary}. Repair them with --repair."
         left = upkeep.repair(engine, store, found).faults

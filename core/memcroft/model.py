@@ -6,7 +6,8 @@ from typing import Any, Literal
 from pydantic import Field
 
 from memcroft.api import sdk_forms
-from memcroft.api.fields import Kind, Output, Payload, Role, Vector
+from memcroft.api.fields import Output, Payload, Role, Vector
+from memcroft.api.kinds import Kind
 from memcroft.prompt.lines import Section
 
 Status = Literal["stored", "replayed", "forgotten"]
@@ -299,6 +300,9 @@ class StoreInfo(Output):
     """How the store is set up, and what the caller may do in it."""
 
     format_version: int
+    migration: str | None = Field(
+        default=None, description="While the store is being migrated to that format, how far this has got."
+    )
     embedder: str
     dimensions: int | None
     own_dimensions: int

@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from typing import Any, TypedDict
 
-from memcroft.api.fields import Kind, Secrets
+from memcroft.api.fields import Secrets
+from memcroft.api.kinds import Kind
 
 # A naive time is UTC. Text is ISO 8601.
 When = datetime | str

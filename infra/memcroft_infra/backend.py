@@ -190,6 +190,7 @@ class MemoryBackend(Construct):
             # It mostly waits for the network, unless it runs the model itself.
             megabytes=memory_size if self._models.local else 256,
             table=self.table,
+            tenant=tenant,
             settings={
                 "embedder": self._models.embedder,
                 "dimensions": dimensions,

@@ -15,7 +15,7 @@ from aws_cdk import aws_lambda as lambda_
 from constructs import Construct
 
 from memcroft.storage.keys import API_KEYS
-from memcroft.table.schema import JOB_PREFIX
+from memcroft.table.schema import FORMAT_VERSION, JOB_PREFIX
 from memcroft_infra.findings import accept
 from memcroft_infra.functions import Functions
 from memcroft_infra.table import MemoryTable
@@ -31,6 +31,7 @@ class MemoryWorker(Construct):
         environment: Mapping[str, str],
         megabytes: int,
         table: MemoryTable,
+        tenant: str,
         settings: Mapping[str, Any],
     ) -> None:
         super().__init__(scope, id)
@@ -45,9 +46,12 @@ class MemoryWorker(Construct):
             service_token=self.function.function_arn,
             resource_type="Custom::MemcroftSettings",
             service_timeout=Duration.minutes(10),
-            # The table's name is here so that a move to another table records them again.
+            # The table's name is here so that a move to another table records them again, and the
+            # format so that a release with a new one begins the migration.
             properties={
                 "Table": table.table_name,
+                "Format": str(FORMAT_VERSION),
+                "Tenant": tenant,
                 "Ownership": "adopted" if table.adopted else "own",
                 "Settings": json.dumps(settings, sort_keys=True),
             },

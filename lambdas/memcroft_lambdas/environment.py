@@ -27,7 +27,7 @@ def table() -> DynamoTable:
 @cache
 def engine() -> Engine:
     # No embedder is named here: the table records it, so that a change of model needs no restart.
-    return Engine(table())
+    return Engine(table(), in_stack=True)
 
 
 def identify() -> credentials.Identify:

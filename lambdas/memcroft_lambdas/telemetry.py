@@ -15,7 +15,7 @@ from memcroft.errors import MemcroftError
 
 NAMESPACE = "Memcroft"
 # A metric costs $0.30 a month, which is more than the embeddings of 100,000 messages do.
-_ONLY_IF_MONITORED = ("EmbeddingTokens", "ParkedJobs", "OldestJobSeconds")
+_ONLY_IF_MONITORED = ("ModelTokens", "EmbeddingTokens", "ParkedJobs", "OldestJobSeconds")
 
 # Not "memcroft": Powertools would take over the library's own logger in any process that imports this.
 logger = Logger(service="memcroft-server")

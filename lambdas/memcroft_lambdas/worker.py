@@ -5,6 +5,8 @@ from __future__ import annotations
 import json
 from typing import Any
 
+from memcroft.engine.access import DEFAULT_TENANT
+from memcroft.engine.migrations import store as migrations
 from memcroft.engine.settings import configure
 from memcroft.errors import ConfigurationError, MemcroftError
 from memcroft.runtime import deadline, usage
@@ -92,6 +94,9 @@ def _record_settings(event: dict[str, Any]) -> str:
         logger.warning("The table cannot be searched yet. Check it with: memcroft doctor")
     if adopted:
         _check_indexes(environment.table().describe(), settings)
+    migrations.begin(
+        environment.table(), event["ResourceProperties"].get("Tenant", DEFAULT_TENANT), in_stack=True
+    )
     configure(environment.table(), **settings, stack=True)
     return "settings"
 

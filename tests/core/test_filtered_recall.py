@@ -9,15 +9,9 @@ import pytest
 from memcroft import create_store, limits
 from memcroft.engine.dispatch import Engine
 from memcroft.engine.opening import Address
-from memcroft.engine.upkeep.verify import verify
-from memcroft.storage import layout
-from memcroft.storage.codec import to_item
-from memcroft.storage.record import Record
-from memcroft.table.port import Key, Put
-from memcroft.worker import upkeep
 from tests.support.faults import space_of
 from tests.support.stores import EMBEDDER
-from tests.support.tables import WrappedTable, dump
+from tests.support.tables import WrappedTable
 from tests.support.talk import texts, user
 
 START = datetime(2024, 1, 1)
@@ -120,23 +114,3 @@ def test_dynamodb_is_sent_ranges_and_lists_where_it_takes_them(emulator, models,
         bo = space_of(engine, "bo")
         assert set(texts(bo.recall("falcon", **crowd(bo, 110)))) == BESIDE_THE_WINDOW
         assert table.equality_only == (region == "equality-only")
-
-
-def test_owners_lists_are_not_trusted_after_a_write_by_1_0_until_they_are_rebuilt(local_store):
-    ann, table = local_store.client.space("ann"), local_store.table
-    ann.remember("keeps bees", owner="bo")
-    engine = Engine(table)
-    store = engine.context.space("default", "ann")
-    partition = store.head().partition
-    (item,) = (item for item in dump(table) if item["sk"].startswith("m#"))
-    record = Record.of(item)
-    rows = layout.row_keys(partition, record)
-    layout.lay_out(record, by_owner=False)
-    table.discard([row for row in rows if row not in layout.row_keys(partition, record)])
-    (head,) = (item for item in dump(table) if item["sk"] == "head")
-    del head["added"]
-    table.transact([Put(head), Put({**item, **to_item(Key.of(item), record)})])
-
-    assert texts(ann.memories(owner="bo")) == ["keeps bees"] and not local_store.faults()
-    assert not upkeep.repair(engine, store, verify(store)).faults
-    assert store.head().owner_lists == "complete" and texts(ann.memories(owner="bo")) == ["keeps bees"]

@@ -11,20 +11,24 @@ import secrets
 import time
 from collections import Counter
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta, timezone
 from functools import cache
 
 import pytest
 
 from memcroft import MemcroftError
+from memcroft.api.ids import hashed
 from memcroft.api.operations import OPERATIONS
 from memcroft.engine import settings
 from memcroft.engine.access import Caller
 from memcroft.engine.dispatch import Engine
 from memcroft.engine.upkeep import rebuild, verify
+from memcroft.storage import memories
+from memcroft.storage.commits import apply
 from memcroft.storage.job import jobs_in
 from memcroft.storage.record import Record
+from memcroft.storage.sessions import StoredMessage
 from memcroft.worker.handlers import HANDLERS
 from memcroft.worker.runner import Worker
 from tests.support import scheduler
@@ -65,8 +69,8 @@ def raw(operation, **fields):
     return run
 
 
-def each(memories):
-    return {memory.text: memory.id for memory in memories if not memory.id.startswith(("fact-", "turn-"))}
+def each(found):
+    return {memory.text: memory.id for memory in found if not memory.id.startswith(("fact-", "turn-"))}
 
 
 def exported(ann, engine):
@@ -222,6 +226,8 @@ ACTS = [
     Act("info", "", raw("info")),
     *(Act(f"{kind} job", "", work(kind), atomic=False) for kind in ("extract", "expire", "embed", "rebuild")),
 ]
+# It has work to do only in a space of an earlier format, where it takes part in every schedule.
+MIGRATE = Act("migrate job", "", work("migrate"), atomic=False)
 # The call that adds one of these jobs does its work at once, so the acts above run their code.
 DONE_BY_THEIR_CALLS = {"trim", "mend", "inherit", "merge"}
 # `purge` touches only an erased generation, and `reembed` is `rebuild` followed by `embed`.
@@ -277,9 +283,28 @@ def prepared(clock):
     return table.items
 
 
+def aged(items):
+    """With what 1.0 left to mend, and a migration that has only just begun."""
+    table = scheduler.MemoryTable(items)
+    engine = engine_on(table)
+    ann, store = space_of(engine), engine.context.space("default", "ann")
+    ann.persist([user([{"text": "In Bedrock's form"}], index=False, at=month(3))], "s")
+    PREPARED["version"] = ann.transcript("s").session.version
+    ann.remember("secret", id="secret", owner="ann", at=month(1))
+    ann.remember("exposed", id="exposed", sources=["secret"])
+
+    def age(change):
+        memories.save(change, replace(change.record("secret"), private=True))
+        replace(StoredMessage.read(change, hashed("s"), 4), unindexed=False).save(change)
+        change.head.format = 1
+
+    apply(store, age)
+    return table.items
+
+
 class Bench:
-    def __init__(self, clock):
-        self._clock, self._start = clock, prepared(clock)
+    def __init__(self, clock, migrating):
+        self._clock, self._start = clock, aged(prepared(clock)) if migrating else prepared(clock)
         self._settled = {}
         self.serial = cache(self._serial)
 
@@ -319,8 +344,8 @@ class Bench:
             if not Worker(engine).drain().done:
                 break
         assert [job for job in ann.jobs() if job.state != "scheduled"] == []
-        assert not verify.verify(store).faults
         head = store.head()
+        assert head.migrated and not verify.verify(store).faults
         own = (item for key, item in table.items.items() if key.pk.startswith(store.space))
         stored = [Record.of(item) for item in own if item["sk"].startswith("m#")]
         records = {record.id: record for record in stored}
@@ -344,8 +369,9 @@ class Bench:
             one.id for one in stored if one.kind == "turn"
         }
         for message in history:
-            writer = message.content.split()[0] if message.content[-1].isdigit() else message.content
-            seen["said", writer] = (*seen.get(("said", writer), ()), message.content)
+            text = str(message.content)
+            writer = text.split()[0] if text[-1].isdigit() else text
+            seen["said", writer] = (*seen.get(("said", writer), ()), text)
         seen["writers",] = frozenset(key[1] for key in seen if key[0] == "said")
         seen["order",] = tuple((message.content, message.archived) for message in history)
         return seen
@@ -377,7 +403,7 @@ def documented(key, acts):
 
 
 @pytest.fixture
-def bench(monkeypatch, caplog):
+def bench(request, monkeypatch, caplog):
     caplog.set_level("ERROR", "memcroft")
     clock = Clock()
     monkeypatch.setattr(time, "time_ns", lambda: clock.now - clock.behind.get())
@@ -385,12 +411,13 @@ def bench(monkeypatch, caplog):
     monkeypatch.setattr("memcroft.runtime.clock.sleep", lambda seconds: None)
     # With smaller transactions, six messages already take several.
     monkeypatch.setattr("memcroft.storage.change._MOST_WRITES", 26)
-    return Bench(clock)
+    monkeypatch.setattr("memcroft.engine.migrations.space._PAGE", 8)
+    return Bench(clock, migrating=getattr(request, "param", False))
 
 
 def test_every_operation_and_kind_of_job_is_scheduled():
     jobs = {f"{kind} job" for kind in HANDLERS.keys() - DONE_BY_THEIR_CALLS - COVERED_BY_OTHERS}
-    assert {act.of for act in ACTS} == OPERATIONS.keys() | jobs
+    assert {act.of for act in [*ACTS, MIGRATE]} == OPERATIONS.keys() | jobs
 
 
 def test_each_act_succeeds_alone_and_each_write_changes_the_table(bench):
@@ -403,14 +430,14 @@ def test_each_act_succeeds_alone_and_each_write_changes_the_table(bench):
         ), act
 
 
-def chosen(seed):
+def chosen(seed, migrating):
     """Neighbouring seeds share their acts, so that the serial orders are worked out once for them."""
     chance = random.Random(seed // (50 if SCHEDULES > 5000 else 4))
     weights = [0.2 if act.of in READS else 1 for act in ACTS]
     acts = ()
     while len(acts) < 2:
         acts = tuple(dict.fromkeys(chance.choices(ACTS, weights, k=chance.choice([2, 2, 3]))))
-    return acts
+    return (MIGRATE, *acts[1:]) if migrating else acts
 
 
 def check(bench, acts, seed):
@@ -438,10 +465,14 @@ def check(bench, acts, seed):
 
 
 @pytest.mark.timeout(0 if SCHEDULES > 5000 else 400)
-def test_any_interleaving_ends_and_leaves_what_some_serial_order_would(bench):
+@pytest.mark.parametrize(
+    ("bench", "migrating"), [(False, False), (True, True)], indirect=["bench"], ids=["current", "migrating"]
+)
+def test_any_interleaving_ends_and_leaves_what_some_serial_order_would(bench, migrating):
     verdicts, orders, failures = Counter(), set(), {}
-    for seed in range(FIRST_SEED, FIRST_SEED + SCHEDULES):
-        acts = chosen(seed)
+    schedules = SCHEDULES // 5 if migrating else SCHEDULES
+    for seed in range(FIRST_SEED, FIRST_SEED + schedules):
+        acts = chosen(seed, migrating)
         try:
             verdict, order = check(bench, acts, seed)
         except Exception as error:
@@ -450,6 +481,6 @@ def test_any_interleaving_ends_and_leaves_what_some_serial_order_would(bench):
             verdict, order = "wrong", ()
         verdicts[verdict] += 1
         orders.add(hash((acts, order)))
-    print(f"\n{SCHEDULES:,} schedules, {len(orders):,} different: {dict(verdicts)}")
+    print(f"\n{schedules:,} schedules, {len(orders):,} different: {dict(verdicts)}")
     assert not failures, "\n".join(f"{names}: {failure}" for names, failure in failures.items())
-    assert len(orders) > SCHEDULES / 3
+    assert len(orders) > schedules / 3

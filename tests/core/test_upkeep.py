@@ -1,7 +1,5 @@
 """Verifying and rebuilding what is derived from memories."""
 
-import json
-
 import pytest
 
 from memcroft.engine.dispatch import Engine
@@ -38,18 +36,6 @@ def test_a_rebuild_restores_lost_items_deletes_strays_and_renews_filter_tokens(s
     store.table.transact([Put({**note, "facets": note["facets"][:32]})])
     assert repaired(store)
     assert "zanzibar" not in store.raw() and texts(ann.memories(owner="bo")) == ["tea"]
-
-
-def test_a_rebuild_hides_a_fact_that_1_0_left_public(local_store):
-    ann = local_store.client.space("ann")
-    ann.remember("diabetes", id="source")
-    ann.remember("is ill", id="fact", sources=["source"])
-    ann.remember("needs care", sources=["fact"])
-    (item,) = (item for item in stored(local_store, "m#") if "diabetes" in item["data"])
-    local_store.table.transact(
-        [Put({**item, "data": json.dumps({**json.loads(item["data"]), "private": True})})]
-    )
-    assert repaired(local_store) and not ann.profile().hits
 
 
 def test_a_rebuild_goes_on_from_where_its_worker_died(local_store, monkeypatch):

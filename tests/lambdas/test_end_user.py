@@ -175,7 +175,7 @@ def test_it_forgets_its_own_notes_and_stops_none_of_the_applications_writes(staf
     assert staff.remember("Held through an outage", made_at=before)
 
 
-def test_the_command_makes_one_that_a_1_0_server_would_refuse(local_store):
+def test_the_command_makes_one_whose_stored_hash_is_marked(local_store):
     keys = ("--url", local_store.url, "keys")
     assert "--space" in memcroft(*keys, "create", "--end-user", status=1).stderr
     memcroft(*keys, "create", "--space", "ann", "--end-user", "--also", "handbook")

@@ -11,7 +11,7 @@ from memcroft.engine.opening import Address
 from memcroft.engine.upkeep.verify import verify
 from memcroft.storage.reads import walk
 from memcroft.table.schema import WORDS
-from memcroft.text.words import earlier_word_vectors, word_query, word_vector
+from memcroft.text.words import word_query, word_vector
 
 NOTES = {"international": "Books international flights", "skis": "Owns skis", "tea": "Drinks tea"}
 
@@ -30,5 +30,4 @@ def test_words_stored_under_either_stemmer_are_found_and_accounted_for(version, 
             assert client.space("ann").recall(word).hits[0].memory.text == text
             (match,) = table.search(WORDS, partition.pk, word_query(word), {}, 1)
             assert match.cosine > 0.1
-            (expected,) = (earlier_word_vectors(text) if version == "3.0.1" else []) or [word_vector(text)]
-            assert stored[match.item["sk"]] == pytest.approx(expected, abs=1e-4)
+            assert stored[match.item["sk"]] == pytest.approx(word_vector(text), abs=1e-4)

@@ -13,6 +13,7 @@ from memcroft.engine.access import Keys
 from memcroft.engine.opening import Address
 from memcroft.engine.upkeep import verify
 from tests.support.command import memcroft
+from tests.support.tables import dump
 from tests.support.talk import contents, texts, user
 
 BY_1_0, BY_1_1 = (Path(__file__).parent / name for name in ("format-1", "format-1-by-1.1"))
@@ -60,7 +61,7 @@ def test_format_1_opens_whole_and_goes_on_working(opened, frozen, tmp_path, requ
     with Memcroft(url) as client:
         ann = client.space("ann")
         ann.wait()
-        assert client.info().secrets == ("keep" if frozen is BY_1_0 and opened is not export else "hide")
+        assert client.info().secrets == "hide"
         history = ann.history("work")
         assert contents(history) == [
             "I work at Acme.",
@@ -110,6 +111,9 @@ def test_what_1_1_added_opens_whole(opened, tmp_path, request):
         assert reply.extra == {"reasoning_content": "Hm."}
         # An export holds the placeholder of a tool's quote, and not its text.
         assert ("no longer shown" if opened is export else "Kiwi (id: parrot)") in result.content
+        if opened is not export:
+            (stored,) = (item for item in dump(Address.parse(url).open()) if "quoted" in item.get("data", ""))
+            assert "digest" not in stored["data"]
         assert contents(bo.history("chat-2")) == ["I fly aisle."]
         assert bo.get("parrot").payload == b"\x00kiwi" and len(list(bo.memories(owner="crm"))) == 1
         line = bo.recall("my password", viewer="bo", kinds=["turn"]).hits[0].line

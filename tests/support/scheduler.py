@@ -99,9 +99,12 @@ class MemoryTable:
 class WordEmbedder:
     """A model that answers at once, since the scheduler runs a great many calls."""
 
+    def __init__(self, dimensions=8):
+        self._dimensions = dimensions
+
     def embed(self, texts, purpose):
         slots = [[zlib.crc32(word.encode()) % 8 for word in text.split()] for text in texts]
-        return Embedded([[0.1 + held.count(slot) for slot in range(8)] for held in slots], 0)
+        return Embedded([[0.1 + held.count(slot) for slot in range(self._dimensions)] for held in slots], 0)
 
 
 class ScriptedChat:

@@ -240,7 +240,6 @@ _BASE64 = {"type": "string", "contentEncoding": "base64"}
 # The surface of a note that an end user's own credential saved.
 END_USER = "end-user"
 
-Kind = Literal["turn", "note", "fact"]
 Secrets = Literal["hide", "redact", "keep"]
 # What a conversation's next message is to give. With "login" it may give a password unasked.
 Asked = Literal["password", "login", "pin", "security_code", "api_token", "other_number"]

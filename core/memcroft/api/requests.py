@@ -17,7 +17,6 @@ from memcroft.api.fields import (
     Ids,
     Importance,
     Input,
-    Kind,
     Metadata,
     Name,
     NotePayload,
@@ -30,6 +29,7 @@ from memcroft.api.fields import (
     Time,
     Vector,
 )
+from memcroft.api.kinds import Kind
 from memcroft.inputs import NewMessage, NewNote
 from memcroft.model import Job, Located, Memory, Saved, ScopeSummary, Session
 

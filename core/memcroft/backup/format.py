@@ -158,6 +158,9 @@ class MessageEntry(Input):
 class Cited(Input):
     id: Name
     at: Time
+    span: Annotated[list[Count], Field(min_length=2, max_length=2)] | None = Field(
+        default=None, description="The start and the end of the part of its text that is quoted."
+    )
 
 
 class MemoryEntry(Remembered):
@@ -170,6 +173,7 @@ class MemoryEntry(Remembered):
     expires_at: Time | None = None
     session: Name | None = Field(default=None, description="Where a fact's first source was said.")
     seq: Ordinal | None = None
+    through: Ordinal | None = Field(default=None, description="The end of a range of messages from `seq`.")
     sources: Annotated[list[Cited], Field(max_length=MOST_LINKS)] = Field(default_factory=list)
     basis: Linked = Field(default_factory=list, description="A fact goes when any of these goes.")
     extracted: Flag = False

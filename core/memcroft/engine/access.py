@@ -7,7 +7,7 @@ import hmac
 import re
 import secrets
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -20,10 +20,10 @@ from memcroft.engine import audit
 from memcroft.errors import AccessDeniedError, AuthenticationError, InvalidRequestError
 from memcroft.runtime import clock
 from memcroft.storage import keys
-from memcroft.storage.codec import ADDED, from_item, to_item
+from memcroft.storage.codec import from_item, to_item
 from memcroft.storage.commits import write_alone
 from memcroft.storage.reads import walk
-from memcroft.table.port import Item, Key, Put, Table
+from memcroft.table.port import Key, Put, Table
 
 DEFAULT_TENANT = "default"
 
@@ -73,9 +73,8 @@ class ApiKey:
     space: str | None = None
     read_only: bool = False
     expires: int | None = None
-    also: list[str] = field(default_factory=list, metadata=ADDED)
-    end_user: bool = field(default=False, metadata=ADDED)
-    unknown: Item | None = field(default=None, compare=False, repr=False)
+    also: list[str] = field(default_factory=list)
+    end_user: bool = False
 
 
 class _NewKey(Input):
@@ -133,9 +132,14 @@ class Keys:
         return token
 
     def list(self, tenant: str = DEFAULT_TENANT) -> list[ApiKey]:
-        items = walk(self._table, Key(keys.API_KEYS, ""))
-        found = (from_item(ApiKey, item) for item in items if "data" in item)
-        return sorted((key for key in found if key.tenant == tenant), key=lambda key: key.created)
+        return sorted(
+            (key for key in self.of_all_tenants() if key.tenant == tenant), key=lambda key: key.created
+        )
+
+    def of_all_tenants(self) -> Iterator[ApiKey]:
+        return (
+            from_item(ApiKey, item) for item in walk(self._table, Key(keys.API_KEYS, "")) if "data" in item
+        )
 
     def revoke(self, id_or_key: str) -> bool:
         """Whether there was such a key. Servers stop taking it within KEY_CACHE_SECONDS."""
@@ -187,7 +191,7 @@ class Keys:
 
 
 def _stored(key: ApiKey, hashed: str) -> str:
-    """A 1.0 server would give an end user's key full rights, so it must not recognise one."""
+    """The prefix is part of the stored format."""
     return f"end-user:{hashed}" if key.end_user else hashed
 
 

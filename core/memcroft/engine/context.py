@@ -63,9 +63,11 @@ class EngineContext:
         return current
 
     def space(self, tenant: str, name: str) -> SpaceStore:
-        return SpaceStore(
-            self.table, tenant, keys.space(tenant, name), name, self.on_job, self.settings.masks
-        )
+        return replace(self.space_by_key(tenant, keys.space(tenant, name)), name=name)
+
+    def space_by_key(self, tenant: str, space: str) -> SpaceStore:
+        masks, lag = self.settings.masks, self.settings.index_lag_seconds
+        return SpaceStore(self.table, tenant, space, None, self.on_job, masks, lag_seconds=lag)
 
     def knowing(self, fingerprints: Sequence[str]) -> EngineContext:
         """The context for one request whose conversation has these secrets."""

@@ -30,17 +30,18 @@ from memcroft.engine.end_user import EndUser
 from memcroft.runtime import clock
 from memcroft.runtime.aws_options import AMBIENT, AwsOptions
 from memcroft.runtime.process import no_fork
-from memcroft.storage.reads import SpaceStore
+from memcroft.storage.reads import SpaceStore, with_first_use
 from memcroft.table.port import Table
+from memcroft.table.schema import FORMAT_VERSION
 
 
 def _lazy(module: str, name: str) -> Callable[..., Any]:
     """A function of the engine that is seldom used, and so is not imported at a cold start."""
 
-    def call(*arguments: Any) -> Any:
+    def call(*arguments: Any, **options: Any) -> Any:
         with no_fork:
             function = getattr(import_module(f"memcroft.engine.{module}"), name)
-        return function(*arguments)
+        return function(*arguments, **options)
 
     return call
 
@@ -83,15 +84,24 @@ _IN_TENANT: dict[Operation[Any, Any], Callable[[EngineContext, Caller, Any], Any
     ops.EMBED: tenant.embed,
     ops.SPACES: tenant.list_spaces,
     ops.LOCATE: tenant.locate,
-    ops.INFO: tenant.info,
+    ops.INFO: _lazy("info", "info"),
 }
 
 
 class Engine:
-    def __init__(self, table: Table, embedder: str | None = None, aws: AwsOptions = AMBIENT) -> None:
+    def __init__(
+        self, table: Table, embedder: str | None = None, aws: AwsOptions = AMBIENT, *, in_stack: bool = False
+    ) -> None:
         """`embedder` is a new store's, and is checked against an existing one's."""
         self.table = table
         self.context = EngineContext(table, embedder, aws)
+        self._in_stack = in_stack
+
+    def check_format(self, tenant: str) -> None:
+        """Refuse a store of a later format, and begin to migrate one of an earlier format."""
+        if self.context.settings.format < FORMAT_VERSION:
+            _lazy("migrations.store", "begin")(self.table, tenant, in_stack=self._in_stack)
+            self.context.reload()
 
     def call(self, operation: Operation[Request, Reply], request: Request, caller: Caller) -> Reply:
         caller.authorise(request, writes=operation.writes)
@@ -102,14 +112,20 @@ class Engine:
         return self._serve(caller, operation, request)
 
     def _serve(self, caller: Caller, operation: Operation[Request, Reply], request: Request) -> Reply:
-        # Reading the settings refuses a store of a later format before anything in it is touched.
+        self.check_format(caller.tenant)
         if self.context.settings.secrets != "redact" or operation not in _SCREENED:
-            return self._hand_over(caller, operation, request)
+            return self._with_first_use(caller, operation, request)
         request, kinds = screening.request(request)
-        reply = self._hand_over(caller, operation, request)
+        reply = self._with_first_use(caller, operation, request)
         if isinstance(reply, RestoreReply) and kinds and not cast(RestoreRequest, request).dry_run:
             reply.warnings.append(f"Secrets in the entries were replaced: {', '.join(kinds)}.")
         return reply
+
+    def _with_first_use(
+        self, caller: Caller, operation: Operation[Request, Reply], request: Request
+    ) -> Reply:
+        call = partial(self._hand_over, caller, operation, request)
+        return with_first_use(call, _lazy("migrations.store", "at_first_use"))
 
     def _hand_over(self, caller: Caller, operation: Operation[Request, Reply], request: Request) -> Reply:
         if not isinstance(request, InSpace):

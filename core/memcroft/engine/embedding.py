@@ -31,7 +31,7 @@ def embed(context: EngineContext, records: Sequence[Record]) -> None:
     def keep(found: Mapping[str, Sequence[float]]) -> None:
         for record, pieces in zip(records, texts, strict=True):
             if pieces and all(piece in found for piece in pieces):
-                record.meaning = b"".join(vectors.compact(found[piece]) for piece in pieces)
+                record.meaning = vectors.compact(*(found[piece] for piece in pieces))
                 record.model = model
 
     try:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import islice
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
 from memcroft.api.ids import hashed
 from memcroft.api.requests import CountReply, Criteria, ForgetRequest, Forgetting, Keyed
@@ -16,7 +16,7 @@ from memcroft.runtime import clock, deadline
 from memcroft.storage import cutoffs, facets, keys, memories
 from memcroft.storage.change import Change
 from memcroft.storage.commits import apply
-from memcroft.storage.job import JobKind, StoredJob
+from memcroft.storage.job import StoredJob
 from memcroft.storage.reads import Head, SpaceStore, walk
 from memcroft.storage.receipts import Event
 from memcroft.storage.record import Record
@@ -161,9 +161,8 @@ def purge(store: SpaceStore, job: StoredJob) -> bool:
         if deadline.running_out():
             return False
     jobs = map(StoredJob.of, walk(store.table, keys.job(store.space, "")))
-    # A purge that was parked still has text to delete, and so may a job of a kind that is not known here.
-    void_kinds = set(get_args(JobKind)) - {"purge"}
-    for void in [other for other in jobs if other.generation < job.generation and other.kind in void_kinds]:
+    # A purge that was parked still has text to delete.
+    for void in [other for other in jobs if other.generation < job.generation and other.kind != "purge"]:
         # The new generation may have queued a job of the same name since.
         with suppress(ContendedError):
             store.table.transact([void.finishing()])

@@ -77,4 +77,5 @@ def _stored_forms(
     turn.utc_offset = clock.offset_minutes(new.at)
     turn.expires, turn.skip_extraction = expires, not request.extract
     message.secrets = turn.secrets = marks
+    message.unindexed = new.index is False
     return message, [replace(turn, text=text) for text in turns.texts(said)]

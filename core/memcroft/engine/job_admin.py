@@ -25,7 +25,7 @@ _LISTED = (PARKED, *SHARDS)
 def list_jobs(context: EngineContext, caller: Caller, request: JobsRequest) -> JobsReply:
     jobs, cursor = _page(context.table, caller, request)
     if context.settings.stack and (request.space or caller.space):
-        # This is how `wait` asks, in every release, so nobody waits for a pause in the session as well.
+        # This is how `wait` asks, so nobody waits for a pause in the session as well.
         extraction_queue.hurry(context.table, jobs)
     jobs = [job for job in jobs if not extraction_queue.is_start(job)]
     heads = context.table.get([keys.head(job.space) for job in jobs])

@@ -178,7 +178,7 @@ def _alive(store: SpaceStore, head: Head, ids: list[str]) -> list[Record]:
 def _summaries(store: SpaceStore, head: Head, scope: str, after: str | None) -> Iterator[tuple[str, Summary]]:
     prefix = head.partition.summaries(scope)
     for item in walk(store.table, prefix, after=after):
-        yield item["sk"].removeprefix(prefix.sk), from_item(Summary, item)
+        yield item["sk"].removeprefix(prefix.sk), from_item(Summary, head.newest(item))
 
 
 def _expired(store: SpaceStore, head: Head) -> list[Record]:

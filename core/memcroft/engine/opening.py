@@ -14,6 +14,7 @@ from memcroft.engine import settings
 from memcroft.engine.access import DEFAULT_TENANT
 from memcroft.engine.context import default_embedder
 from memcroft.engine.dispatch import Engine
+from memcroft.engine.migrations import store as migrations
 from memcroft.errors import ConfigurationError
 from memcroft.options import StoreSettings
 from memcroft.providers.base import measured_dimensions
@@ -83,12 +84,19 @@ class Address:
         return replace(aws, region_name=aws.region_name or self.region)
 
     def engine(self, embedder: str | None, aws: AwsOptions = AMBIENT) -> Engine:
-        """An engine on the store. A file, or an empty table, that has no settings yet is given them."""
+        """An engine on the store. A file, or an empty table, that has no settings yet is given them.
+
+        A file of an earlier format is migrated here, and a table as it is used.
+        """
         table = self.open(aws)
         with diagnosed(table):
             if settings.load(table) is None:
                 record_settings(table, embedder)
-        return Engine(table, embedder, aws=self.options(aws))
+            engine = Engine(table, embedder, aws=self.options(aws))
+            engine.check_format(self.tenant)
+            if not table.remote:
+                migrations.finish(engine.context, self.tenant)
+        return engine
 
 
 def create(
@@ -114,6 +122,7 @@ def create(
             aws = address.options(aws)
             _provision(_dynamo(table), asked or "bedrock", own_dimensions or schema.OWN_DIMENSIONS, aws)
         with diagnosed(table):
+            migrations.begin(table, address.tenant)
             current = settings.load(table)
         if current and current.stack and rest:
             raise ConfigurationError("This table belongs to a stack. Change its settings there, and deploy.")

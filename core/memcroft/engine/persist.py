@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import NamedTuple
 
-from memcroft.api.ids import hashed, turn_id
+from memcroft.api.ids import hashed
 from memcroft.api.requests import PersistRequest
 from memcroft.engine import embedding, screening, turns
 from memcroft.engine.context import EngineContext
@@ -116,7 +116,7 @@ class _Call:
         return [
             change.partition.session(self.session_ref),
             summary,
-            *([event.key(change)] if event else []),
+            *(one.key(change) for one in (event, event and event.first) if one),
         ]
 
     def open(self, change: Change) -> None:
@@ -182,14 +182,9 @@ class _Call:
         return Receipt(status="stored", seq=message.seq, turn=message.turn)
 
     def _save_turn(self, change: Change, session: SessionHead, turn: Record) -> str:
-        session.turns += 1
-        while change.head.restored and change.record(turn_id(session.thread, session.turns)):
-            session.turns += 1
-        place = session.thread, session.turns
-        turn = replace(turn, id=turn_id(*place), thread=place[0], position=place[1], seq=session.last)
-        change.assume_absent(change.partition.memory(turn.ref))
+        turn = turns.placed(change, session, replace(turn, seq=session.last))
         if self._settings.extractor:
-            extraction_queue.add(change, turn)
+            extraction_queue.gather(change, session, turn)
         memories.save(change, turn)
         return turn.id
 
@@ -273,5 +268,6 @@ class _Call:
         if new.key and request.mode != "replace":
             return Event(("message", request.session, new.key), request.lasting_keys)
         if request.key:
-            return Event(("message", request.session, request.key, str(index)), request.lasting_keys)
+            first = self.event(0) if index and not request.messages[0].key else None
+            return Event(("message", request.session, request.key, str(index)), request.lasting_keys, first)
         return None

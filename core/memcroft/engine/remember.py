@@ -248,10 +248,9 @@ def _merged(change: Change, note: NewNote, fact: Record, sources: list[Record]) 
         alike = all(getattr(twin, name) == getattr(new, name) for name in _GIVEN) and not twin.own
         # A fact with an id of the caller's is that caller's to replace.
         alike = alike and _MADE_UP_ID.fullmatch(twin.id) is not None
-        twins_own = Limits.own(twin, inheritance.expiry_of(change.records(twin.basis)))
         if (
             alike
-            and twins_own == own
+            and Limits.own(twin) == own
             and twin.id != note.supersedes
             and provenance.add_basis(change, twin, sources)
         ):
@@ -319,7 +318,7 @@ def _edit(change: Change, record: Record, request: UpdateRequest, settings: Sett
     _check_room(settings, record)
     record.secrets = screening.marks_in(record, record.secrets) if record.secrets else []
     basis, before = change.records(record.basis), Limits.of(record)
-    own = Limits.own(record, inheritance.expiry_of(basis))
+    own = Limits.own(record)
     if request.private is not None:
         own = own._replace(private=request.private)
     if "owner" in request.model_fields_set:

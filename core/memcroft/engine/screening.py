@@ -128,18 +128,20 @@ def marks_among(fields: Mapping[str, Any], marks: Iterable[str]) -> list[str]:
 
 def mark_earlier(store: SpaceStore, head: Head, session: str, marks: list[str]) -> None:
     """Mark the session's latest memories that hold a secret which has only now been named as one."""
-
-    def lacking(record: Record) -> list[str]:
-        return [mark for mark in marks_in(record, marks) if mark not in record.secrets]
-
-    def mark(change: Change, ref: str) -> None:
-        if (record := change.record_by_ref(ref)) and (more := lacking(record)):
-            record.secrets = [*record.secrets, *more]
-            memories.save(change, record)
-
     rows = islice(Selection(Criteria(session=session), 0).rows(store, head, page=limits.BATCH), limits.BATCH)
     records = store.records(head, (row.ref for row in rows))
-    apply_in_groups(store, [ref for ref, record in records.items() if lacking(record)], mark)
+    unmarked = [ref for ref, record in records.items() if _lacking(record, marks)]
+    apply_in_groups(store, unmarked, lambda change, ref: mark(change, ref, marks))
+
+
+def mark(change: Change, ref: str, marks: list[str]) -> None:
+    if (record := change.record_by_ref(ref)) and (more := _lacking(record, marks)):
+        record.secrets = [*record.secrets, *more]
+        memories.save(change, record)
+
+
+def _lacking(record: Record, marks: list[str]) -> list[str]:
+    return [one for one in marks_in(record, marks) if one not in record.secrets]
 
 
 def _screened(

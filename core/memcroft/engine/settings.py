@@ -12,9 +12,9 @@ from memcroft.api.fields import Secrets
 from memcroft.errors import ConfigurationError, UnavailableError
 from memcroft.runtime import clock, deadline
 from memcroft.storage import keys
-from memcroft.storage.codec import ADDED, from_item, to_item
+from memcroft.storage.codec import from_item, to_item
 from memcroft.table import schema
-from memcroft.table.port import ContendedError, Expect, Item, Put, Table
+from memcroft.table.port import ContendedError, Expect, Put, Table
 
 _NEW_STORE: dict[str, Any] = {"secrets": "hide"}
 
@@ -35,9 +35,10 @@ class Settings:
     index_lag_seconds: float = limits.INDEX_LAG_SECONDS
     # A deployed worker serves the table, so clients start none of their own.
     stack: bool = False
-    # The default is that of a store made by release 1.0. A new one is given "hide".
-    secrets: Secrets = field(default="keep", metadata=ADDED)
-    unknown: Item | None = field(default=None, compare=False, repr=False)
+    # This default is part of the format. A new store is given "hide".
+    secrets: Secrets = "keep"
+    # The oldest format that a process must know. Each space says for itself whether it has reached it.
+    format: int = field(default=schema.FORMAT_VERSION, metadata={"stored_as": None})
 
     @property
     def model(self) -> int:
@@ -107,7 +108,7 @@ def amend(table: Table, edit: Callable[[Settings | None], Settings]) -> Settings
         wanted = edit(current)
         if wanted == current:
             return wanted
-        item = {"format": schema.FORMAT_VERSION, "revision": (revision or 0) + 1}
+        item = {"format": wanted.format, "revision": (revision or 0) + 1}
         try:
             table.transact([Put({**to_item(keys.SETTINGS, wanted), **item}, Expect("revision", revision))])
         except ContendedError:
@@ -148,4 +149,4 @@ def _read(table: Table) -> tuple[Settings | None, int | None]:
             f"This store has format version {item['format']}, and this Memcroft reads up to "
             f"{schema.FORMAT_VERSION}. Upgrade Memcroft."
         )
-    return from_item(Settings, item), item["revision"]
+    return from_item(Settings, item, format=item["format"]), item["revision"]

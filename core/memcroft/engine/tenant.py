@@ -1,14 +1,14 @@
-"""What concerns a whole tenant: its spaces, a memory by its id alone, the store's settings and embedder."""
+"""What concerns a whole tenant: its spaces, a memory by its id alone, and the store's embedder."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 
 from memcroft import limits
+from memcroft.api.ids import is_turn_id
 from memcroft.api.requests import (
     EmbedReply,
     EmbedRequest,
-    InfoRequest,
     LocateReply,
     LocateRequest,
     SpacesReply,
@@ -18,10 +18,10 @@ from memcroft.engine.access import Caller
 from memcroft.engine.context import EngineContext
 from memcroft.engine.search.lineage import for_caller
 from memcroft.errors import TooLargeError
-from memcroft.model import Located, StoreInfo
+from memcroft.model import Located
 from memcroft.runtime import clock
 from memcroft.storage import keys
-from memcroft.storage.reads import SpaceStore, walk
+from memcroft.storage.reads import walk
 from memcroft.table import schema
 
 _MOST_LOCATED = 20
@@ -47,11 +47,13 @@ def locate(context: EngineContext, caller: Caller, request: LocateRequest) -> Lo
     if caller.space is not None:
         spaces = [keys.space(caller.tenant, name) for name in caller.spaces]
     else:
-        page = context.table.query_index(schema.BY_ID, keys.by_id(caller.tenant, ref), limit=_MOST_LOCATED)
-        spaces = list(dict.fromkeys(keys.space_of(item["pk"]) for item in page.items))
+        threads = request.id.split("-")[1:2] if is_turn_id(request.id) else []
+        sought = (keys.by_id(caller.tenant, one) for one in (ref, *threads))
+        pages = (context.table.query_index(schema.BY_ID, one, limit=_MOST_LOCATED) for one in sought)
+        spaces = list(dict.fromkeys(keys.space_of(item["pk"]) for page in pages for item in page.items))
     found = []
     for space in spaces:
-        store = SpaceStore(context.table, caller.tenant, space, masks=context.settings.masks)
+        store = context.space_by_key(caller.tenant, space)
         head = store.head()
         record = for_caller(replace(store, name=caller.space, end_user=caller.end_user), head, [ref]).get(ref)
         if record and head.name is not None and not record.expired(clock.now()):
@@ -66,23 +68,3 @@ def embed(context: EngineContext, caller: Caller, request: EmbedRequest) -> Embe
         )
     texts, model = list(map(context.shown, request.texts)), context.settings.model
     return EmbedReply(vectors=context.embed(texts, request.purpose, model) if texts else [])
-
-
-def info(context: EngineContext, caller: Caller, request: InfoRequest) -> StoreInfo:
-    settings = context.reload()
-    return StoreInfo(
-        format_version=schema.FORMAT_VERSION,
-        embedder=settings.embedders[-1],
-        dimensions=settings.dimensions,
-        own_dimensions=settings.own_dimensions,
-        extractor=settings.extractor,
-        reranker=settings.reranker,
-        retention_days=settings.retention_days,
-        index_lag_seconds=settings.index_lag_seconds if context.table.remote else 0,
-        secrets=settings.secrets,
-        tenant=caller.tenant,
-        space=caller.space,
-        read_only=caller.read_only,
-        end_user=caller.end_user,
-        also=list(caller.also),
-    )

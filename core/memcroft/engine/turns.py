@@ -1,15 +1,20 @@
-"""The texts that a message is recalled by."""
+"""The turns that a message is recalled by."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from memcroft import limits
 from memcroft.api import speech
 from memcroft.api.fields import storable
+from memcroft.api.ids import turn_id
 from memcroft.inputs import NewMessage
 from memcroft.secrets import masking
+from memcroft.storage.change import Change
+from memcroft.storage.record import Record
+from memcroft.storage.sessions import SessionHead
 
 _ADVICE = "Give it index_text to make it recallable, or index=False if it need not be."
 # No secret is longer, not even a private key.
@@ -22,6 +27,18 @@ def texts(said: str) -> list[str]:
     return (
         pieces if len(pieces) <= limits.MESSAGE_TURNS else [*pieces[: limits.MESSAGE_TURNS - 1], pieces[-1]]
     )
+
+
+def placed(change: Change, session: SessionHead, turn: Record) -> Record:
+    """The turn as the session's next one. The caller saves both."""
+    session.turns += 1
+    while change.head.restored and change.record(turn_id(session.thread, session.turns)):
+        session.turns += 1
+    place = session.thread, session.turns
+    turn = replace(turn, id=turn_id(*place), thread=place[0], position=place[1])
+    turn.via_session = session.thread == change.partition.thread(session.ref)
+    change.assume_absent(change.partition.memory(turn.ref))
+    return turn
 
 
 def warnings(message: NewMessage) -> Iterator[str]:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 from memcroft.errors import TooLargeError, UnavailableError
@@ -16,12 +18,15 @@ from memcroft.storage.reads import Head, SpaceStore, walk
 from memcroft.storage.record import Record
 from memcroft.table import port
 from memcroft.table.port import Delete, Expect, Item, Key, Put, Write
+from memcroft.table.rules import key_of
 
 T = TypeVar("T")
 Thing = TypeVar("Thing")
 
-# The head, the space's entry in the list of spaces and the writer's ticket are added on commit.
-_MOST_WRITES = port.MAX_TRANSACTION_ITEMS - 3
+# A commit adds the head, the writer's ticket, and perhaps the space's name and the job that migrates it.
+_MOST_WRITES = port.MAX_TRANSACTION_ITEMS - 4
+# So that the head stays within one write unit.
+_MOST_CARRIED = 450
 # A partition takes 1,000 write units a second, and a transaction's kilobyte costs two.
 _USUAL_BYTES = 400_000
 _MOST_BYTES = port.MAX_TRANSACTION_BYTES - 10_000
@@ -41,7 +46,7 @@ class Change:
         self.store = store
         head, busy = keys.head(store.space), keys.busy(store.space)
         found = store.table.get([head, busy] if store.table.remote else [head])
-        self.head = Head.of(store.space, found.get(head))
+        self.head = store.head_of(found.get(head))
         # The mark by which other writers say that they are taking turns: see queue.py.
         self.busy = found.get(busy)
         self.now = clock.now()
@@ -50,7 +55,13 @@ class Change:
         self._merging = self.head.merging_into is not None
         self.head.seq += 1
         self._read: dict[Key, Item | None] = earlier._read if earlier and earlier._base == self._base else {}
+        for sk, item in self.head.carried.items():
+            key = Key(self.partition.pk, sk)
+            self._read[key] = {**key._asdict(), **item}
         self._writes: dict[Key, Write] = {}
+        # The keys that have been written at least once without `lazily`.
+        self._eager: set[Key] = set()
+        self._early: dict[Key, Expect] = {}
         self._conditions: dict[Key, Expect] = {}
         # Whether `take` had to leave some things for another transaction.
         self.full = False
@@ -96,9 +107,9 @@ class Change:
         own = (self.written(key) for key in self._writes if key.pk == prefix.pk and prefix.sk < key.sk < high)
         return stored + [item for item in own if item]
 
-    def after(self, key: Key, prefix: Key) -> Iterator[Item]:
+    def after(self, key: Key, prefix: Key, page: int = 4) -> Iterator[Item]:
         """The stored items under a prefix that follow a key, as this change leaves them."""
-        for item in walk(self.store.table, prefix, after=key.sk.removeprefix(prefix.sk), page=4):
+        for item in walk(self.store.table, prefix, after=key.sk.removeprefix(prefix.sk), page=page):
             self._read.setdefault(Key.of(item), item)
             if current := self.item(Key.of(item)):
                 yield current
@@ -115,14 +126,27 @@ class Change:
         self.prefetch(map(self.partition.memory, refs))
         return [record for ref in refs if (record := self.record_by_ref(ref))]
 
-    def put(self, item: Item) -> None:
-        self.write(Put(item))
+    def put(self, item: Item, *, lazily: bool = False) -> None:
+        """`lazily` lets the head, which is written anyway, carry a small item until the next of its sort.
+
+        The stored form stays meanwhile, so it must hold nothing that has to go. Readers use `Head.newest`.
+        """
+        if lazily:
+            self._writes[Key.of(item)] = Put(item)
+        else:
+            self.write(Put(item))
 
     def delete(self, key: Key) -> None:
         self.write(Delete(key))
 
+    def delete_early(self, key: Key, expect: Expect) -> None:
+        """Delete a large item that nobody needs even if this change fails, alone and so at half the price."""
+        self.delete(key)
+        self._early[key] = expect
+
     def write(self, write: Write) -> None:
-        self._writes[Key.of(write.item) if isinstance(write, Put) else write.key] = write
+        self._writes[key_of(write)] = write
+        self._eager.add(key_of(write))
 
     def require(self, key: Key, expect: Expect) -> None:
         """Put a condition on this change's write to an item that can change without the head."""
@@ -138,8 +162,8 @@ class Change:
         """Add a job, or more targets to the one of that name that this change has added."""
         owner = (self.store.tenant, self.head.generation)
         job = StoredJob(self.store.space, name, kind, *owner, self.now, due or self.now, scheduled=scheduled)
-        earlier = StoredJob.of(item).targets if (item := self.written(job.key)) else []
-        job = replace(job, targets=list(dict.fromkeys([*earlier, *targets])))
+        earlier = StoredJob.of(item) if (item := self.written(job.key)) else job
+        job = replace(job, targets=list(dict.fromkeys([*earlier.targets, *targets])), session=earlier.session)
         self.put(job.item())
         return job
 
@@ -184,23 +208,33 @@ class Change:
                 "This change touches more than one transaction can hold. "
                 "Forget the facts derived from the memory first, or shorten its text."
             )
+        if self.head.awaits_migration:
+            self.head.migration = {"step": 0}
+            self.enqueue("migrate", "space")
         if not self._listed and self.store.name is not None:
             self.head.name = self.store.name
             self.put(
                 {**keys.listed_space(self.store.tenant, self.store.space)._asdict(), "name": self.store.name}
             )
-        head = {**to_item(keys.head(self.store.space), self.head), "seq": self.head.seq}
-        writes = [
-            replace(write, expect=self._conditions[key]) if key in self._conditions else write
-            for key, write in self._writes.items()
-        ]
+        head = replace(self.head)
+        writes = self._carry(head)
+        for key in self._deleted_early():
+            del writes[key]
+        for key in writes.keys() & self._conditions.keys():
+            writes[key] = replace(writes[key], expect=self._conditions[key])
         if ticket:
-            writes.append(Delete(ticket))
-        self.store.table.transact([Put(head, Expect("seq", self._base or None)), *writes])
+            writes[ticket] = Delete(ticket)
+        first = {**to_item(keys.head(head.space), head), "seq": head.seq}
+        self.store.table.transact([Put(first, Expect("seq", self._base or None)), *writes.values()])
+        self.head = head
         for key in self._writes:
             if (item := self.written(key)) and "due_shard" in item:
                 self.store.on_job(key, StoredJob.of(item).due)
         return True
+
+    def migrate(self) -> None:
+        """This change only migrates, which it may also do in a space that is held for a merge."""
+        self._merging, self._listed = False, True
 
     def advance(self) -> None:
         """Commit the head even if nothing else is written."""
@@ -211,12 +245,44 @@ class Change:
         if self.head.name is not None:
             self.delete(keys.listed_space(self.store.tenant, self.store.space))
         self._listed = True
-        self.head = Head(self.head.space, self.head.seq, self.head.generation + 1, serial=self.head.serial)
-        self.head.owner_lists, self.head.erased_at = "complete", self.now
+        old = self.head
+        self.head = replace(Head.of(old.space, None), seq=old.seq, serial=old.serial, erased_at=self.now)
+        self.head.generation = old.generation + 1
 
     def stay_unlisted(self) -> None:
         """This change stores nothing of the caller's, so it is no reason to list the space."""
         self._listed = True
+
+    def _carry(self, head: Head) -> dict[Key, Write]:
+        """Move the lazy writes that it can into the head, and return the writes that are then needed."""
+        writes, pk = dict(self._writes), head.partition.pk
+        carried = {sk: item for sk, item in head.carried.items() if Key(pk, sk) not in writes}
+        # By the letter that their sort keys begin with.
+        staying = {sk[0]: (sk, item) for sk, item in carried.items()}
+        for key in self._writes:
+            item, stored = self.written(key) or {}, self._read.get(key) or {}
+            if (
+                key not in self._eager
+                and item.keys() == stored.keys()
+                and port.item_size(item) <= _MOST_CARRIED
+            ):
+                carried[key.sk] = {name: item[name] for name in item if name not in Key._fields}
+                staying[key.sk[0]] = key.sk, carried[key.sk]
+        # A merge may go on reading its source after that has been erased, and the head with it.
+        head.carried = {} if head.merging_into else dict(staying.values())
+        for sk, item in carried.items():
+            writes[Key(pk, sk)] = Put({"pk": pk, "sk": sk, **item})
+        return {key: write for key, write in writes.items() if key.pk != pk or key.sk not in head.carried}
+
+    def _deleted_early(self) -> list[Key]:
+        def delete(key: Key) -> Key | None:
+            with suppress(port.ContendedError):
+                self.store.table.transact([Delete(key, self._early[key])])
+                return key
+            return None
+
+        early = [key for key in self._early if isinstance(self._writes.get(key), Delete)]
+        return [key for key in self.store.overlap([partial(delete, key) for key in early]) if key]
 
     def _put_off(self, prefix: Key) -> None:
         """Leave items that follow from their memories to `mend`. A caller's own vector does not follow."""

@@ -16,7 +16,7 @@ from memcroft.storage.reads import walk
 from memcroft.table.port import Delete, Expect, Item, Key, Put, Table
 
 JobKind = Literal[
-    "embed", "extract", "expire", "purge", "trim", "reembed", "mend", "rebuild", "inherit", "merge"
+    "embed", "extract", "expire", "purge", "trim", "reembed", "mend", "rebuild", "inherit", "merge", "migrate"
 ]
 
 # How long one lease's work may take, and when the lease ends. `wait` must outlast a dead worker's lease.
@@ -40,6 +40,8 @@ class StoredJob:
     # the sort key that a rebuild has reached; the sort keys of the derived items that `mend` writes;
     # the two spaces of a merge, and how far it has got.
     targets: list[str] = field(default_factory=list)
+    # The ref of a session whose next turns join this extraction: see extraction_queue.py.
+    session: str | None = None
     # It waits for its time, however early the worker is woken.
     scheduled: bool = False
     attempts: int = 0
@@ -48,7 +50,6 @@ class StoredJob:
     error: str | None = None
     # Changes with every write, so that only its latest holder can change or finish it.
     revision: str = field(default_factory=lambda: secrets.token_hex(8))
-    unknown: Item | None = field(default=None, compare=False, repr=False)
 
     @classmethod
     def of(cls, item: Item) -> StoredJob:

@@ -5,7 +5,7 @@ settings                settings                            the store's settings
 settings                calibration#HASH                    what probe sentences showed of an embedder
 keys                    KEY_ID                              an API key
 spaces#TENANT           SPACE                               the name of a space that is in use
-SPACE                   head                                generation, sequence number and counts
+SPACE                   head                                generation, sequence number, counts and format
 SPACE                   busy, w#TIME#ID                     the mark of a busy space, a waiting writer
 SPACE                   r#KEY                               a receipt, which outlives an erase
 SPACE                   j#KIND#...                          a job
@@ -70,8 +70,8 @@ def calibration(*parts: str) -> Key:
     return Key(SETTINGS.pk, f"calibration#{hashed(*parts)}")
 
 
-def by_id(tenant: str, ref: str) -> str:
-    return hashed(tenant, ref)
+def by_id(tenant: str, ref_or_thread: str) -> str:
+    return hashed(tenant, ref_or_thread)
 
 
 def listed_space(tenant: str, space: str = "") -> Key:
@@ -179,6 +179,10 @@ class Partition:
 
     def session(self, session_ref: str = "") -> Key:
         return Key(self.pk, f"s#{session_ref}")
+
+    def thread(self, session_ref: str) -> str:
+        """What the ids of a session's turns share, unless the session was restored from elsewhere."""
+        return hashed(self.pk, session_ref, size=8)
 
     def messages(self, session_ref: str = "") -> Key:
         return Key(self.pk, f"t#{session_ref}#" if session_ref else "t#")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pydantic_core import from_json
 
-from memcroft.api.fields import Kind
+from memcroft.api.kinds import KINDS, Kind
 from memcroft.storage import facets, keys, vectors
 from memcroft.storage.codec import to_item, to_json
 from memcroft.storage.keys import Partition
@@ -19,6 +19,8 @@ from memcroft.text import passages, words
 MOST_LISTS = 24
 LISTED_DEPTH = 5
 LISTED_LABELS = 6
+# A session's first turns have no row in its list. Their ids follow from its name, so they are read by those.
+FIRST_TURNS = 16
 # The list of memories with more categories and metadata pairs than got lists of their own.
 MORE_LABELS = facets.token("more labels")
 
@@ -43,20 +45,23 @@ class Card(NamedTuple):
 
     @classmethod
     def read(cls, item: Item) -> Card:
-        # A later release may add to the end.
-        return cls(*from_json(item["card"])[: len(cls._fields)])
+        return cls(*from_json(item["card"]))
 
 
-def lay_out(record: Record, *, by_owner: bool = True) -> None:
-    """Set the record's account of its own facets, passages and lists. Release 1.0 listed none `by_owner`."""
+def is_first_turn(record: Record) -> bool:
+    return record.via_session and (record.position or 0) <= FIRST_TURNS
+
+
+def lay_out(record: Record) -> None:
+    """Set the record's account of its own facets, passages and lists."""
     labels = [*map(facets.category, record.categories), *facets.pairs(record.metadata)]
     lists = [
         facets.kind(record.kind),
-        *facets.single_valued(record.session, None, record.owner if by_owner else None).values(),
+        *facets.single_valued(None if is_first_turn(record) else record.session, None, record.owner).values(),
         *facets.scopes(record.scope)[:LISTED_DEPTH],
         *labels[:LISTED_LABELS],
         *([MORE_LABELS] if len(labels) > LISTED_LABELS else []),
-        *([facets.wording(record.text)] if record.kind == "fact" else []),
+        *([facets.wording(record.text)] if KINDS[record.kind].by_wording else []),
         *map(facets.identifier, words.identifiers(record.text) if record.embed else []),
     ]
     record.lists = [token.hex() for token in dict.fromkeys(lists)][:MOST_LISTS]
@@ -66,8 +71,8 @@ def lay_out(record: Record, *, by_owner: bool = True) -> None:
 
 def memory_item(partition: Partition, tenant: str, record: Record) -> Item:
     binary = {attribute: value for name, attribute in BINARY.items() if (value := getattr(record, name))}
-    found_by = keys.by_id(tenant, record.ref)
-    return {**to_item(partition.memory(record.ref), record), "by_id": found_by, **binary}
+    found_by = {} if record.via_session else {"by_id": keys.by_id(tenant, record.ref)}
+    return {**to_item(partition.memory(record.ref), record), **found_by, **binary}
 
 
 def row_keys(partition: Partition, record: Record) -> list[Key]:
@@ -130,7 +135,7 @@ def own_item(partition: Partition, record: Record, vector: Sequence[float]) -> I
 
 def own_vector(record: Record, item: Item) -> list[float]:
     """The caller's vector exactly as given, without the index's padding."""
-    return list(item[schema.OWN.attribute][: len(record.own) // 2])
+    return list(item[schema.OWN.attribute][: len(vectors.expand(record.own))])
 
 
 def inline_filters(scope: str, kind: str | None, **named: str | None) -> dict[str, str | int]:

@@ -16,6 +16,8 @@ from memcroft.storage.record import Record
 from memcroft.table.port import Expect, Item, Key
 
 _JOURNAL_TTL_SECONDS = 3600
+# How many of the journal's refs the head holds.
+_RECENT = 5
 _MOVES_TTL_SECONDS = 7 * 86_400
 # Every change writes the head, which should stay within one write unit.
 _SPEAKERS_BYTES = 100
@@ -31,7 +33,6 @@ class Summary:
     surface: str
     kinds: dict[str, int] = field(default_factory=dict)
     categories: dict[str, int] = field(default_factory=dict)
-    unknown: Item | None = field(default=None, compare=False, repr=False)
 
     def add(self, record: Record, step: int) -> None:
         if record.superseded_by is None:
@@ -84,6 +85,9 @@ def delete(change: Change, record: Record) -> None:
     """Remove the record's own items. Its links to other memories are the caller's to undo."""
     for key in [change.partition.memory(record.ref), *layout.derived_keys(change.partition, record)]:
         change.delete(key)
+    if record.expired(change.now) and change.store.table.remote:
+        for key in layout.passage_keys(change.partition, record):
+            change.delete_early(key, Expect("tokens", record.tokens))
     tombstones.leave(change, record)
     change.head.drop_secrets(record.ref)
     _recount(change, record, None)
@@ -117,6 +121,12 @@ def counted_as(record: Record) -> list[str]:
     return [record.kind, *(name for name, holds in flags.items() if holds)]
 
 
+def count_speaker(head: Head, record: Record, step: int) -> None:
+    if record.name and len("".join({*head.speakers, record.name}).encode()) <= _SPEAKERS_BYTES:
+        head.speakers = dict(head.speakers)
+        tally(head.speakers, [record.name], step)
+
+
 def tally(counts: dict[str, int], names: Iterable[str], step: int) -> None:
     for name in names:
         counts[name] = counts.get(name, 0) + step
@@ -136,8 +146,9 @@ def _recount(change: Change, old: Record | None, new: Record | None) -> None:
     steps = [(record, step) for record, step in ((old, -1), (new, 1)) if record]
     for record, step in steps:
         tally(change.head.counts, counted_as(record), step)
-        if record.name and len("".join({*change.head.speakers, record.name}).encode()) <= _SPEAKERS_BYTES:
-            tally(change.head.speakers, [record.name], step)
+        # A migration counts them too.
+        if step < 0 or change.head.migrated:
+            count_speaker(change.head, record, step)
     if "own" not in change.head.counts:
         change.head.own_length = None
     if old and new and old.tokens == new.tokens:
@@ -153,7 +164,7 @@ def _recount(change: Change, old: Record | None, new: Record | None) -> None:
                 "Reuse one, or put values that seldom repeat in metadata."
             )
         if summary.kinds:
-            change.put(to_item(key, summary))
+            change.put(to_item(key, summary), lazily=old is None)
         else:
             change.delete(key)
 
@@ -162,10 +173,16 @@ def _journal(change: Change, ref: str) -> None:
     """Tell recall about a passage that the index may not show yet."""
     if not change.store.table.remote:
         return
-    change.head.indexed = max(change.head.indexed, change.now)
+    head = change.head
+    head.indexed = max(head.indexed, change.now)
     # One write from a clock that is far ahead must not make all later ones look recent.
-    at = change.head.indexed if change.head.indexed - change.now < CLOCK_TOLERANCE else change.now
-    _log(change, change.partition.journal_entry(at, change.head.seq), ref, _JOURNAL_TTL_SECONDS)
+    at = head.indexed if head.indexed - change.now < CLOCK_TOLERANCE else change.now
+    shown = change.now - int(change.store.lag_seconds * clock.SECOND) - CLOCK_TOLERANCE
+    head.recent = {other: time for other, time in head.recent.items() if time >= shown} | {ref: at}
+    if len(head.recent) > _RECENT:
+        for other in head.recent:
+            _log(change, change.partition.journal_entry(at, head.seq), other, _JOURNAL_TTL_SECONDS)
+        head.recent, head.logged = {}, max(head.logged, at)
 
 
 def _keep_track_of_rows(change: Change, old: Record, new: Record) -> None:
@@ -198,6 +215,9 @@ def moved_after(store: SpaceStore, head: Head, seq: int) -> Iterator[tuple[int, 
 
 def journal_since(store: SpaceStore, head: Head, since: int) -> Iterator[Item]:
     """Journal entries, newest first. Few are taken from a clock that is ahead, as they stay recent."""
+    yield {"refs": " ".join(ref for ref, at in reversed(head.recent.items()) if at >= since)}
+    if head.logged < since:
+        return
     journal, horizon = head.partition.journal(), keys.moment(clock.now() + CLOCK_TOLERANCE)
     entries, ahead = walk(store.table, journal, low=keys.moment(since), descending=True, page=200), 0
     while entry := next(entries, None):

@@ -1,8 +1,7 @@
 """Taking turns to write to a busy space, since a transaction that loses is billed like one that wins.
 
 A writer that meets a conflict marks the space as busy for a few seconds. While it is, each writer adds a
-small ticket and waits until its own is the oldest. The queue is only advice: the head still decides, so a
-writer that ignores it, as release 1.0 does, is safe.
+small ticket and waits until its own is the oldest. The queue is only advice: the head still decides.
 """
 
 from __future__ import annotations

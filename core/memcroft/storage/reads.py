@@ -3,26 +3,36 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
+from memcroft import limits
+from memcroft.api.kinds import KINDS
 from memcroft.model import Memory
 from memcroft.runtime.parallel import together
 from memcroft.secrets import masked
 from memcroft.storage import keys
-from memcroft.storage.codec import ADDED, from_item
+from memcroft.storage.codec import from_item
 from memcroft.storage.keys import Partition
 from memcroft.storage.record import Record
 from memcroft.table.port import Item, Key, Table
+from memcroft.table.schema import FORMAT_VERSION
 
 T = TypeVar("T")
+
+_met: ContextVar[set[str] | None] = ContextVar("memcroft_met", default=None)
 
 
 @dataclass
 class Head:
     """Every change to a space is conditional on `seq` and advances it, so its changes have one order."""
 
-    space: str
+    # Format 1 had it among the fields. Without it, a process of that time stops before it writes.
+    space: str = field(metadata={"stored_as": None})
+    # The format that all of the space has reached, and the place of the migration to the next one.
+    format: int = 1
+    migration: dict[str, Any] = field(default_factory=dict)
     seq: int = 0
     generation: int = 0
     # None until the generation's first write, so that an erased space leaves no name behind.
@@ -31,28 +41,45 @@ class Head:
     # Memories by kind, by embedder (`model:N`), and those `superseded`, `unembedded`, `own`, `labelled`.
     counts: dict[str, int] = field(default_factory=dict)
     # Turns by their speaker's name, for the first few names. A count may be too low, but never too high.
-    speakers: dict[str, int] = field(default_factory=dict, metadata=ADDED)
+    speakers: dict[str, int] = field(default_factory=dict)
     own_length: int | None = None
     # Nothing expires before this.
     expiry: int | None = None
     # When a passage was last written. Recall skips the journal of a space that has been quiet since.
     indexed: int = 0
+    # The journal's newest refs, with their times; and when older ones were last moved to an entry.
+    recent: dict[str, int] = field(default_factory=dict)
+    logged: int = 0
+    # By sort key, the newest form of a few items that nearly every write changes: see `Change.put`.
+    carried: dict[str, Item] = field(default_factory=dict)
     # It holds sessions from an export, whose turn ids its own counters know nothing of.
     restored: bool = False
     # The space that it is being merged into. Until it is erased, nothing in it may change.
-    merging_into: str | None = field(default=None, metadata=ADDED)
-    # Whether every memory is in its owner's list. A write by 1.0, which keeps no such lists, drops this.
-    owner_lists: Literal["partial", "rebuilding", "complete"] = field(default="partial", metadata=ADDED)
+    merging_into: str | None = None
+    # Only a migration reads it: release 1.1 wrote "complete" where 1.0 had left nothing to mend.
+    owner_lists: str | None = None
     # When it was last erased, and when parts of it were forgotten whole: see cutoffs.py.
-    erased_at: int | None = field(default=None, metadata=ADDED)
-    cutoffs: dict[str, int] = field(default_factory=dict, metadata=ADDED)
+    erased_at: int | None = None
+    cutoffs: dict[str, int] = field(default_factory=dict)
     # The latest secrets of its sessions: see engine/screening.py.
-    secrets: list[list[Any]] = field(default_factory=list, metadata=ADDED)
-    unknown: Item | None = field(default=None, compare=False, repr=False)
+    secrets: list[list[Any]] = field(default_factory=list)
 
     @classmethod
     def of(cls, space: str, item: Item | None) -> Head:
-        return from_item(cls, item) if item else cls(space, owner_lists="complete")
+        return from_item(cls, item, space=space) if item else cls(space, FORMAT_VERSION)
+
+    @property
+    def migrated(self) -> bool:
+        return self.format == FORMAT_VERSION
+
+    @property
+    def awaits_migration(self) -> bool:
+        """Whether it needs one that has not begun."""
+        return not (self.migrated or self.migration)
+
+    def newest(self, item: Item) -> Item:
+        """A stored item, or the later form of it that the head carries."""
+        return {**item, **self.carried.get(item["sk"], {})}
 
     @property
     def partition(self) -> Partition:
@@ -67,7 +94,14 @@ class Head:
         self.secrets = [one for one in self.secrets if not holder.startswith(one[1])]
 
     def total(self) -> int:
-        return sum(self.counts.get(kind, 0) for kind in ("turn", "note", "fact"))
+        return sum(self.counts.get(kind, 0) for kind in KINDS)
+
+
+class _FirstUse(BaseException):
+    """No handler of errors is meant to see it."""
+
+    def __init__(self, store: SpaceStore) -> None:
+        self.store = store
 
 
 @dataclass(frozen=True)
@@ -83,6 +117,8 @@ class SpaceStore:
     masks: bool = False
     # Whether the caller is the space's end user, who may delete only their own words.
     end_user: bool = False
+    # How long the vector indexes may take to show a write.
+    lag_seconds: float = limits.INDEX_LAG_SECONDS
     # The only spaces that the caller may read, if it is bound to some.
     bound_to: Sequence[str] = ()
 
@@ -96,8 +132,13 @@ class SpaceStore:
         return memory
 
     def head(self) -> Head:
-        key = keys.head(self.space)
-        return Head.of(self.space, self.item(key))
+        return self.head_of(self.item(keys.head(self.space)))
+
+    def head_of(self, item: Item | None) -> Head:
+        head = Head.of(self.space, item)
+        if head.awaits_migration and (met := _met.get()) is not None and self.space not in met:
+            raise _FirstUse(self)
+        return head
 
     def item(self, key: Key) -> Item | None:
         return self.table.get([key]).get(key)
@@ -111,6 +152,22 @@ class SpaceStore:
 
     def overlap(self, calls: Sequence[Callable[[], T]]) -> list[T]:
         return together(calls) if self.table.remote else [call() for call in calls]
+
+
+def with_first_use(call: Callable[[], T], migrate: Callable[[SpaceStore], None]) -> T:
+    """When the call meets a space whose migration has not begun, do `migrate`, and start the call over."""
+    met: set[str] = set()
+    token = _met.set(met)
+    try:
+        while True:
+            try:
+                return call()
+            except _FirstUse as first:
+                store = first.store
+            met.add(store.space)
+            migrate(store)
+    finally:
+        _met.reset(token)
 
 
 def walk(

@@ -5,12 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from memcroft.api.fields import END_USER, Kind, Role
+from memcroft.api.fields import END_USER, Role
+from memcroft.api.kinds import KINDS, Kind
+from memcroft.errors import ConfigurationError
 from memcroft.model import Memory, Source
 from memcroft.runtime.clock import SECOND, to_datetime
 from memcroft.secrets import masked
 from memcroft.storage import keys
-from memcroft.storage.codec import ADDED, from_item
+from memcroft.storage.codec import from_item
 from memcroft.table.port import Item
 from memcroft.text import passages
 
@@ -46,34 +48,40 @@ class Record:
     position: int | None = None
     role: Role | None = None
     name: str | None = None
+    # A turn that is found by way of its session, which saves index entries: see layout.py.
+    via_session: bool = False
     # The speaker's offset from UTC, in minutes.
-    utc_offset: int = field(default=0, metadata=ADDED)
+    utc_offset: int = 0
 
     # What it cites, with when each was said; and, in the cited, each fact with when it was superseded.
     sources: dict[str, int] = field(default_factory=dict)
     facts: dict[str, int | None] = field(default_factory=dict)
+    # The span of each source's text that it quotes, as a start and an end, where it is not the whole.
+    spans: dict[str, list[int]] = field(default_factory=dict)
+    # The last number of a range of its session's messages that it stands for. The first is `seq`.
+    through: int | None = None
     # What its words came from, so that it goes when any of them goes; and the same link backwards.
     basis: list[str] = field(default_factory=list)
     dependents: list[str] = field(default_factory=list)
     # The sources of each call that saved the same fact again. Any of these lists can replace `basis`.
-    other_bases: list[list[str]] = field(default_factory=list, metadata=ADDED)
+    other_bases: list[list[str]] = field(default_factory=list)
     # A fact's `expires`, `private` and `owner` as its writer gave them, before its basis restricted them.
-    own_limits: list[Any] | None = field(default=None, metadata=ADDED)
+    own_limits: list[Any] | None = None
     supersedes: list[str] = field(default_factory=list)
     superseded_by: str | None = None
     superseded_at: int | None = None
     # No more facts may be extracted from it: it was opted out, or one of its facts was forgotten.
     skip_extraction: bool = field(default=False, metadata={"stored_as": "sealed"})
     # A turn that has been queued for the extractor.
-    queued: bool = field(default=False, metadata=ADDED)
+    queued: bool = False
     # The extractor wrote it, and could write it again from its sources.
     extracted: bool = False
     # A turn whose words were changed by `update`.
-    edited: bool = field(default=False, metadata=ADDED)
+    edited: bool = False
 
     # Fingerprints of the secrets in it that patterns alone would miss: see secrets/known.py.
-    secrets: list[str] = field(default_factory=list, metadata=ADDED)
-    show_secrets: bool = field(default=False, metadata=ADDED)
+    secrets: list[str] = field(default_factory=list)
+    show_secrets: bool = False
 
     # The receipt of the write that made it, and a hash of that write. They go when it goes.
     receipt: str | None = None
@@ -82,7 +90,7 @@ class Record:
     # Whether the store's embedder reads it, and which of the store's embedders has.
     embed: bool = field(default=True, metadata={"stored_as": "shared"})
     model: int | None = None
-    # What was written for it, so that it can be removed whatever a later release would write.
+    # What was written for it, so that it can be removed even if the layout has changed since.
     passages: int = 0
     lists: list[str] = field(default_factory=list)
 
@@ -93,15 +101,14 @@ class Record:
     own: bytes = b""
     # The caller's opaque bytes. They share the item, so that whatever deletes the memory deletes them.
     payload: bytes = b""
-    unknown: Item | None = field(default=None, compare=False, repr=False)
 
     @classmethod
     def of(cls, item: Item) -> Record:
-        record = from_item(cls, item)
-        record.tokens = item["facets"]
-        record.meaning = item.get("meaning", b"")
-        record.own = item.get("own", b"")
-        record.payload = item.get("payload", b"")
+        record = from_item(cls, item, **{name: item.get(stored, b"") for name, stored in BINARY.items()})
+        if record.kind not in KINDS:
+            raise ConfigurationError(
+                "This space holds a kind of memory from a later release. Upgrade Memcroft."
+            )
         return record
 
     @property

@@ -9,14 +9,13 @@ from typing import Any
 from pydantic_core import from_json
 
 from memcroft.api.fields import Asked
-from memcroft.api.ids import hashed
 from memcroft.errors import ConflictError
 from memcroft.model import Message, Session
 from memcroft.runtime import clock
 from memcroft.runtime.clock import to_datetime
-from memcroft.storage import layout, memories, tombstones
+from memcroft.storage import keys, layout, memories, tombstones
 from memcroft.storage.change import Change
-from memcroft.storage.codec import ADDED, from_item, to_item
+from memcroft.storage.codec import from_item, to_item
 from memcroft.storage.commits import write_alone
 from memcroft.storage.job import StoredJob
 from memcroft.storage.reads import Head, SpaceStore
@@ -45,28 +44,31 @@ class SessionHead:
     floor: int = 0
     removed: list[int] = field(default_factory=list)
     # The head's number and the time when the session was last forgotten. An older write is void.
-    forgotten: int = field(default=0, metadata=ADDED)
-    forgotten_at: int | None = field(default=None, metadata=ADDED)
+    forgotten: int = 0
+    forgotten_at: int | None = None
     # The kind of secret that the user has been asked for, and has not answered yet.
-    asked: Asked | None = field(default=None, metadata=ADDED)
+    asked: Asked | None = None
     # The user's last message was forgotten. Until this time or their next message, a reply makes no turn.
-    muted_until: int = field(default=0, metadata=ADDED)
+    muted_until: int = 0
     # Replacements that are part-written, by their first number: the runs of numbers that each has, hidden.
-    drafts: dict[str, list[list[int]]] = field(default_factory=dict, metadata=ADDED)
+    drafts: dict[str, list[list[int]]] = field(default_factory=dict)
     # Like `removed`, but the replies to these stay in recall, as for what is left over from a replacement.
-    dropped: list[int] = field(default_factory=list, metadata=ADDED)
-    drafted_at: int = field(default=0, metadata=ADDED)
+    dropped: list[int] = field(default_factory=list)
+    drafted_at: int = 0
     # The last number when a replacement last took effect. A list that began at or before it is void.
-    replaced: int = field(default=0, metadata=ADDED)
-    unknown: Item | None = field(default=None, compare=False, repr=False)
+    replaced: int = 0
+    # The head's number when the extraction job that new turns join was added, and its turns' positions.
+    gathering: int = 0
+    gathered: list[int] = field(default_factory=list)
 
     @classmethod
     def of(cls, head: Head, ref: str, item: Item | None) -> SessionHead:
-        return from_item(cls, item) if item else cls(ref, hashed(head.partition.pk, ref, size=8))
+        return from_item(cls, head.newest(item)) if item else cls(ref, head.partition.thread(ref))
 
     @classmethod
     def read(cls, change: Change, ref: str) -> SessionHead:
-        return cls.of(change.head, ref, change.item(change.partition.session(ref)))
+        item = change.item(change.partition.session(ref))
+        return from_item(cls, item) if item else cls.of(change.head, ref, None)
 
     def holds(self, seq: int) -> bool:
         """Whether the number is in the transcript."""
@@ -116,7 +118,9 @@ class SessionHead:
         if not (self.count or any(self.drafts.values())):
             self.asked = None
             change.head.drop_secrets(self.ref)
-        change.put(to_item(change.partition.session(self.ref), self))
+        found_by = keys.by_id(change.store.tenant, self.thread)
+        item = {**to_item(change.partition.session(self.ref), self), "by_id": found_by}
+        change.put(item, lazily=self.name is not None)
 
     def public(self, name: str) -> Session:
         return Session(
@@ -143,24 +147,23 @@ class StoredMessage:
     blob: str | None = None
     size: int = 0
     # By id, the memories whose quoted text was left out of the body: see engine/quotes.py.
-    quoted: dict[str, list[int]] = field(default_factory=dict, metadata=ADDED)
+    quoted: dict[str, list[int]] = field(default_factory=dict)
     # As a record's.
-    secrets: list[str] = field(default_factory=list, metadata=ADDED)
-    edited: bool = field(default=False, metadata=ADDED)
+    secrets: list[str] = field(default_factory=list)
+    edited: bool = False
     # The further turns of a message that is too long for one. They all go together.
-    more_turns: list[str] = field(default_factory=list, metadata=ADDED)
+    more_turns: list[str] = field(default_factory=list)
     # It has no turn, because the message that it answers was forgotten or edited.
-    withdrawn: bool = field(default=False, metadata=ADDED)
+    withdrawn: bool = False
+    # Its writer said that it should have no turn.
+    unindexed: bool = False
     # Of a message that has no turn to hold it.
-    scope: str = field(default="/", metadata=ADDED)
+    scope: str = "/"
     body: bytes = b""
-    unknown: Item | None = field(default=None, compare=False, repr=False)
 
     @classmethod
     def of(cls, item: Item) -> StoredMessage:
-        message = from_item(cls, item)
-        message.body = item.get("body", b"")
-        return message
+        return from_item(cls, item, body=item.get("body", b""))
 
     @classmethod
     def read(cls, change: Change, session_ref: str, seq: int) -> StoredMessage | None:
@@ -241,7 +244,8 @@ def fields_of(body: bytes) -> dict[str, Any]:
 
 
 def read_session(store: SpaceStore, head: Head, session_ref: str) -> SessionHead:
-    return SessionHead.of(head, session_ref, store.item(head.partition.session(session_ref)))
+    key = head.partition.session(session_ref)
+    return SessionHead.of(head, session_ref, key._asdict() if key.sk in head.carried else store.item(key))
 
 
 def stage(store: SpaceStore, head: Head, body: bytes) -> StoredJob:
@@ -249,7 +253,7 @@ def stage(store: SpaceStore, head: Head, body: bytes) -> StoredJob:
     blob, now = secrets.token_hex(12), clock.now()
     prefix = list(head.partition.chunks(blob))
     job = StoredJob(
-        store.space, blob, "purge", store.tenant, head.generation, now, now + _STAGING, prefix, True
+        store.space, blob, "purge", store.tenant, head.generation, now, now + _STAGING, prefix, scheduled=True
     )
     write_alone(store.table, Put(job.item()))
     store.on_job(job.key, job.due)

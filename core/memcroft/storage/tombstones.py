@@ -5,6 +5,7 @@ A tombstone is a lasting receipt: a hash of where and when, which goes when the 
 
 from __future__ import annotations
 
+from memcroft.api.kinds import KINDS
 from memcroft.storage.change import Change
 from memcroft.storage.receipts import Event
 from memcroft.storage.record import Record
@@ -22,7 +23,7 @@ def of_memory(record: Record) -> tuple[Event, Event]:
 
 def leave(change: Change, record: Record) -> None:
     """A turn goes with its message, which leaves its own."""
-    if record.kind != "turn" and not record.expired(change.now):
+    if not KINDS[record.kind].of_message and not record.expired(change.now):
         version, history = of_memory(record)
         (version if record.version == 1 else history).record(change, began=record.updated)
 

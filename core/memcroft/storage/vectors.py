@@ -1,4 +1,8 @@
-"""Vectors as 16-bit integers: half of float32's size, and the same cosine to five places."""
+"""Vectors as small integers. Only their direction is kept, which is all that a cosine sees.
+
+Each number takes 16 bits, or 8 in a long vector, where the errors average out. One spare byte gives the 8-bit
+form an odd length, by which it is told from the other.
+"""
 
 from __future__ import annotations
 
@@ -7,16 +11,32 @@ import struct
 from collections.abc import Sequence
 
 _LARGEST = 32767
+_LONG = 512
+# Of the vector's length. A cosine then moves by about this, over the square root of the dimensions.
+_MOST_ERROR = 0.02
 
 
-def compact(vector: Sequence[float]) -> bytes:
-    scale = _LARGEST / (max(map(abs, vector)) or 1.0)
-    return struct.pack(f"<{len(vector)}h", *[round(value * scale) for value in vector])
+def compact(*vectors: Sequence[float]) -> bytes:
+    """Vectors of one length, end to end, and all in the same form."""
+    if (length := len(vectors[0])) > _LONG and length % 2 == 0:
+        exact = [_scaled(vector, 127) for vector in vectors]
+        rounded = [list(map(round, vector)) for vector in exact]
+        if all(math.dist(a, b) <= _MOST_ERROR * math.hypot(*a) for a, b in zip(exact, rounded, strict=True)):
+            return b"".join(struct.pack(f"x{length}b", *vector) for vector in rounded)
+    return b"".join(struct.pack(f"<{length}h", *map(round, _scaled(vector, _LARGEST))) for vector in vectors)
+
+
+def is_coarse(data: bytes) -> bool:
+    return len(data) % 2 == 1
 
 
 def expand(data: bytes) -> Sequence[float]:
-    """The direction of a compacted vector. Its length is lost, which no cosine notices."""
-    return struct.unpack(f"<{len(data) // 2}h", data)
+    return struct.unpack(f"x{len(data) - 1}b" if is_coarse(data) else f"<{len(data) // 2}h", data)
+
+
+def _scaled(vector: Sequence[float], largest: int) -> list[float]:
+    scale = largest / (max(map(abs, vector)) or 1.0)
+    return [value * scale for value in vector]
 
 
 class Cosines:

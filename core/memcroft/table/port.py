@@ -33,7 +33,7 @@ class Expect:
     """A condition on the stored item: `attribute` equals `value`, or is absent when `value` is None."""
 
     attribute: str
-    value: str | int | None
+    value: str | int | bytes | None
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import Any
 
 from memcroft.text.words import WORD_DIMENSIONS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 TTL_ATTRIBUTE = "ttl"
 # The stream wakes the worker for sort keys that start with this.

@@ -54,14 +54,6 @@ def stem(word: str) -> str:
     return _stem(word) if len(word) <= _LONGEST_STEMMED else word
 
 
-def earlier_stem(word: str) -> str:
-    """The stem that release 1.0 gave the word beside snowballstemmer 3.0."""
-    if word.startswith(_PREFIX) and len(word) <= _LONGEST_STEMMED:
-        # No version has a rule for "unter".
-        return _stem_as("unter", word)
-    return word if word == "skis" else stem(word)
-
-
 def initial(word: str) -> str:
     """The first letter of an English word's stem, without the cost of stemming it."""
     return _BASE_FORMS.get(word, word)[0]
@@ -71,17 +63,12 @@ def initial(word: str) -> str:
 def _stem(word: str) -> str:
     if word.startswith(_PREFIX):
         # Every version treats "later" as such a prefix.
-        return _stem_as("later", word)
+        stemmed = _snowball("english", "later" + word[len(_PREFIX) :])
+        return _PREFIX[: len(stemmed)] + stemmed[len(_PREFIX) :]
     if word == "skis":
         return "ski"
     language = _language(word[0])
     return (_snowball(language, _BASE_FORMS.get(word, word)) or word) if language else word
-
-
-def _stem_as(stand_in: str, word: str) -> str:
-    """The stem of a word that starts with the prefix, by the rules for the same word with another."""
-    stemmed = _snowball("english", stand_in + word[len(_PREFIX) :])
-    return _PREFIX[: len(stemmed)] + stemmed[len(_PREFIX) :]
 
 
 def _snowball(language: str, word: str) -> str:

@@ -10,7 +10,7 @@ from functools import lru_cache
 from hashlib import blake2b
 from itertools import groupby
 
-from memcroft.text.stems import earlier_stem, stem
+from memcroft.text.stems import stem
 from memcroft.text.stop_words import STOP_CHARACTERS, STOP_PAIRS, STOP_WORDS
 
 WORD_DIMENSIONS = 256
@@ -96,32 +96,16 @@ def word_vector(text: str) -> list[float] | None:
     ballast in slots that no query uses. It differs from text to text, because a direction that all vectors
     shared would make hubs of the short ones in an approximate index.
     """
-    return _vector_of(set(terms(text)))
-
-
-def earlier_word_vectors(text: str) -> list[list[float]]:
-    """The other vectors that release 1.0 may have stored for this text. Nearly all texts have none."""
-    current, earlier = _both_stems(text)
-    vector = _vector_of(earlier) if earlier != current else None
-    return [vector] if vector else []
-
-
-def word_query(text: str) -> list[float] | None:
-    """A unit vector whose cosine to a `word_vector`, or an earlier one, grows with the terms they share."""
-    return _unit(_hashed(set.union(*_both_stems(text))) + [0.0] * _BALLAST_SLOTS)
-
-
-def _both_stems(text: str) -> tuple[set[str], set[str]]:
-    content = set(words(text)) - STOP_WORDS
-    return set(map(stem, content)), set(map(earlier_stem, content))
-
-
-def _vector_of(stems: set[str]) -> list[float] | None:
-    distinct = sorted(stems)
+    distinct = sorted(set(terms(text)))
     if not distinct:
         return None
     signs = blake2b(" ".join(distinct).encode(), digest_size=_BALLAST_SLOTS).digest()
     return _unit(_hashed(distinct) + [_BALLAST if sign & 1 else -_BALLAST for sign in signs])
+
+
+def word_query(text: str) -> list[float] | None:
+    """A unit vector whose cosine to a `word_vector` grows with the terms that they share."""
+    return _unit(_hashed(set(terms(text))) + [0.0] * _BALLAST_SLOTS)
 
 
 def _hashed(distinct: Iterable[str]) -> list[float]:

@@ -1,4 +1,4 @@
-"""What each kind of job does. A worker leaves a job of any other kind for a later release to do."""
+"""What each kind of job does."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from memcroft.engine.context import EngineContext
 from memcroft.engine.extraction import extract
 from memcroft.engine.facts import inheritance, trimming
 from memcroft.engine.merging import merge
+from memcroft.engine.migrations import store as migrations
 from memcroft.engine.upkeep import rebuild
 from memcroft.errors import DeadlineError, InvalidRequestError
 from memcroft.storage import keys
@@ -57,6 +58,7 @@ HANDLERS: dict[JobKind, Handler] = {
     "expire": lambda context, store, job: forget.expire(store, job),
     "purge": _purge,
     "merge": lambda context, store, job: merge.work(context, job),
+    "migrate": migrations.work,
     "trim": _trim,
     "mend": _write_derived,
     "inherit": lambda context, store, job: inheritance.work(store, job),

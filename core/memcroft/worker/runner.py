@@ -71,7 +71,7 @@ class Worker:
         self._in_stack = in_stack
         self._on_work = on_work
         self._context = engine.context
-        self._table = engine.table
+        self._table, self._check_format = engine.table, engine.check_format
         self._warned: dict[tuple[str, str], int] = {}
 
     def run(self, job_keys: Iterable[tuple[str, str]], *, early: bool = True) -> JobCounts:
@@ -140,8 +140,7 @@ class Worker:
         for shard in shards:
             page = self._table.query_index(schema.DUE, shard, high=high, limit=most)
             for item in page.items:
-                if keys.kind_of_job(item["sk"]) in HANDLERS:
-                    yield keys.micros_of(item["due_at"]), Key.of(item)
+                yield keys.micros_of(item["due_at"]), Key.of(item)
 
     def _run(self, key: Key, run: _Run, tally: JobCounts) -> bool:
         """One lease's worth of work. True if there is more to do for this key right now."""
@@ -149,14 +148,15 @@ class Worker:
             self._context.on_job(key, clock.now() + _rest())
             return False
         asked = None if extraction_queue.session_of(key) in run.passed else self._read(key)
-        if asked is None or asked.parked or asked.kind not in HANDLERS:
+        if asked is None or asked.parked:
             return False
-        store = SpaceStore(self._table, asked.tenant, asked.space, None, self._context.on_job)
+        self._check_format(asked.tenant)
+        store = self._context.space_by_key(asked.tenant, asked.space)
         job, ready = asked, asked.ready(early=run.early)
         if ready and job.kind == "extract":
             # A session's turns are read in order, by one worker at a time.
             queue = extraction_queue.waiting(store, asked) or [asked]
-            if self._in_stack and self._puts_off(queue, run):
+            if self._in_stack and self._puts_off(store, queue, run):
                 run.passed.add(extraction_queue.session_of(key))
                 return False
             job, ready = queue[0], queue[0].ready(early=True)
@@ -196,10 +196,10 @@ class Worker:
                 self._amend(held, leased=False, attempts=job.attempts, due=clock.now())
         return not finished or job.key != key
 
-    def _puts_off(self, queue: list[StoredJob], run: _Run) -> bool:
+    def _puts_off(self, store: SpaceStore, queue: list[StoredJob], run: _Run) -> bool:
         if extraction_queue.is_urgent(queue):
             return False
-        if not extraction_queue.has_paused(queue):
+        if not extraction_queue.has_paused(store, queue):
             return True
         if run.crowded:
             extraction_queue.hurry(self._table, queue)

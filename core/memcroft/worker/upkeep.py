@@ -15,7 +15,7 @@ from memcroft.worker.runner import Worker
 def repair(engine: Engine, store: SpaceStore, findings: Findings) -> Findings:
     """Repair what `verify` found, and return what is left. Running it again resumes it."""
     verify.repair_totals(store, findings)
-    if findings.items or findings.head.owner_lists != "complete":
+    if findings.items:
         rebuild.begin(store, "rebuild")
     Worker(engine).finish(store.space)
     return verify.verify(store)

@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memcroft.table.schema import WORD_DIMENSIONS
-from memcroft.text.stems import earlier_stem, stem
-from memcroft.text.words import _normalised, earlier_word_vectors, identifiers, terms, word_query, word_vector
+from memcroft.text.stems import stem
+from memcroft.text.words import _normalised, identifiers, terms, word_query, word_vector
 
 
 @pytest.mark.parametrize(
@@ -83,10 +83,10 @@ def test_the_stored_format_does_not_change():
     assert hashlib.sha256(vector.encode()).hexdigest()[:16] == "8ef12a42ab820d16"
 
 
-# A word, its stem, and the stem that 1.0 gave it beside snowballstemmer 3.0 if that differs.
+# A word and its stem.
 STEMS = """
-    international:internat:intern internal:internal:intern interval:interval:interv intern:intern
-    interested:interest interfered:interfer:interf internet:internet skis:ski:skis skiing:ski skies:sky
+    international:internat internal:internal interval:interval intern:intern
+    interested:interest interfered:interfer internet:internet skis:ski skiing:ski skies:sky
     generously:generous universities:universiti organization:organiz pasted:paste laterally:lateral
     evening:evening biologist:biolog emergency:emergenc hoping:hope hopping:hop added:add dying:die
     bought:buy книгами:книг красивая:красив ανθρωποι:ανθρωπ μιλησετε:μιλ المكتبات:مكتب लड़कियों:लड़क
@@ -95,9 +95,8 @@ STEMS = """
 
 @pytest.mark.parametrize("row", STEMS.split())
 def test_stems_do_not_change(row):
-    word, current, *earlier = row.split(":")
-    assert (stem(word), earlier_stem(word)) == (current, *(earlier or [current]))
-    assert len(earlier_word_vectors(word)) == len(earlier)
+    word, current = row.split(":")
+    assert stem(word) == current
 
 
 MADE_UP = (

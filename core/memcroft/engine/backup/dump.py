@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from memcroft import limits
 from memcroft.api.ids import hashed
+from memcroft.api.kinds import KINDS
 from memcroft.backup.format import (
     AS_STORED,
     MOST_LINKS,
@@ -111,7 +112,7 @@ class Reader:
         began, _, after = (place or "").partition(":")
         seq = int(began or self._head.seq)
         if after or not began:
-            kinds = [kind for kind in ("note", "fact") if kind in self._head.counts]
+            kinds = [kind for kind in KINDS if kind in self._head.counts and not KINDS[kind].of_message]
             positions = heapq.merge(*(self._positions(kind, after or None) for kind in kinds))
             while group := list(islice(positions, _GROUP)):
                 found = self._entries(map(keys.ref_in_position, group))
@@ -124,7 +125,7 @@ class Reader:
         return [
             Dumped(_memory_entry(record, fields, self._bases(record)), [record])
             for record, fields in self._alive(refs).values()
-            if record.kind != "turn"
+            if not KINDS[record.kind].of_message
         ]
 
     def successors(self, record: Record) -> Iterator[Record]:
@@ -237,7 +238,11 @@ def _memory_entry(record: Record, common: dict[str, Any], bases: list[list[str]]
         expires_at=to_datetime(record.expires),
         session=record.session,
         seq=record.seq,
-        sources=[Cited(id=source, at=to_datetime(at)) for source, at in record.sources.items()],
+        through=record.through,
+        sources=[
+            Cited(id=source, at=to_datetime(at), span=record.spans.get(source))
+            for source, at in record.sources.items()
+        ],
         basis=bases[0],
         extracted=record.extracted,
         payload=record.payload or None,

@@ -6,8 +6,8 @@ from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from memcroft.api.fields import Kind
 from memcroft.api.ids import hashed
+from memcroft.api.kinds import Kind
 from memcroft.backup.format import (
     AS_STORED,
     CitationEntry,
@@ -89,6 +89,7 @@ def prepare(entry: Entry) -> Incoming:
     if isinstance(entry, MemoryEntry):
         record = _record(entry, entry, entry.type, entry.text)
         record.payload, record.extracted = entry.payload or b"", entry.extracted
+        record.through = entry.through
         return Incoming(entry, None, [record], {record.id: entry.vector})
     if not isinstance(entry, MessageEntry):
         return Incoming(entry)
@@ -282,6 +283,9 @@ def _memory(change: Change, one: Incoming, entry: MemoryEntry) -> Outcome:
         record.basis, record.thread = [found.id for found in basis], basis[0].thread
         cited = {found.id for found in change.records(source.id for source in entry.sources)}
         record.sources = {source.id: to_micros(source.at) for source in entry.sources if source.id in cited}
+        record.spans = {
+            source.id: source.span for source in entry.sources if source.span and source.id in cited
+        }
         record.other_bases = entry.other_bases
         provenance.attach(change, record)
         links.limit(change, record)

@@ -82,8 +82,7 @@ def _unread(store: SpaceStore, head: Head, positions: Sequence[str]) -> list[Rec
 
 
 def _is_unread(turn: Record) -> bool:
-    # Release 1.0 did not mark the turns that it queued, but one with facts was surely read.
-    return not (turn.queued or turn.facts or turn.skip_extraction or turn.expired(clock.now()))
+    return not (turn.queued or turn.skip_extraction or turn.expired(clock.now()))
 
 
 def _batches(turns: Sequence[Record]) -> Iterator[list[Record]]:

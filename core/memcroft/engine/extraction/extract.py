@@ -57,6 +57,10 @@ def extract(context: EngineContext, store: SpaceStore, job: StoredJob) -> bool:
     """Do one batch, which starts with this job's turns. False if the job has more."""
     head = store.head()
     queue = [job, *(one for one in extraction_queue.waiting(store, job) if one.key != job.key)]
+    queue = [extraction_queue.with_gathered(store, head, one) for one in queue]
+    if job.attempts > 1:
+        # It may yet be parked, and new turns must not wait for it then.
+        apply(store, partial(extraction_queue.close, queue))
     # After a failure the batch shrinks, so that one turn which the model chokes on parks no others.
     refs = list(dict.fromkeys(ref for one in queue for ref in one.targets))[
         : max(1, BATCH_TURNS >> job.attempts - 1)
@@ -72,7 +76,8 @@ def extract(context: EngineContext, store: SpaceStore, job: StoredJob) -> bool:
         _Commit(queue, turns, known, proposals).run(store, refs)
     except _OutdatedError:
         return False
-    return set(job.targets) <= set(refs)
+    # Its last turn takes it along.
+    return not (job.targets and store.item(job.key))
 
 
 def may_state_a_fact(turn: Record) -> bool:
@@ -215,6 +220,7 @@ class _Commit:
                 seen.skip_extraction,
             ):
                 raise _OutdatedError
+        extraction_queue.close(self._queue, change)
         return len(change.take(steps, partial(self._step, change)))
 
     def _step(self, change: Change, step: _Proposal | str) -> None:

@@ -1,7 +1,8 @@
-"""The turns that wait for the fact extractor: one job for each write, side by side in each session.
+"""The turns that wait for the fact extractor: jobs that lie side by side in each session.
 
 Most of a model call's tokens are its instructions, so in a stack a session's turns wait for a pause and share
-one call. A job with no turns, called a start, ends that wait: the stream wakes the worker for each new job.
+one call. Until then they share one job too, and the session's head notes those that have joined it.
+A job with no turns, called a start, ends that wait: the stream wakes the worker for each new job.
 """
 
 from __future__ import annotations
@@ -11,12 +12,15 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby, islice
 
+from memcroft.api.ids import turn_id
 from memcroft.errors import MemcroftError
 from memcroft.runtime import clock
+from memcroft.storage import keys
 from memcroft.storage.change import Change
-from memcroft.storage.job import StoredJob
-from memcroft.storage.reads import SpaceStore, walk
+from memcroft.storage.job import StoredJob, jobs_in
+from memcroft.storage.reads import Head, SpaceStore, walk
 from memcroft.storage.record import Record
+from memcroft.storage.sessions import SessionHead, read_session
 from memcroft.table.port import ContendedError, Key, Put, Table
 
 BATCH_TURNS = 20
@@ -30,9 +34,44 @@ def add(change: Change, turn: Record) -> None:
     """Queue a turn, and mark it so for the caller to save."""
     if turn.kind == "turn" and not turn.skip_extraction:
         turn.queued = True
-        change.enqueue(
-            "extract", f"{turn.thread}#{change.head.seq:012d}", [turn.ref], due=change.now + _GATHER
-        )
+        _enqueue(change, turn.thread, [turn.ref])
+
+
+def gather(change: Change, session: SessionHead, turn: Record) -> None:
+    """`add` for a new turn, which joins the session's job if it has one. The caller saves the session."""
+    if turn.skip_extraction:
+        return
+    turn.queued, session.gathered = True, [*session.gathered, session.turns]
+    if len(session.gathered) >= BATCH_TURNS:
+        # A new job wakes the worker.
+        _enqueue(change, session.thread, _gathered(session))
+        session.gathering, session.gathered = 0, []
+    elif session.gathering in (0, change.head.seq):
+        job = _enqueue(change, session.thread, [turn.ref])
+        change.put(replace(job, session=session.ref).item())
+        session.gathering = change.head.seq
+
+
+def with_gathered(store: SpaceStore, head: Head, job: StoredJob) -> StoredJob:
+    """The job with the turns that have joined it so far."""
+    return _joined(job, read_session(store, head, job.session)) if job.session else job
+
+
+def close(jobs: Sequence[StoredJob], change: Change) -> None:
+    """Write into each job the turns that have joined it. Later ones get a job of their own."""
+    for job in jobs:
+        if job.session and (item := change.item(job.key)) and job.is_held(item):
+            stored, session = StoredJob.of(item), SessionHead.read(change, job.session)
+            if job.name == _name(session.thread, session.gathering):
+                change.write(stored.noting(_joined(stored, session).targets))
+                session.gathering, session.gathered = 0, []
+                session.write(change)
+
+
+def pending(store: SpaceStore, head: Head) -> set[str]:
+    """The refs of all the turns that wait."""
+    jobs = (job for job in jobs_in(store.table, store.space) if job.kind == "extract")
+    return {ref for job in jobs for ref in with_gathered(store, head, job).targets}
 
 
 def session_of(key: Key) -> Key:
@@ -52,8 +91,11 @@ def is_urgent(queue: Sequence[StoredJob]) -> bool:
     return full or ahead or not queue[0].untried or any(map(is_start, queue))
 
 
-def has_paused(queue: Sequence[StoredJob]) -> bool:
-    return clock.now() >= min(queue[-1].created + _PAUSE, queue[0].created + LONGEST_WAIT)
+def has_paused(store: SpaceStore, queue: Sequence[StoredJob]) -> bool:
+    now, last = clock.now(), queue[-1].created
+    if now >= last + _PAUSE and (ref := next((job.session for job in queue if job.session), None)):
+        last = read_session(store, store.head(), ref).updated or last
+    return now >= min(last + _PAUSE, queue[0].created + LONGEST_WAIT)
 
 
 def hurry(table: Table, jobs: Sequence[StoredJob]) -> None:
@@ -63,7 +105,15 @@ def hurry(table: Table, jobs: Sequence[StoredJob]) -> None:
         if not is_start(last):
             # A caller who may only read the table waits for the pause.
             with suppress(MemcroftError, ContendedError):
-                table.transact([Put(replace(last, name=f"{last.name}z", targets=[], due=clock.now()).item())])
+                table.transact(
+                    [
+                        Put(
+                            replace(
+                                last, name=f"{last.name}z", targets=[], session=None, due=clock.now()
+                            ).item()
+                        )
+                    ]
+                )
 
 
 def rest_of(job: StoredJob) -> StoredJob:
@@ -76,3 +126,20 @@ def waiting(store: SpaceStore, job: StoredJob) -> list[StoredJob]:
     """The session's first jobs that are not parked, oldest first."""
     jobs = map(StoredJob.of, walk(store.table, session_of(job.key), page=BATCH_TURNS))
     return list(islice((one for one in jobs if not one.parked), BATCH_TURNS))
+
+
+def _name(thread: str | None, seq: int) -> str:
+    return f"{thread}#{seq:012d}"
+
+
+def _enqueue(change: Change, thread: str | None, refs: list[str]) -> StoredJob:
+    return change.enqueue("extract", _name(thread, change.head.seq), refs, due=change.now + _GATHER)
+
+
+def _joined(job: StoredJob, session: SessionHead) -> StoredJob:
+    more = _gathered(session) if job.name == _name(session.thread, session.gathering) else []
+    return replace(job, targets=list(dict.fromkeys([*job.targets, *more])))
+
+
+def _gathered(session: SessionHead) -> list[str]:
+    return [keys.ref(turn_id(session.thread, position)) for position in session.gathered]

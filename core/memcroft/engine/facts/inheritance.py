@@ -31,11 +31,9 @@ class Limits(NamedTuple):
         return cls(record.expires, record.private, record.owner)
 
     @classmethod
-    def own(cls, record: Record, inherited: int | None = None) -> Limits:
-        """As its writer gave them. Release 1.0 kept no note, so an expiry equal to `inherited` is none."""
-        if record.own_limits is not None:
-            return cls(*record.own_limits)
-        return cls(None if record.expires == inherited else record.expires, record.private, record.owner)
+    def own(cls, record: Record) -> Limits:
+        """As its writer gave them."""
+        return cls.of(record) if record.own_limits is None else cls(*record.own_limits)
 
 
 def restrict(
@@ -63,10 +61,10 @@ def pass_on(change: Change, source: Record, before: Limits) -> None:
         return
     waiting, changed = list(source.dependents), 0
     while waiting and changed < _AT_ONCE:
-        if fact := follow(change, waiting.pop(), before.expires):
+        if fact := follow(change, waiting.pop()):
             waiting, changed = waiting + fact.dependents, changed + 1
     if waiting:
-        change.enqueue("inherit", source.ref, [str(before.expires or "")], due=change.now + _GRACE)
+        change.enqueue("inherit", source.ref, due=change.now + _GRACE)
 
 
 def finish(store: SpaceStore, refs: Iterable[str]) -> None:
@@ -81,7 +79,6 @@ def finish(store: SpaceStore, refs: Iterable[str]) -> None:
 
 def work(store: SpaceStore, job: StoredJob) -> bool:
     """Visit all that is derived from the job's memory: an earlier try may have stopped anywhere."""
-    inherited = int(job.targets[0]) if job.targets[0] else None
     source = store.records(store.head(), [job.name]).get(job.name)
     waiting: list[str] = source.dependents if source else []
     visited: set[str] = set()
@@ -90,7 +87,7 @@ def work(store: SpaceStore, job: StoredJob) -> bool:
         queue, reached = list(waiting), set(visited)
 
         def step(fact_id: str) -> list[str]:
-            changed = follow(change, fact_id, inherited)
+            changed = follow(change, fact_id)
             fact = changed or (None if fact_id in reached else change.record(fact_id))
             reached.add(fact_id)
             queue.extend(fact.dependents if fact else ())
@@ -106,12 +103,12 @@ def work(store: SpaceStore, job: StoredJob) -> bool:
     return True
 
 
-def follow(change: Change, fact_id: str, inherited: int | None) -> Record | None:
+def follow(change: Change, fact_id: str) -> Record | None:
     """The fact, if its limits had to change."""
     fact = change.record(fact_id)
     if fact is None:
         return None
-    before, own = Limits.of(fact), Limits.own(fact, inherited)
+    before, own = Limits.of(fact), Limits.own(fact)
     restrict(fact, own, change.records(fact.basis), map(change.records, fact.other_bases))
     if Limits.of(fact) == before:
         return None

@@ -99,7 +99,7 @@ def spare_basis(change: Change, fact: Record, going: Callable[[Record], bool]) -
 def change_basis(change: Change, fact_id: str, ids: list[str]) -> None:
     """Make a fact depend on one of its other bases, as if only that call had saved it."""
     (fact,) = change.records([fact_id])
-    before, own = Limits.of(fact), Limits.own(fact, inheritance.expiry_of(change.records(fact.basis)))
+    before, own = Limits.of(fact), Limits.own(fact)
     for record in change.records([*fact.basis, *ids]):
         record.dependents = [other for other in record.dependents if other != fact.id]
         if record.id in ids:
@@ -128,6 +128,7 @@ def uncite(change: Change, source_id: str, only: Sequence[str] | None = None) ->
     memories.save(change, source)
     for fact in change.records(cited_by):
         fact.sources.pop(source_id, None)
+        fact.spans.pop(source_id, None)
         if fact.other_bases:
             fact.other_bases = [basis for basis in fact.other_bases if source_id not in basis]
             others = map(change.records, fact.other_bases)

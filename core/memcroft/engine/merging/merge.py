@@ -16,7 +16,8 @@ from memcroft.api.requests import MergeRequest
 from memcroft.engine import forget
 from memcroft.engine.context import EngineContext
 from memcroft.engine.merging.renaming import Renamer
-from memcroft.errors import ConflictError, MemcroftError, VectorLengthError
+from memcroft.engine.migrations import space as migration
+from memcroft.errors import ConflictError, DeadlineError, MemcroftError, VectorLengthError
 from memcroft.model import Merged
 from memcroft.runtime import clock, deadline
 from memcroft.storage import keys
@@ -36,6 +37,8 @@ def merge(context: EngineContext, store: SpaceStore, request: MergeRequest) -> M
     place = keys.from_cursor(request.cursor, _CURSOR) if request.cursor else ""
     generation = int(place.partition("-")[0]) if place else source.head().generation
     with deadline.within(WORK_SECONDS):
+        if not migration.migrate(source):
+            raise DeadlineError("The source is still being migrated. Send the same call again.")
         while True:
             head, is_new = _hold(source, store, generation)
             if head is None:

@@ -29,7 +29,7 @@ from memcroft.storage import keys
 from memcroft.storage.change import Change
 from memcroft.storage.codec import from_item, to_item
 from memcroft.storage.commits import apply
-from memcroft.storage.job import StoredJob, jobs_in
+from memcroft.storage.job import StoredJob
 from memcroft.storage.reads import Head, SpaceStore, walk
 from memcroft.storage.receipts import Event, StoredReceipt
 from memcroft.storage.record import Record
@@ -135,7 +135,9 @@ class Renamer:
         if entry.basis:
             entry.session, entry.seq = copies[entry.basis[0]].session, copies[entry.basis[0]].seq
         entry.basis = [copies[source].id for source in entry.basis]
-        entry.sources = [Cited(id=copies[c.id].id, at=c.at) for c in entry.sources if c.id in copies]
+        entry.sources = [
+            c.model_copy(update={"id": copies[c.id].id}) for c in entry.sources if c.id in copies
+        ]
         entry.other_bases = [
             [copies[source].id if source in copies else self._free_id(change, source) for source in ids]
             for ids in entry.other_bases
@@ -186,7 +188,7 @@ class Renamer:
         if old.generation != self._head.generation or change.item(key):
             return
         # A receipt whose number is 0 says that its write was forgotten.
-        new = replace(old, generation=self._generation, number=0)
+        new = replace(old, generation=self._generation, number=0, others=dict.fromkeys(old.others, 0))
         names, last_moved = self._fates()
         if old.ref in names:
             if name := names[old.ref]:
@@ -196,11 +198,11 @@ class Renamer:
             for copy in self._copies(change, [one.id for one in found if one.serial == old.number]).values():
                 new = replace(new, ref=copy.ref, number=copy.serial)
         # A message's receipt has its number, but not its session. That of an erase looks the same.
-        elif old.number > last_moved and (lasting or not old.generation):
-            new = replace(new, number=old.number, began=old.began and change.head.seq)
+        elif max([old.number, *old.others.values()]) > last_moved and (lasting or not old.generation):
+            new = replace(old, generation=self._generation, began=old.began and change.head.seq)
         elif not lasting:
             return
-        change.put({**item, **to_item(key, new)})
+        change.put(to_item(key, new) | ({} if lasting else {"ttl": item["ttl"]}))
 
     def _stage(self, one: Dumped) -> StoredJob | None:
         if not (one.message and one.message.blob) or self._message_event(one).receipt(Change(self._target)):
@@ -255,8 +257,7 @@ class Renamer:
         return names, max((one.last for one in old if not one.name or names[one.ref] != one.name), default=0)
 
     def _read_unextracted(self) -> set[str]:
-        jobs = jobs_in(self._source.table, self._source.space)
-        return {ref for job in jobs if job.kind == "extract" for ref in job.targets}
+        return extraction_queue.pending(self._source, self._head)
 
     def _event(self, *parts: str) -> Event:
         return Event(("merge", self._head.partition.pk, *parts), lasting=True)

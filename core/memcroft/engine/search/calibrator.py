@@ -39,7 +39,8 @@ class _Progress:
     claimed_until: float = 0.0
 
 
-_known: WeakKeyDictionary[EngineContext, dict[Key, _Progress]] = WeakKeyDictionary()
+# By a context's embedders, which the copies that are made for single calls share.
+_known: WeakKeyDictionary[object, dict[Key, _Progress]] = WeakKeyDictionary()
 # The local model's weights are pinned, so a process need not calibrate it again for each new store.
 _local = _Progress()
 
@@ -88,7 +89,7 @@ def _embed_probes(context: EngineContext, model: int, work: _Progress) -> None:
 
 def _progress(context: EngineContext, model: int) -> tuple[Key, _Progress]:
     key = _key(model, context.settings.embedders[model])
-    return key, _known.setdefault(context, {}).setdefault(key, _Progress())
+    return key, _known.setdefault(context.embedder, {}).setdefault(key, _Progress())
 
 
 @cache

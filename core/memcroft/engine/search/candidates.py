@@ -114,6 +114,9 @@ def gather(searches: Sequence[Search], lag_seconds: float, limit: int) -> list[F
         found = Found(
             search, window, wanted=[*sorted(exact), *(search.space.selection.refs or ())], exact=exact
         )
+        if search.space.store.table.remote:
+            # Under a narrow filter they would be read anyway, in a round of their own.
+            found = found.wanting(search.space.selection.unlisted(search.space.head))
         for written in answers["journal", search.space]:
             found = found.wanting(*written)
         gathered.append(_admitting(found, answers.get(("index", search), [])))

@@ -16,10 +16,11 @@ from memcroft.ranking.candidates import Candidate, Query
 from memcroft.runtime import clock
 from memcroft.storage import keys
 from memcroft.storage.record import Record
-from memcroft.storage.vectors import Cosines
+from memcroft.storage.vectors import Cosines, is_coarse
 from memcroft.table.port import MAX_TOP_K
 from memcroft.text.defusing import without_data
 
+_COARSE = 0.003
 _TOO_MANY = (
     "More memories match the filter than can be ranked exactly, so older ones may be missing. "
     "Narrow the filter, or ask for fewer hits."
@@ -91,11 +92,13 @@ def made_sure(found: Found, limit: int, *, distinct: bool = False) -> Found:
 
 def with_all_matching(found: Found) -> Found:
     space, selection = found.space, found.space.selection
-    rows = list(islice(selection.rows(space.store, space.head, page=5000), limits.EXACT_ROWS + 1))
+    listed = selection.rows(space.store, space.head, page=5000, unlisted=False)
+    rows = list(islice(listed, limits.EXACT_ROWS + 1))
     known = found.read | {keys.ref(memory_id) for memory_id in found.nearest}
     # What is superseded is so for every viewer, unless there is something that one cannot see.
     admits = selection.may_admit if any(selection.hides(row.tokens) for row in rows) else selection.admits
     refs = [row.ref for row in rows if admits(row.tokens) and row.ref not in known]
+    refs = [*selection.unlisted(space.head), *refs]
     too_many = len(rows) > limits.EXACT_ROWS or len(refs) > limits.EXACT_MEMORIES
     return confirm(found.wanting(refs[: limits.EXACT_MEMORIES], _TOO_MANY if too_many else ""))
 
@@ -130,6 +133,10 @@ def _confirmed(found: Found, seen: Seen, ref: str, cosines: Mapping[int, Cosines
     by_vector = query is None and found.search.vectors
     if (by_vector and similarity is None) or not (by_vector or record.passages):
         return None
+    if OWN in cosines and is_coarse(record.own) and (indexed := found.candidates.get(record.id)):
+        # The index has the caller's exact vector, and the record's copy shows whether it is still the same.
+        is_same = abs((indexed.similarity or 0) - (similarity or 0)) < _COARSE
+        similarity = indexed.similarity if is_same else similarity
     candidate = as_candidate(space, record, text, record.at, similarity)
     candidate.scope, candidate.utc_offset = record.scope, record.utc_offset * 60
     if record.meaning and record.model == space.model:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple
 
-from memcroft.api.fields import Kind
+from memcroft.api.ids import hashed, turn_id
+from memcroft.api.kinds import KINDS
 from memcroft.api.requests import Criteria, ProfileRequest, View
 from memcroft.runtime import clock
 from memcroft.storage import facets, keys, layout
@@ -36,7 +37,7 @@ class Selection:
         self._categories = (
             None if request.categories is None else list(map(facets.category, request.categories))
         )
-        self._kinds = list(dict.fromkeys(get_args(Kind) if request.kinds is None else request.kinds))
+        self._kinds = list(dict.fromkeys(KINDS if request.kinds is None else request.kinds))
         self._named = {"session": request.session, "surface": request.surface, "owner": request.owner}
 
         # A memory must have at least one token of each group.
@@ -114,7 +115,7 @@ class Selection:
         equal = layout.inline_filters(self._request.scope or "/", kind, **self._named)
         shallower = [name for name in equal if name.startswith("scope")][:-1]
         conditions: dict[str, Any] = {name: value for name, value in equal.items() if name not in shallower}
-        if 1 < len(self._kinds) < len(get_args(Kind)):
+        if 1 < len(self._kinds) < len(KINDS):
             conditions["kind"] = tuple(self._kinds)
         if (self.since, self.until) != (-facets.NEVER, facets.NEVER) and self.since < self.until:
             conditions["at"] = layout.inline_times(self.since, self.until)
@@ -128,14 +129,32 @@ class Selection:
         after: str | None = None,
         oldest_first: bool = False,
         page: int = 1000,
+        unlisted: bool = True,
     ) -> Iterator[IndexEntry]:
-        """In time order, a superset of the matches: every row that is read, for callers to count."""
+        """In time order, a superset of the matches: every row that is read, for callers to count.
+
+        A caller that reads the `unlisted` memories anyway saves a request by leaving them out.
+        """
         if self.empty:
             return iter(())
         if self.refs is not None:
-            return self._rows_by_id(store, head, after, oldest_first)
+            return _in_order(_records(store, head, sorted(self.refs)), after, oldest_first)
+        if self._request.session is not None and unlisted:
+            return self.in_session(store, head, self._request.session, after, oldest_first, page)
         lists = [self.listed(store, head, token, after, oldest_first, page) for token in self._lists(head)]
         return (row for row, _ in groupby(heapq.merge(*lists, reverse=not oldest_first)))
+
+    def in_session(
+        self, store: SpaceStore, head: Head, session: str, after: str | None, oldest_first: bool, page: int
+    ) -> Iterator[IndexEntry]:
+        records = _records(store, head, self._first_turns(head, session))
+        first = _in_order(filter(layout.is_first_turn, records), after, oldest_first)
+        rows = self.listed(store, head, facets.token("session", session), after, oldest_first, page)
+        return heapq.merge(first, rows, reverse=not oldest_first)
+
+    def unlisted(self, head: Head) -> list[str]:
+        """The refs of the memories that may match, and have no row in the list that is read."""
+        return [] if self._request.session is None else self._first_turns(head, self._request.session)
 
     def listed(
         self, store: SpaceStore, head: Head, token: bytes, after: str | None, oldest_first: bool, page: int
@@ -148,28 +167,32 @@ class Selection:
         )
         return (IndexEntry(item["sk"].removeprefix(prefix.sk), item["tokens"]) for item in items)
 
+    def _first_turns(self, head: Head, session: str) -> list[str]:
+        thread, count = head.partition.thread(hashed(session)), layout.FIRST_TURNS * ("turn" in self._kinds)
+        return [keys.ref(turn_id(thread, position + 1)) for position in range(count)]
+
     def _lists(self, head: Head) -> list[bytes]:
-        unlisted = [layout.MORE_LABELS] if "labelled" in head.counts else []
+        more = [layout.MORE_LABELS] if "labelled" in head.counts else []
         if self._request.session is not None:
             return [facets.token("session", self._request.session)]
         if self._pairs:
-            return [self._pairs[0], *unlisted]
+            return [self._pairs[0], *more]
         if self._categories:
-            return [*self._categories, *unlisted]
-        if self._request.owner is not None and head.owner_lists == "complete":
+            return [*self._categories, *more]
+        if self._request.owner is not None and head.migrated:
             return [facets.token("owner", self._request.owner)]
         if self._scopes:
             return [self._scopes[: layout.LISTED_DEPTH][-1]]
         return [facets.kind(kind) for kind in self._kinds if kind in head.counts]
 
-    def _rows_by_id(
-        self, store: SpaceStore, head: Head, after: str | None, oldest_first: bool
-    ) -> Iterator[IndexEntry]:
-        refs, rows = sorted(self.refs or ()), []
-        for start in range(0, len(refs), 100):
-            records = store.records(head, refs[start : start + 100])
-            for ref, record in records.items():
-                rows.append(IndexEntry(keys.position(record.at, record.serial, ref), record.tokens))
-        for row in sorted(rows, reverse=not oldest_first):
-            if after is None or (row.position > after if oldest_first else row.position < after):
-                yield row
+
+def _records(store: SpaceStore, head: Head, refs: list[str]) -> Iterator[Record]:
+    for start in range(0, len(refs), 100):
+        yield from store.records(head, refs[start : start + 100]).values()
+
+
+def _in_order(records: Iterable[Record], after: str | None, oldest_first: bool) -> Iterator[IndexEntry]:
+    rows = (IndexEntry(keys.position(one.at, one.serial, one.ref), one.tokens) for one in records)
+    for row in sorted(rows, reverse=not oldest_first):
+        if after is None or (row.position > after if oldest_first else row.position < after):
+            yield row

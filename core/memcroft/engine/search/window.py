@@ -21,7 +21,7 @@ class Window:
 
     def __init__(self, store: SpaceStore, head: Head, session: str, start: int) -> None:
         self._store, self._head, self._ref, self._start = store, head, hashed(session), start
-        self._token = facets.token("session", session)
+        self._session, self._token = session, facets.token("session", session)
 
     @classmethod
     def find(cls, store: SpaceStore, head: Head, session: str, start: int | None) -> Window:
@@ -60,7 +60,7 @@ class Window:
 
     def _dated_from(self, began: int, selection: Selection, own: set[str]) -> list[str] | None:
         """The session's facts, and its turns from before the window, that are dated no earlier than it."""
-        listed = selection.listed(self._store, self._head, self._token, keys.moment(began), True, 1000)
+        listed = selection.in_session(self._store, self._head, self._session, keys.moment(began), True, 1000)
         rows = list(islice(listed, limits.EXACT_ROWS))
         refs = [row.ref for row in rows if row.ref not in own and selection.may_admit(row.tokens)]
         return refs if len(rows) < limits.EXACT_ROWS and len(refs) <= limits.EXACT_MEMORIES else None

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 
+from memcroft.api.kinds import KINDS
 from memcroft.engine.settings import Settings
 from memcroft.errors import UnavailableError
 from memcroft.runtime import clock
@@ -22,7 +23,7 @@ from memcroft.text import words
 ITEMS, TOP = 150, 10
 _QUERIES = 3
 _VOCABULARY = [f"{first}{second}o" for first in "bdfgklmnprstvz" for second in ("al", "em", "ir", "on", "ut")]
-_KINDS = ("turn", "note", "fact")
+_KINDS = tuple(KINDS)
 
 # Each with its conditions, and the numbers of the items that meet them.
 FILTERS: dict[str, tuple[Conditions, Callable[[int], bool]]] = {

@@ -1,12 +1,11 @@
 """Comparing a space's derived items with its memories, and the job that rebuilds those that differ.
 
-`doctor --repair` and `reembed` both run this job. So can a migration: change what `storage/layout.py`
-derives, then `begin` it in each space.
+`doctor --repair` and `reembed` both run this job.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -14,8 +13,6 @@ from typing import Literal
 
 from memcroft.engine import embedding
 from memcroft.engine.context import EngineContext
-from memcroft.engine.facts import inheritance
-from memcroft.engine.facts.inheritance import Limits
 from memcroft.runtime import deadline
 from memcroft.storage import keys, layout, memories, vectors
 from memcroft.storage.change import Change
@@ -23,9 +20,8 @@ from memcroft.storage.commits import apply, apply_in_groups, reconcile
 from memcroft.storage.job import StoredJob
 from memcroft.storage.reads import Head, SpaceStore, walk
 from memcroft.storage.record import Record
-from memcroft.table import rules, schema
+from memcroft.table import rules
 from memcroft.table.port import ContendedError, Item, Key
-from memcroft.text import passages, words
 
 _GROUP = 50
 
@@ -37,7 +33,7 @@ class Stretch:
     # The last sort key of the run.
     end: str
     records: list[Record] = field(default_factory=list)
-    # Refs of the memories whose own account of their filters, lists or privacy is wrong.
+    # Refs of the memories whose own account of their filters or lists is wrong.
     outdated: list[str] = field(default_factory=list)
     # Rows, passages and expiries that are missing, wrong or left over.
     wrong: list[Key] = field(default_factory=list)
@@ -50,8 +46,6 @@ def begin(store: SpaceStore, kind: Literal["rebuild", "reembed"]) -> Key:
         item = change.item(keys.job(store.space, kind, "all"))
         old = StoredJob.of(item) if item else None
         reached = old.targets if old and old.generation == change.head.generation else []
-        if not reached and change.head.owner_lists == "partial":
-            change.head.owner_lists = "rebuilding"
         change.stay_unlisted()
         return change.enqueue(kind, "all", reached).key
 
@@ -61,11 +55,7 @@ def begin(store: SpaceStore, kind: Literal["rebuild", "reembed"]) -> Key:
 def work(context: EngineContext, store: SpaceStore, job: StoredJob) -> bool:
     """Go on from where the job stopped. False if there is more to do."""
     head, model = store.head(), context.reload().model
-    after = next(iter(job.targets), "")
-    # Release 1.0 noted a memory's ref.
-    for stretch in survey(
-        store, head, after if "#" in after or not after else head.partition.memory(after).sk
-    ):
+    for stretch in survey(store, head, next(iter(job.targets), "")):
         apply_in_groups(store, stretch.outdated, _renew)
         reconcile(store, stretch.wrong)
         if job.kind == "reembed":
@@ -75,16 +65,8 @@ def work(context: EngineContext, store: SpaceStore, job: StoredJob) -> bool:
             store.table.transact([job.noting([stretch.end])])
         if deadline.running_out():
             return False
-    apply(store, _note_rebuilt)
     store.table.scrub()
     return True
-
-
-def _note_rebuilt(change: Change) -> None:
-    if change.head.owner_lists == "rebuilding":
-        change.head.owner_lists = "complete"
-        change.stay_unlisted()
-        change.advance()
 
 
 def survey(store: SpaceStore, head: Head, after: str = "") -> Iterator[Stretch]:
@@ -102,16 +84,11 @@ def survey(store: SpaceStore, head: Head, after: str = "") -> Iterator[Stretch]:
 
 def _of_memories(store: SpaceStore, head: Head, items: list[Item]) -> Stretch:
     stretch = Stretch(items[-1]["sk"], list(map(Record.of, items)))
-    basis = store.records(head, (keys.ref(source) for record in stretch.records for source in record.basis))
-    private = {source.id for source in basis.values() if source.private}
     expected: dict[Key, Item] = {}
     for record in stretch.records:
         right = replace(record)
         layout.lay_out(right)
-        if right != record and head.owner_lists == "partial":
-            layout.lay_out(right, by_owner=False)
-        # Release 1.0 left a fact public when its source became private.
-        if right != record or not (record.private or private.isdisjoint(record.basis)):
+        if right != record:
             stretch.outdated.append(record.ref)
         expected |= layout.derived_items(head.partition, record)
     stored = store.table.get(list(expected))
@@ -134,24 +111,11 @@ def _agrees(stored: Item | None, expected: Item) -> bool:
         if name not in rules.VECTOR_ATTRIBUTES:
             if stored.get(name) != value:
                 return False
-        elif not any(_near(stored.get(name, [0.0]), form) for form in _forms(expected, name)):
+        elif vectors.Cosines(stored.get(name, [0.0])).to(vectors.compact(value)) < 0.999:
             return False
     return True
-
-
-def _forms(passage: Item, name: str) -> Iterator[Sequence[float]]:
-    yield passage[name]
-    if name == schema.WORDS.attribute:
-        card = layout.Card.read(passage)
-        yield from words.earlier_word_vectors(passages.as_spoken(card.text, card.name))
-
-
-def _near(stored: Sequence[float], expected: Sequence[float]) -> bool:
-    return vectors.Cosines(stored).to(vectors.compact(expected)) > 0.999
 
 
 def _renew(change: Change, ref: str) -> None:
     if record := change.record_by_ref(ref):
         memories.save(change, record)
-        if fact := inheritance.follow(change, record.id, None):
-            inheritance.pass_on(change, fact, Limits.of(record))

@@ -85,7 +85,8 @@ def _findings(store: SpaceStore) -> Findings:
             summaries.setdefault(key, Summary(record.scope, record.surface)).add(record, 1)
 
     right = {key: summary for key, summary in summaries.items() if summary.kinds}
-    held = {Key.of(item): from_item(Summary, item) for item in walk(store.table, partition.summaries("/"))}
+    stored = map(head.newest, walk(store.table, partition.summaries("/")))
+    held = {Key.of(item): from_item(Summary, item) for item in stored}
     findings.summaries = {
         key: right.get(key) for key in right.keys() | held.keys() if right.get(key) != held.get(key)
     }

@@ -15,6 +15,7 @@ from typing import Any
 
 from memcroft.table import rules
 from memcroft.table.port import Conditions, Expect, Item, Key, OtherThan
+from memcroft.table.schema import OWN
 
 Json = dict[str, Any]
 
@@ -43,18 +44,25 @@ def joined(members: Json, **written: str) -> str:
     return dumps(members)[:-1] + "".join(f',"{name}":{text}' for name, text in written.items()) + "}"
 
 
-def vector_json(vector: Sequence[float], dimensions: int) -> str:
-    """A list of numbers, padded to `dimensions`. Nine digits give back every float32."""
+def vector_json(vector: Sequence[float], dimensions: int, *, short: bool = False) -> str:
+    """A list of numbers, padded to `dimensions`. Nine digits give back every float32.
+
+    With `short`, those for which eight do get eight: an item's size counts a number's digits in pairs.
+    """
     numbers = rules.float32(vector, dimensions)
-    text = ('{"N":"%.9g"},' * len(numbers)) % tuple(numbers) + '{"N":"0"},' * (dimensions - len(numbers))
-    return "[" + text[:-1].replace('"-0"', '"0"') + "]"
+    digits = "%.9g," * len(numbers)
+    if short:
+        near = array("f", map(float, (("%.8g," * len(numbers)) % tuple(numbers)).split(",")[:-1]))
+        digits = "".join(["%.8g," if a == b else "%.9g," for a, b in zip(near, numbers, strict=True)])
+    text = (digits % tuple(numbers) + "0," * (dimensions - len(numbers)))[:-1].replace(",", '"},{"N":"')
+    return f'[{{"N":"{text}"}}]'.replace('"-0"', '"0"')
 
 
 def item_json(item: Item, dimensions_of: Callable[[str], int]) -> str:
     plain, vectors = {}, {}
     for name, value in item.items():
         if name in rules.VECTOR_ATTRIBUTES:
-            vectors[name] = f'{{"L":{vector_json(value, dimensions_of(name))}}}'
+            vectors[name] = f'{{"L":{vector_json(value, dimensions_of(name), short=name == OWN.attribute)}}}'
         else:
             plain[name] = encode(value)
     return joined(plain, **vectors)

@@ -173,10 +173,10 @@ class SqliteTable:
 
     def damage(self) -> MemcroftError | None:
         try:
-            # An item without a checksum cannot be shown to be sound.
-            return None if self._file.run(_check) else self._file.damaged(surely=False)
+            self._file.run(_check)
         except (LookupError, ValueError, TypeError, AttributeError):
             return self._file.damaged()
+        return None
 
     def close(self) -> None:
         self._searcher = None
@@ -192,18 +192,17 @@ class SqliteTable:
         return count > 0
 
 
-def _check(db: sqlite3.Connection) -> bool:
-    """Raises if it finds damage. Returns whether every item has a checksum."""
+def _check(db: sqlite3.Connection) -> None:
+    """Raises if it finds damage."""
     db.execute("BEGIN")
     if db.execute("PRAGMA integrity_check(1)").fetchone()[0] != "ok":
         raise slots.DamagedError
-    checksummed, index_keys = True, set()
+    index_keys = set()
     sql = "SELECT pk, sk, size, typeof(indexes), slot, body FROM items LEFT JOIN slots USING (slot)"
     for *columns, slot, body in db.execute(sql):
         item = slots.unpack_raw(body)
         if columns != [*_stored(Key.of(item)), len(body), "integer"]:
             raise slots.DamagedError
-        checksummed &= slots.has_checksum(body)
         index_keys.update(_index_keys(item, slot))
     (lost,) = db.execute(
         "SELECT (SELECT count(*) FROM slots) - (SELECT count(*) FROM items)"
@@ -212,7 +211,6 @@ def _check(db: sqlite3.Connection) -> bool:
     ).fetchone()
     if lost or index_keys != set(db.execute("SELECT * FROM index_keys")):
         raise slots.DamagedError
-    return checksummed
 
 
 def _stored(key: Key) -> tuple[bytes, bytes]:

@@ -16,6 +16,7 @@ from memcroft.errors import ConfigurationError, MemcroftError, UnavailableError
 from memcroft.runtime import deadline
 from memcroft.runtime.process import PerProcess, no_fork
 from memcroft.table.schema import FORMAT_VERSION
+from memcroft.table.sqlite import migrations
 from memcroft.table.sqlite.connections import Pool
 from memcroft.table.sqlite.slots import DamagedError
 
@@ -134,6 +135,8 @@ class SqliteFile:
             db.execute("COMMIT")
         db.execute("SELECT wipes FROM state").fetchall()
         db.execute("PRAGMA journal_mode = WAL").fetchall()
+        if db.execute("PRAGMA user_version").fetchone()[0] < FORMAT_VERSION:
+            migrations.migrate(db)
 
     def _is_blank(self, db: sqlite3.Connection) -> bool:
         """False for a file of ours. Raises for anyone else's."""
@@ -165,11 +168,8 @@ class SqliteFile:
     def _foreign(self) -> MemcroftError:
         return ConfigurationError(f"{self.path} is not a Memcroft file, and was left alone. Name another.")
 
-    def damaged(self, *, surely: bool = True) -> MemcroftError:
-        doubt = "" if surely else ", unless the error that caused this one is a bug in Memcroft"
-        return ConfigurationError(
-            f"{self.path} is damaged{doubt}. Restore it from a backup, or name another file."
-        )
+    def damaged(self) -> MemcroftError:
+        return ConfigurationError(f"{self.path} is damaged. Restore it from a backup, or name another file.")
 
     def _unwritable(self, reason: str) -> MemcroftError:
         return ConfigurationError(f"Cannot write {self.path} ({reason}). Name a path that you may write to.")

@@ -20,10 +20,10 @@ from memcroft.table.port import Item
 from memcroft.table.rules import VECTOR_ATTRIBUTES, float32
 
 _HEADER = struct.Struct("<I")
-# A slot ends with a checksum and this mark. Release 1.0 writes neither, and reads both as padding.
-_MARK = b"\xfeMCFT\x00c1"
+# A slot ends with a checksum and this mark.
+MARK = b"\xfeMCFT\x00c1"
 _CHECKSUM = struct.Struct("<I")
-_TRAILER = _CHECKSUM.size + len(_MARK)
+_TRAILER = _CHECKSUM.size + len(MARK)
 _SMALLEST = 64
 _to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 _from_json = json.JSONDecoder().raw_decode
@@ -52,12 +52,15 @@ def pack(item: Item) -> bytes:
     body = b"".join([_HEADER.pack(len(head)), head, *binary.values()])
     # Eight sizes to each doubling: at most an eighth is wasted, and a freed slot soon fits another item.
     step = max(_SMALLEST, 1 << max(len(body).bit_length() - 4, 0))
-    body += bytes(-(len(body) + _TRAILER) % step)
-    return body + _CHECKSUM.pack(zlib.crc32(body)) + _MARK
+    return sealed(body + bytes(-(len(body) + _TRAILER) % step))
 
 
-def has_checksum(body: bytes) -> bool:
-    return body.endswith(_MARK)
+def sealed(body: bytes) -> bytes:
+    return body + _trailer(body)
+
+
+def _trailer(body: bytes) -> bytes:
+    return _CHECKSUM.pack(zlib.crc32(body)) + MARK
 
 
 def unpack_raw(body: bytes) -> Item:
@@ -89,9 +92,7 @@ def _spans(sizes: bytes) -> list[tuple[str, int, int]]:
 
 
 def _end_of_json(body: bytes) -> int:
-    if not isinstance(body, bytes) or (
-        has_checksum(body) and not body.startswith(_CHECKSUM.pack(zlib.crc32(body[:-_TRAILER])), -_TRAILER)
-    ):
+    if not isinstance(body, bytes) or (not body.endswith(_trailer(body[:-_TRAILER])) and any(body)):
         raise DamagedError
     return int(_HEADER.size + _HEADER.unpack_from(body)[0])
 
