@@ -128,6 +128,18 @@ def test_a_merge_takes_along_the_turns_that_have_joined_a_job(engine, clock):
     assert ann.count(kinds=["fact"]) == len(ann.history("s")) == 3
 
 
+def test_turns_are_extracted_after_a_restore_has_taken_over_a_session_whose_job_was_waiting(engine, clock):
+    ann, bo = space_of(engine), space_of(engine, "bo")
+    bo.persist([user("Hello")], "s")
+    ann.persist([user("I keep pet 1")], "s")
+    ann.forget(session="s")
+    ann.restore(bo.export())
+    drain(engine, clock)
+    ann.persist([user("I keep pet 2")], "s")
+    drain(engine, clock)
+    assert texts(ann.memories(kinds=["fact"])) == ["User keeps pet 2"]
+
+
 def test_every_recent_write_is_recalled_while_the_index_lags(engine):
     ann = space_of(engine)
     for number in range(14):

@@ -204,6 +204,9 @@ def reserve(change: Change, entry: SessionEntry, *, write: bool) -> Outcome:
         raise ConflictError(f"The session {entry.name!r} is still being deleted here. Try again in a minute.")
     else:
         session.thread, session.archived, session.floor = entry.thread, entry.archived_through, 0
+    if session.thread != old.thread:
+        # A job is named after its thread, so new turns can no longer join the one that is waiting.
+        session.gathering, session.gathered = 0, []
     session.updated = max(to_micros(entry.updated_at), old.updated or 0 if old.count else 0)
     if session == old:
         return "present"
