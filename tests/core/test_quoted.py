@@ -140,6 +140,20 @@ def test_quotes_of_a_shared_space_and_of_a_private_memory_last_as_long_as_they_d
     assert contents(ann.history()) == [context.replace("A parrot flies as cargo", GONE)]
 
 
+@pytest.mark.parametrize("name", ["auth0|5f7c8ec7", "José", "a-long-name-" * 6])
+def test_quotes_read_back_where_a_label_respells_the_name_of_a_space(open_store, name):
+    store = open_store("http")
+    store.client.space(f"team|{name}").remember("A parrot flies as cargo")
+    key = Keys(store.table).create(space=name, also=[f"team|{name}"])
+    with Memcroft(store.url, api_key=key) as client:
+        own = client.space(name)
+        own.remember("My parrot is Kiwi")
+        context = own.recall("parrot", also=[f"team|{name}"]).context
+        sent = [context, json.dumps(context)]
+        own.persist([result(one) for one in sent])
+        assert contents(own.history()) == sent and "Kiwi" in context and "cargo" in context
+
+
 def test_a_line_confirms_no_guess_at_what_its_writer_may_not_read(open_store):
     store = open_store("http")
     ann, bo = map(store.client.space, ("ann", "bo"))

@@ -26,7 +26,7 @@ from memcroft.storage import keys
 from memcroft.storage.reads import Head, SpaceStore, walk
 from memcroft.storage.record import Record
 from memcroft.text import escapes
-from memcroft.text.defusing import flattened
+from memcroft.text.defusing import flattened, in_label
 
 PLACEHOLDER = "[quoted memory, no longer shown]"
 # A message may spell a memory in several ways. The placeholders of all but the first have a number.
@@ -73,14 +73,14 @@ def taken_out(store: SpaceStore, head: Head, message: NewMessage) -> tuple[NewMe
     message, quoted = _requoted(message, _Requoter(take)), Quoted()
     taken = list(islice(numbers.items(), limits.HITS))
     opened = cache(partial(_opened, store, head))
-    tags = list(dict.fromkeys((quote.space, quote.tag) for (quote, _), _ in taken))
+    tags = list(dict.fromkeys(place for (quote, _), _ in taken for place in _places(store, quote)))
     reads = [partial(_tagged, *opened(name), tag) for name, tag in tags]
     tagged = dict(zip(tags, store.overlap(reads), strict=True))
     for (quote, text), number in taken:
-        for record, shown in tagged[quote.space, quote.tag]:
+        for name, record, shown in (one for place in _places(store, quote) for one in tagged[place]):
             # Only a true quote is put back, or a made-up line could read any memory by its tag.
             if spelling := next(_spellings(text, shown, flat=bool(quote.line)), None):
-                key = record.id if quote.space in (None, store.name) else f"{record.id}{_IN}{quote.space}"
+                key = record.id if name == store.name else f"{record.id}{_IN}{name}"
                 quoted.setdefault(key, _state(record)).extend(spelling._replace(number=number))
                 break
     return message, quoted
@@ -132,6 +132,15 @@ def _spellings(said: str, text: str, *, flat: bool) -> Iterator[_Spelling]:
                 yield _Spelling(*span, int(f"{int(flat)}{digits}"))
 
 
+def _places(store: SpaceStore, quote: Quote) -> list[tuple[str | None, int]]:
+    """Its tag, with each space that it may mean. A label respells a name, and may have been escaped since."""
+    if quote.space is None:
+        return [(None, quote.tag)]
+    shown = dict(escapes.readings(quote.space))
+    known = [name for name in (store.name, *store.bound_to) if name and in_label(name) in shown]
+    return [(name, quote.tag) for name in known or shown]
+
+
 def _opened(store: SpaceStore, head: Head, name: str | None) -> tuple[SpaceStore, Head]:
     if name is None or name == store.name:
         return store, head
@@ -139,13 +148,13 @@ def _opened(store: SpaceStore, head: Head, name: str | None) -> tuple[SpaceStore
     return other, other.head()
 
 
-def _tagged(store: SpaceStore, head: Head, tag: int) -> list[tuple[Record, str]]:
-    """With their texts, those that the caller may read. Putting back any other would confirm a guess."""
+def _tagged(store: SpaceStore, head: Head, tag: int) -> list[tuple[str | None, Record, str]]:
+    """Those that the caller may read, with space and text. Putting back any other would confirm a guess."""
     if store.bound_to and store.name not in store.bound_to:
         return []
     items = walk(store.table, head.partition.memories(), low=f"{tag:05x}", high=f"{tag:05x}{keys.END}")
     records = (one for one in map(Record.of, items) if not (one.private and store.end_user))
-    return [(record, _shown(store, record)) for record in records if _IN not in record.id]
+    return [(store.name, record, _shown(store, record)) for record in records if _IN not in record.id]
 
 
 def _records(store: SpaceStore, head: Head, quoted: Quoted) -> Iterator[tuple[str, Record]]:

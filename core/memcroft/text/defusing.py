@@ -18,7 +18,7 @@ _RUNS = re.compile(
     re.ASCII,
 )
 _TAG = re.compile(r"\[(m[0-9]{6,7})\]")
-_LONGEST_TOKEN, _LONGEST_WORD = 160, 1000
+_LONGEST_TOKEN, _LONGEST_WORD, _LONGEST_LABEL = 160, 1000, 48
 _DATA = "(data left out)"
 
 
@@ -34,8 +34,9 @@ def flattened(text: str) -> str:
 
 
 def in_label(text: str) -> str:
-    """Flattened, and with nothing that could end a label or one of its fields."""
-    return flattened(text).translate(_LABEL)
+    """Flattened, short, and with nothing that could end a label or one of its fields."""
+    flat = flattened(text).translate(_LABEL)
+    return flat if len(flat) <= _LONGEST_LABEL else flat[: _LONGEST_LABEL - 1] + "…"
 
 
 def without_data(text: str) -> str:

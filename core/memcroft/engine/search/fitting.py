@@ -17,7 +17,6 @@ _MAY_BE_REPLACED = "a later remark may replace this"
 _ALSO_SAID = "also said on"
 _MORE_DAYS = "and other days"
 
-_LONGEST_LABEL = 48
 _SHORTEST_EXCERPT = 24
 # With less than this for each, fewer memories say more than many stubs.
 _USEFUL_LINE = 200
@@ -138,10 +137,10 @@ def _label(hit: Candidate, memory: Memory, names_space: bool) -> list[str]:
     name = None if hit.kind == "fact" and memory.shown_text.startswith(f"{hit.name} ") else hit.name
     fields = [
         hit.day,
-        f"{_field(name)} ({who})" if name else who,
-        names_space and f"space {_field(hit.space)}",
-        session and f"session {_field(session)}",
-        memory.scope != "/" and _field(memory.scope),
+        f"{in_label(name)} ({who})" if name else who,
+        names_space and f"space {in_label(hit.space)}",
+        session and f"session {in_label(session)}",
+        memory.scope != "/" and in_label(memory.scope),
         memory.edited and "edited",
         hit.superseded and "superseded",
         hit.outdated and "partly outdated",
@@ -167,8 +166,3 @@ def _other_days(days: Sequence[str], room: int) -> str:
     count = min(_MOST_DAYS, max(0, room - len(f" | {_ALSO_SAID} {_MORE_DAYS}")) // len("2025-01-31, "))
     some = ", ".join(sorted(days[:count]))
     return f"{_ALSO_SAID} {some} {_MORE_DAYS}" if some else f"{_ALSO_SAID} other days"
-
-
-def _field(value: str) -> str:
-    flat = in_label(value)
-    return flat if len(flat) <= _LONGEST_LABEL else flat[: _LONGEST_LABEL - 1] + "…"
