@@ -7,6 +7,7 @@ from datetime import timedelta
 import pytest
 
 from memcroft import ConfigurationError, Memcroft, create_store
+from memcroft.api.ids import hashed
 from memcroft.engine.access import Keys
 from memcroft.engine.dispatch import Engine
 from memcroft.engine.migrations import store as migrations
@@ -182,6 +183,17 @@ def test_a_scope_that_is_forgotten_during_the_migration_gains_no_turns(table):
     assert heads(table)[0].migrated and "violin" not in repr(texts(ann.memories()))
 
 
+def test_a_converse_message_of_an_unknown_scope_is_not_put_in_that_of_the_one_before(table):
+    ann = space_of(engine := begun(table))
+    key = heads(table)[0].partition.message(hashed("converse"), 3)
+    item = table.get([key])[key]
+    table.transact(
+        [Put(earlier.with_data(item, digest=hashed(item["body"], "None", "/clinic", "", size=12)))]
+    )
+    Worker(engine).drain()
+    assert [ann.get(one.turn).scope for one in ann.history("converse") if one.turn] == ["/shop", "/"]
+
+
 def test_the_job_reaches_spaces_that_nobody_uses_and_tenants_that_have_keys(table):
     Keys(table).create(tenant="other")
     Engine(table).check_format("mine")
@@ -246,7 +258,7 @@ def test_what_earlier_releases_check_is_raised_before_any_space_changes(table):
             for (body,) in db.execute("SELECT body FROM items JOIN slots USING (slot)")
         )
         unsealed = db.execute("INSERT INTO slots (body) VALUES (zeroblob(64))").lastrowid
-        with pytest.raises(sqlite3.IntegrityError, match="Upgrade Memcroft"):
+        with pytest.raises(sqlite3.IntegrityError, match=r"readonly.*Upgrade Memcroft"):
             db.execute("REPLACE INTO items VALUES ('a', 'b', ?, 64, 0, NULL)", (unsealed,))
 
 

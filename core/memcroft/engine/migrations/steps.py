@@ -127,8 +127,7 @@ def give_turns_to_converse_messages(change: Change, item: Item, notes: Notes) ->
     session = SessionHead.read(change, message.session)
     if message.expired(change.now) or not session.holds(message.seq):
         return
-    likely = notes.get(message.session, "/")
-    scope = (found := _scope(change, message, said, likely)) or likely
+    scope = (found := _scope(change, message, said, notes.get(message.session, "/"))) or "/"
     notes.clear()
     notes[message.session] = scope
     # A scope that was forgotten during the migration may be this one: that call could not tell.

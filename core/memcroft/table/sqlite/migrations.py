@@ -36,10 +36,11 @@ def _add_checksums(db: sqlite3.Connection) -> None:
     db.execute(f"DELETE FROM index_keys {where}")
     db.executemany("INSERT INTO index_keys VALUES (?, ?, ?, ?)", renumbered)
     db.execute("DROP TABLE moved")
+    # Release 1.0 passes on an error that says "readonly", and reports any other as damage.
     db.execute(
         "CREATE TRIGGER checksummed BEFORE INSERT ON items"
         f" WHEN (SELECT {mark} FROM slots WHERE slot = NEW.slot)"
-        " BEGIN SELECT RAISE(ABORT, 'This file has been migrated. Upgrade Memcroft.'); END"
+        " BEGIN SELECT RAISE(ABORT, 'It has been migrated, and is readonly to 1.0. Upgrade Memcroft'); END"
     )
 
 
