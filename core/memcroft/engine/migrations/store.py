@@ -34,7 +34,8 @@ def begin(table: Table, tenant: str, *, in_stack: bool = False) -> None:
     if current.stack and not in_stack:
         raise ConfigurationError(
             "This table belongs to a stack of an earlier release, which could not read what this one writes. "
-            "Upgrade the stack first: run `npx aws-cdk deploy` with this release."
+            "Upgrade the stack first: run `npx aws-cdk deploy` with this release. If no stack uses the table "
+            "any more, open it with the earlier release, or have a stack adopt it with existing_table."
         )
     tenants, now = _tenants(table, tenant), clock.now()
 
