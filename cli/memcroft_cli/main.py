@@ -21,6 +21,7 @@ from memcroft_cli import (
     memories,
     migrate,
     operating,
+    profile,
     terminal,
 )
 from memcroft_cli.evaluation.command import evaluate
@@ -62,6 +63,8 @@ def _options(
 app.command()(demo.demo)
 app.command()(memories.remember)
 app.command()(memories.recall)
+app.command()(profile.briefing)
+app.command()(profile.profile)
 app.command("list")(memories.list_memories)
 app.command()(memories.show)
 app.command()(memories.history)

@@ -33,9 +33,12 @@ def init(
         float | None, typer.Option(help="For how long recall reads new writes directly.")
     ] = None,
     secrets: Annotated[str | None, typer.Option(help="hide (a new store's default), redact or keep.")] = None,
+    profile: Annotated[
+        str | None, typer.Option(help="Your own fields: a .json file of JSON Schema, MODULE:CLASS or none.")
+    ] = None,
 ) -> None:
     """Create a table or a file without the CDK, or change its settings. Waits until a search succeeds."""
-    named = {"extractor": extractor, "instructions": instructions, "reranker": reranker}
+    named = {"extractor": extractor, "instructions": instructions, "reranker": reranker, "profile": profile}
     settings: dict[str, Any] = {
         name: None if value == "none" else value for name, value in named.items() if value
     }

@@ -1,5 +1,6 @@
 """Long-term memory for AI agents. The names listed here are public; every submodule is private."""
 
+from memcroft.api.profile_fields import ProfileField
 from memcroft.async_client import AsyncMemcroft, AsyncSpace
 from memcroft.backup.format import Restored
 from memcroft.client import Memcroft, create_store
@@ -33,6 +34,7 @@ from memcroft.model import (
     Message,
     Persisted,
     PreviewedMessage,
+    ProfileValue,
     Recalled,
     Receipt,
     Redacted,
@@ -77,6 +79,8 @@ __all__ = [
     "NotFoundError",
     "Persisted",
     "PreviewedMessage",
+    "ProfileField",
+    "ProfileValue",
     "Recalled",
     "Receipt",
     "Redacted",

@@ -29,7 +29,10 @@ class AsyncSpace:
 
     persist = awaited(Space.persist)
     recall = awaited(Space.recall)
+    briefing = awaited(Space.briefing)
     profile = awaited(Space.profile)
+    set_profile = awaited(Space.set_profile)
+    propose_profile = awaited(Space.propose_profile)
     remember = awaited(Space.remember)
     remember_many = awaited(Space.remember_many)
     get = awaited(Space.get)

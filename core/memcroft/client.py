@@ -240,9 +240,9 @@ def create_store(
         boto_session: In place of boto3's default session.
         region_name: The table's region, in place of the session's.
         endpoint_url: DynamoDB's address, for an emulator.
-        **settings: Any of `extractor`, `instructions`, `reranker`, `retention_days`, `index_lag_seconds` and
-            `secrets` ("hide", "redact" or "keep"). They are recorded in the store, new or not. None switches
-            one off.
+        **settings: Any of `extractor`, `instructions`, `reranker`, `retention_days`, `index_lag_seconds`,
+            `secrets` ("hide", "redact" or "keep") and `profile` (a Pydantic model or JSON Schema of your own
+            fields). They are recorded in the store, new or not. None switches one off.
 
     Raises:
         ConfigurationError: A setting is malformed, or the store exists with another embedder.

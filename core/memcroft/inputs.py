@@ -30,6 +30,7 @@ from memcroft.api.fields import (
     NotePayload,
     Parts,
     Payload,
+    Quote,
     Role,
     Scope,
     Text,
@@ -190,6 +191,7 @@ class NewNote(Input):
         default=None, description="The caller's own embedding, for recall by vector."
     )
     sources: Annotated[list[Name], Field(max_length=limits.SOURCES)] = Field(default_factory=list)
+    quote: Quote | None = Field(default=None, description="The words of one of the sources that it rests on.")
     supersedes: Name | None = Field(
         default=None, description="The id of a note or fact that this one outdates."
     )

@@ -8,7 +8,8 @@ from pydantic import Field
 from memcroft.api import sdk_forms
 from memcroft.api.fields import Output, Payload, Role, Vector
 from memcroft.api.kinds import Kind
-from memcroft.prompt.lines import Section
+from memcroft.api.profile_fields import ProfileField, SetBy, Value
+from memcroft.prompt.lines import Section, with_quote
 
 Status = Literal["stored", "replayed", "forgotten"]
 JobState = Literal["pending", "scheduled", "running", "retrying", "parked"]
@@ -49,6 +50,9 @@ class Memory(Output):
         default=None, description="The last touch. Current only from a detailed `get`."
     )
     facts: list[str] = Field(default_factory=list, description="The ids of the facts that cite it.")
+    quote: str | None = Field(default=None, description="The words that a fact rests on, masked.")
+    field: str | None = Field(default=None, description="The profile's field that it is a value of.")
+    set_by: SetBy | None = Field(default=None, description="Who gave the field that value.")
     edited: bool = Field(default=False, description="A turn whose words are no longer as they were said.")
     show_secrets: bool = Field(default=False, description="It was saved to be shown with its secrets.")
     outdated: bool = Field(default=False, description="A fact that cites it has been superseded.")
@@ -78,6 +82,11 @@ class Memory(Output):
         """The text to give a model or to put on a screen: `masked_text` if there is one, or else `text`."""
         return self.text if self.masked_text is None else self.masked_text
 
+    @property
+    def prompt_text(self) -> str:
+        """`shown_text`, then the `quote` if that differs, so that a model can see a wrong paraphrase."""
+        return with_quote(self.shown_text, self.quote)
+
 
 class Hit(Output):
     memory: Memory
@@ -94,8 +103,22 @@ class Hit(Output):
     )
 
 
+class ProfileValue(Output):
+    """One value of a profile's field."""
+
+    value: Value = Field(description="With its secrets masked, if the store hides them.")
+    at: datetime
+    set_by: SetBy
+    quote: str | None = Field(default=None, description="The user's words, if it came from them.")
+    id: str = Field(description="Of its memory.")
+
+
+class Written(Output):
+    warnings: list[str] = Field(default_factory=list)
+
+
 class Recalled(Output):
-    """The answer to a recall or a profile."""
+    """The answer to a briefing, a recall or a profile."""
 
     hits: list[Hit]
     context: str = Field(
@@ -103,6 +126,9 @@ class Recalled(Output):
     )
     sections: list[Section] = Field(
         default_factory=list, description="The lines of `context` as data, for `render_context`."
+    )
+    fields: dict[str, list[ProfileValue]] = Field(
+        default_factory=dict, description="Of a briefing or a profile: the values of each field that has any."
     )
     complete: bool = Field(description="False when recall could not look everywhere; see `warnings`.")
     warnings: list[str] = Field(default_factory=list)
@@ -310,6 +336,7 @@ class StoreInfo(Output):
     reranker: str | None
     retention_days: float | None
     index_lag_seconds: float
+    profile_fields: list[ProfileField] = Field(default_factory=list)
     tenant: str
     space: str | None = Field(description="The only space that the caller may use, if it is bound to one.")
     read_only: bool

@@ -8,6 +8,7 @@ from typing import Any, TypedDict
 
 from memcroft.api.fields import Secrets
 from memcroft.api.kinds import Kind
+from memcroft.api.profile_fields import Declaration
 
 # A naive time is UTC. Text is ISO 8601.
 When = datetime | str
@@ -41,6 +42,20 @@ class ProfileOptions(ViewOptions, total=False):
     include_private: bool
 
 
+class BriefingOptions(TypedDict, total=False):
+    limit: int
+    budget: int
+    scope: str | None
+    kinds: Sequence[Kind] | None
+    since: When | None
+    also: Sequence[str] | None
+    min_similarity: float | None
+    window: str | None
+    window_start: int | None
+    viewer: str | None
+    include_private: bool
+
+
 class MemoryFields(TypedDict, total=False):
     scope: str | None
     categories: Sequence[str] | None
@@ -60,6 +75,7 @@ class NoteFields(MemoryFields, total=False):
     id: str | None
     key: str | None
     sources: Sequence[str] | None
+    quote: str | None
     supersedes: str | None
 
 
@@ -70,3 +86,4 @@ class StoreSettings(TypedDict, total=False):
     retention_days: float | None
     index_lag_seconds: float
     secrets: Secrets
+    profile: Declaration | None

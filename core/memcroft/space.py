@@ -39,7 +39,15 @@ from memcroft.model import (
     Session,
     Transcript,
 )
-from memcroft.options import Filters, MemoryFields, NoteFields, ProfileOptions, ViewOptions, When
+from memcroft.options import (
+    BriefingOptions,
+    Filters,
+    MemoryFields,
+    NoteFields,
+    ProfileOptions,
+    ViewOptions,
+    When,
+)
 from memcroft.transport import export_order, restore_checks
 from memcroft.transport.connection import Connection, batches, checked, given, listed, new_key, now
 from memcroft.transport.steps import Steps, Stream, blocking, either, iterating, sleep
@@ -137,6 +145,28 @@ class Space:
         )
 
     @blocking
+    def briefing(
+        self,
+        messages: Iterable[NewMessage | Mapping[str, Any]],
+        session: str = "default",
+        **options: Unpack[BriefingOptions],
+    ) -> Steps[Recalled]:
+        """All that the model should be told before it replies: who the user is, and what is relevant.
+
+        Put the reply's `context` in the prompt. Its `fields`, `hits` and `sections` are the same as data.
+
+        Args:
+            messages: The conversation, ending in the user's new message, as for `persist`. None is stored.
+            session: The conversation's name. Its turns that are in `messages` are not recalled again.
+            **options: `limit`, `budget`, `scope`, `kinds`, `since`, `also`, `min_similarity`, `window`,
+                `window_start`, `viewer` and `include_private`, as for `recall`. One budget covers all.
+
+        Example:
+            >>> ann.briefing([{"role": "user", "content": "Plan a weekend menu"}], session="today").context
+        """
+        return self._call(ops.BRIEFING, **listed({"messages": messages}), session=session, **options)
+
+    @blocking
     def recall(
         self,
         query: str | None = None,
@@ -179,17 +209,70 @@ class Space:
         return self._call(ops.RECALL, limit=limit, **asked, **wider, **options)
 
     @blocking
-    def profile(self, *, limit: int = 10, **options: Unpack[ProfileOptions]) -> Steps[Recalled]:
-        """What matters most about the user, with no query: current facts and notes first.
+    def profile(
+        self, *, limit: int = 10, speaker: str | None = None, **options: Unpack[ProfileOptions]
+    ) -> Steps[Recalled]:
+        """Who the user is: the profile's `fields`, then as hits their notes, facts and own statements.
 
         Args:
             limit: The most hits to return.
-            **options: As for `recall`.
+            speaker: Whose profile, if several named people speak in this space.
+            **options: As for `recall`. Of the filters, only `scope` and `as_of` apply to the fields.
 
         Example:
-            >>> ann.profile(limit=5, budget=1000).context
+            >>> [one.value for one in ann.profile().fields.get("allergies", [])]
         """
-        return self._call(ops.PROFILE, limit=limit, **options)
+        return self._call(ops.PROFILE, limit=limit, **given(speaker=speaker), **options)
+
+    @blocking
+    def set_profile(self, /, **fields: Any) -> Steps[None]:
+        """Set the named fields of the profile, and leave the others. No model overrides these values.
+
+        Args:
+            **fields: Each field's value, or its whole list of values. None clears it.
+
+        Raises:
+            InvalidRequestError: The store has no such field, or the field has another type.
+
+        Example:
+            >>> ann.set_profile(name="Ann", allergies=["peanuts"], location=None)
+        """
+        request = yield from self._kept(ops.SET_PROFILE.build({"space": self.name, "fields": fields}))
+        yield from self._call(ops.SET_PROFILE, fields=request.fields, surface=self.surface)
+
+    @blocking
+    def propose_profile(
+        self,
+        field: str,
+        value: str,
+        *,
+        quote: str | None = None,
+        session: str | None = None,
+        remove: bool = False,
+        scope: str = "/",
+    ) -> Steps[Memory | None]:
+        """Give a field one value as a model's tool would: with the user's words, and never over your own.
+
+        It gives the value's memory, or None if its message has been forgotten meanwhile.
+
+        Args:
+            field: The field's name.
+            value: One value, as text. It replaces a single one, or is added to a list.
+            quote: The user's words that state it. If a recent turn holds them, the value goes when that does.
+            session: The conversation. If you name one, the quote must be in it, so persist the message first.
+            remove: The user says that this value holds no longer. The quote must name it.
+            scope: Where to look for the turn, and to file a value that has none.
+
+        Raises:
+            InvalidRequestError: The value is refused. The message says why, in words meant for the model.
+
+        Example:
+            >>> ann.propose_profile("location", "Oslo")
+        """
+        asked = given(field=field, value=value, quote=quote, session=session, remove=remove, scope=scope)
+        request = yield from self._kept(ops.PROPOSE_PROFILE.build({"space": self.name, **asked}))
+        kept = {name: getattr(request, name) for name in asked}
+        return (yield from self._call(ops.PROPOSE_PROFILE, **kept, surface=self.surface)).memory
 
     @blocking
     def remember(

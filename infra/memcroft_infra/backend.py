@@ -20,6 +20,7 @@ from aws_cdk import aws_sns as sns
 from constructs import Construct
 
 from memcroft.api.fields import Secrets
+from memcroft.api.profile_fields import Declaration, schema_of
 from memcroft.errors import ConfigurationError
 from memcroft.limits import INDEX_LAG_SECONDS
 from memcroft.table.schema import OWN_DIMENSIONS
@@ -64,6 +65,7 @@ class MemoryBackend(Construct):
         reranker: str | None = None,
         retention_days: float | None = None,
         secrets: Secrets | None = None,
+        profile: Declaration | None = None,
         index_lag_seconds: float = INDEX_LAG_SECONDS,
         openai_base_url: str | None = None,
         openai_secret: secretsmanager.ISecret | None = None,
@@ -199,6 +201,7 @@ class MemoryBackend(Construct):
                 "instructions": instructions,
                 "reranker": reranker,
                 "retention_days": retention_days,
+                "profile": None if profile is None else schema_of(profile),
                 "index_lag_seconds": index_lag_seconds,
                 # Left out, a new table hides secrets, and one that exists goes on as it was.
                 **({"secrets": secrets} if secrets else {}),

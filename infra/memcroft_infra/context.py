@@ -27,6 +27,7 @@ _WRITTEN_AS: dict[Any, Any] = {
     **dict.fromkeys((kms.IKey, sns.ITopic, secrets.ISecret, acm.ICertificate), _Arn),
     Sequence[str]: _List,
     Mapping[str, str]: _Map,
+    Mapping[str, Any]: dict[str, Any] | str,
     ec2.IVpc: Annotated[str, Field(pattern="^vpc-")],
     ec2.SubnetSelection: _List,
 }

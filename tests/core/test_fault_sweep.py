@@ -60,6 +60,12 @@ CALLS = {
     "merge": lambda ann: ann.merge_from("visitor").cursor,
     "erase": lambda ann: ann.erase(),
     "recall": lambda ann: texts(ann.recall("prefers email", scope="/contact")),
+    "briefing": lambda ann: texts(ann.briefing([user("prefers email")], scope="/contact")),
+    "set profile": lambda ann: (
+        ann.set_profile(name="Ann", diet=["vegan"]),
+        ann.set_profile(name="An", diet=None),
+    ),
+    "propose": lambda ann: ann.propose_profile("location", "Oslo", quote="Oslo", session="a").text,
     "profile": lambda ann: sorted(texts(ann.profile())),
     "reads": lambda ann: (texts(ann.memories()), ann.count(owner="x"), ann.scopes(), len(ann.history("b"))),
     "more reads": lambda ann: (texts(ann.versions("note")), len(ann.sessions()), ann.get("note").text),

@@ -70,7 +70,9 @@ def raw(operation, **fields):
 
 
 def each(found):
-    return {memory.text: memory.id for memory in found if not memory.id.startswith(("fact-", "turn-"))}
+    return {
+        memory.text: memory.id for memory in found if not memory.id.startswith(("fact-", "turn-", "value-"))
+    }
 
 
 def exported(ann, engine):
@@ -212,6 +214,15 @@ ACTS = [
         ),
         atomic=False,
     ),
+    write("set-profile", "", lambda ann: ann.set_profile(location="Rome", allergies=["nuts"])),
+    write("set-profile", "again", lambda ann: ann.set_profile(location="Bern", allergies=None)),
+    write(
+        "propose-profile",
+        "",
+        lambda ann: ann.propose_profile("location", "Lima", quote="Lima", session="s"),
+        atomic=False,
+    ),
+    write("briefing", "", lambda ann: ann.briefing([user("acme")], "s")),
     write("profile", "", lambda ann: ann.profile()),
     write("list", "", lambda ann: list(ann.memories())),
     write("versions", "", lambda ann: ann.versions("a")),

@@ -5,6 +5,9 @@ from memcroft.api.operations import OPERATIONS
 _FIELDS = {
     "persist": {"messages": [{"role": "user", "content": "I fly aisle."}]},
     "recall": {"query": "which seat?"},
+    "briefing": {"messages": [{"role": "user", "content": "which seat?"}]},
+    "set-profile": {"fields": {"name": "Ann"}},
+    "propose-profile": {"field": "location", "value": "Oslo"},
     "remember": {"notes": [{"text": "Prefers email"}]},
     "get": {"id": "n1"},
     "update": {"id": "n1", "text": "Prefers phone"},

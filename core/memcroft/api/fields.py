@@ -254,6 +254,7 @@ Cursor = Annotated[_Str, Field(max_length=1000, pattern=r"^[A-Za-z0-9_=-]+$")]
 Text = Annotated[_Str, AfterValidator(_at_most(limits.TEXT_BYTES, blank=True)), AfterValidator(_storable)]
 EmbeddedText = Annotated[Text, BeforeValidator(without_surrogates)]
 QueryText = Annotated[_Speech, AfterValidator(_at_most(limits.QUERY_BYTES)), _NOT_BLANK]
+Quote = Annotated[Text, Field(max_length=limits.QUOTE_CHARS)]
 LongText = Annotated[_Speech, AfterValidator(_at_most(limits.MESSAGE_BYTES, blank=True))]
 Scope = Annotated[_Str, AfterValidator(_scope)]
 Categories = Annotated[

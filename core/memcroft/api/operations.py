@@ -112,7 +112,18 @@ PERSIST = Operation(
     "persist", "Add messages to a session", requests.PersistRequest, model.Persisted, writes=True
 )
 RECALL = Operation("recall", "Find the memories that bear on a query", requests.RecallRequest, model.Recalled)
-PROFILE = Operation("profile", "What matters most, with no query", requests.ProfileRequest, model.Recalled)
+BRIEFING = Operation("briefing", "All that a model should be told", requests.BriefingRequest, model.Recalled)
+PROFILE = Operation("profile", "Who the user is, with no query", requests.ProfileRequest, model.Recalled)
+SET_PROFILE = Operation(
+    "set-profile", "Set or clear a profile's fields", requests.SetProfileRequest, model.Written, writes=True
+)
+PROPOSE_PROFILE = Operation(
+    "propose-profile",
+    "Give a field a value as the agent's model would",
+    requests.ProposeRequest,
+    requests.MemoryReply,
+    writes=True,
+)
 REMEMBER = Operation(
     "remember", "Save notes or facts", requests.RememberRequest, requests.RememberReply, writes=True
 )

@@ -24,6 +24,7 @@ from memcroft.api.fields import (
     Output,
     PageSize,
     QueryText,
+    Quote,
     Scope,
     Text,
     Time,
@@ -34,6 +35,7 @@ from memcroft.inputs import NewMessage, NewNote
 from memcroft.model import Job, Located, Memory, Saved, ScopeSummary, Session
 
 Limit = Annotated[int, Field(strict=True, ge=0, le=limits.HITS)]
+Similarity = Annotated[float, Field(strict=True, ge=-1, le=1, allow_inf_nan=False)]
 Budget = Annotated[int, Field(strict=True, ge=0, le=limits.TEXT_BYTES * 2)]
 
 
@@ -233,6 +235,23 @@ class ProfileRequest(View):
     )
     viewer: Name | None = Field(default=None, description="Include the private memories of this owner.")
     include_private: Flag = False
+    speaker: Name | None = Field(default=None, description="Whose profile, where several named people speak.")
+
+
+def _latest(messages: Any) -> Any:
+    if not isinstance(messages, list | tuple):
+        return messages
+    return [_without_attachments(message) for message in messages[-limits.BATCH :]]
+
+
+def _words(messages: list[NewMessage], most: int = limits.CONVERSATION_MESSAGE_CHARS) -> list[NewMessage]:
+    """Keeps attachments and tool results off the wire. Of a long message, both ends are kept."""
+    spoken = []
+    for message in messages:
+        if (text := message.spoken_text()).strip():
+            kept = text if len(text) <= most else text[: most // 2] + text[-most // 2 :]
+            spoken.append(NewMessage(role=message.role, content=kept, name=message.name))
+    return spoken
 
 
 class RecallRequest(ProfileRequest):
@@ -242,7 +261,7 @@ class RecallRequest(ProfileRequest):
         default="own",
         description="Whose embedder made `vector`: the caller's, or the store's through `embed`.",
     )
-    min_similarity: Annotated[float, Field(strict=True, ge=-1, le=1, allow_inf_nan=False)] | None = Field(
+    min_similarity: Similarity | None = Field(
         default=None,
         description="Keep hits with at least this cosine, in place of the store's own judgement.",
     )
@@ -260,23 +279,12 @@ class RecallRequest(ProfileRequest):
         description="False gives the plain ranking: repeats are not folded, and no later remark is added.",
     )
 
-    @field_validator("conversation", mode="before")
-    @classmethod
-    def _only_the_latest(cls, messages: Any) -> Any:
-        if not isinstance(messages, list | tuple):
-            return messages
-        return [_without_attachments(message) for message in messages[-limits.BATCH :]]
+    _only_the_latest = field_validator("conversation", mode="before")(_latest)
 
     @field_validator("conversation")
     @classmethod
     def _only_the_words(cls, messages: list[NewMessage] | None) -> list[NewMessage]:
-        """Keeps attachments and tool results off the wire. Of a long message, both ends are kept."""
-        half, spoken = limits.CONVERSATION_MESSAGE_CHARS // 2, []
-        for message in messages or ():
-            if (text := message.spoken_text()).strip():
-                kept = text if len(text) <= 2 * half else text[:half] + text[-half:]
-                spoken.append(NewMessage(role=message.role, content=kept))
-        return spoken[-limits.CONVERSATION_MESSAGES :]
+        return _words(messages or [])[-limits.CONVERSATION_MESSAGES :]
 
     @model_validator(mode="after")
     def _one_way_to_ask(self) -> Self:
@@ -287,6 +295,55 @@ class RecallRequest(ProfileRequest):
         if self.vector is not None and not any(self.vector):
             raise ValueError("the vector is all zeros, so nothing is near it; check the embedder")
         return self
+
+
+class BriefingRequest(InSpace):
+    messages: Annotated[list[NewMessage], Field(fail_fast=True)] = Field(
+        description="The conversation, ending in the user's new message. None of it is stored."
+    )
+    session: Name = Field(default="default", description="Its turns that are in `messages` are not recalled.")
+    limit: Limit = 10
+    budget: Budget = Field(default=4000, description="The most characters that the context may have.")
+    scope: Scope | None = None
+    kinds: Annotated[list[Kind], Field(max_length=limits.BATCH)] | None = None
+    since: Time | None = None
+    also: Annotated[list[Name], Field(max_length=limits.ALSO_SPACES)] | None = None
+    min_similarity: Similarity | None = None
+    window: Name | None = None
+    window_start: Number | None = None
+    viewer: Name | None = None
+    include_private: Flag = False
+
+    _only_the_latest = field_validator("messages", mode="before")(_latest)
+
+    @field_validator("messages")
+    @classmethod
+    def _only_the_words(cls, messages: list[NewMessage]) -> list[NewMessage]:
+        last = max((index for index, one in enumerate(messages) if one.role == "user"), default=0)
+        # No character takes more than four bytes.
+        return _words(messages[:last]) + _words(messages[last:], limits.QUERY_BYTES // 4)
+
+    def as_recall(self) -> RecallRequest:
+        """For the user's last message. With none, it has no query."""
+        last = max((index for index, one in enumerate(self.messages) if one.role == "user"), default=None)
+        options = {name: value for name, value in self if name not in ("messages", "session")}
+        if last is not None:
+            new, earlier = self.messages[last], self.messages[:last][-limits.CONVERSATION_MESSAGES :]
+            options |= {"query": new.spoken_text(), "speaker": new.name, "conversation": earlier}
+        return RecallRequest.model_construct(**options)
+
+
+class SetProfileRequest(Writing):
+    fields: Metadata = Field(description="By name, a field's new value or list of values. Null clears it.")
+
+
+class ProposeRequest(Writing):
+    field: Name
+    value: Text = Field(description="One value, as text whatever the field's type.")
+    quote: Quote | None = Field(default=None, description="The user's words that state it.")
+    session: Name | None = Field(default=None, description="If given, the quote must be in its latest turns.")
+    remove: Flag = Field(default=False, description="The user says that this value holds no longer.")
+    scope: Scope = "/"
 
 
 def _without_attachments(message: Any) -> Any:

@@ -31,6 +31,7 @@ from memcroft.api.fields import (
     Vector,
 )
 from memcroft.api.ids import is_turn_id, turn_id
+from memcroft.api.profile_fields import NAME, SetBy
 from memcroft.api.requests import InSpace
 from memcroft.errors import TooLargeError
 from memcroft.inputs import NewMessage
@@ -50,6 +51,8 @@ AS_STORED = (
     "embed",
     "show_secrets",
 )
+# And those that only a note or a fact has.
+OF_NOTES = ("extracted", "through", "quote", "field_name", "set_by", "typed", "ends")
 
 # Far enough below the largest number that a request takes for counting to go on.
 Count = Annotated[int, Field(strict=True, ge=0, lt=10**11)]
@@ -177,6 +180,13 @@ class MemoryEntry(Remembered):
     sources: Annotated[list[Cited], Field(max_length=MOST_LINKS)] = Field(default_factory=list)
     basis: Linked = Field(default_factory=list, description="A fact goes when any of these goes.")
     extracted: Flag = False
+    quote: Text | None = Field(default=None, description="The words of its first source that it rests on.")
+    field_name: Annotated[str, Field(strict=True, pattern=f"^{NAME}$")] | None = Field(
+        default=None, description="The profile's field that it is a value of. Its text is `FIELD: VALUE`."
+    )
+    set_by: SetBy | None = None
+    typed: Flag = Field(default=False, description="The value is JSON, and not text.")
+    ends: Flag = Field(default=False, description="It says that the value holds no longer.")
     payload: NotePayload | None = None
     secrets: Fingerprints = Field(default_factory=list)
     utc_offset: Offset = 0
@@ -186,6 +196,8 @@ class MemoryEntry(Remembered):
 
     @model_validator(mode="after")
     def _sound(self) -> Self:
+        if (self.field_name is None) != (self.set_by is None):
+            raise ValueError("needs both 'field_name' and 'set_by', or neither")
         if is_turn_id(self.id):
             raise ValueError("has a turn's id, but is no turn")
         if self.id in (*self.basis, *(source.id for source in self.sources)):

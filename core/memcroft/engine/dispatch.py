@@ -18,7 +18,6 @@ from memcroft.engine import (
     job_admin,
     listing,
     persist,
-    recall,
     remember,
     screening,
     tenant,
@@ -27,6 +26,7 @@ from memcroft.engine import (
 from memcroft.engine.access import Caller
 from memcroft.engine.context import EngineContext
 from memcroft.engine.end_user import EndUser
+from memcroft.engine.profile import briefing
 from memcroft.runtime import clock
 from memcroft.runtime.aws_options import AMBIENT, AwsOptions
 from memcroft.runtime.process import no_fork
@@ -67,8 +67,11 @@ _IN_SPACE: dict[Operation[Any, Any], Callable[[SpaceStore, Any], Any]] = {
 # These also need the store's settings or models.
 _WITH_CONTEXT: dict[Operation[Any, Any], Callable[[EngineContext, SpaceStore, Any], Any]] = {
     ops.PERSIST: persist.persist,
-    ops.RECALL: recall.recall,
-    ops.PROFILE: recall.profile,
+    ops.BRIEFING: briefing.briefing,
+    ops.RECALL: briefing.recall,
+    ops.PROFILE: briefing.profile,
+    ops.SET_PROFILE: _lazy("profile.setting", "set_profile"),
+    ops.PROPOSE_PROFILE: _lazy("profile.setting", "propose"),
     ops.REMEMBER: remember.remember,
     ops.UPDATE: remember.update,
     ops.RESTORE: _lazy("backup.restore", "restore"),

@@ -68,7 +68,7 @@ class EndUser:
         reply = self._call(operation, request.model_copy(update={"if_version": version}))
         return reply.model_copy(update={"memory": _unlinked(reply.memory)})
 
-    def recall(self, operation: Operation[Any, Any], request: requests.ProfileRequest) -> Recalled:
+    def recall(self, operation: Operation[Any, Any], request: Any) -> Recalled:
         found: Recalled = self._call(
             operation, request.model_copy(update={"viewer": self._name, "include_private": False})
         )
@@ -154,6 +154,9 @@ RULES: dict[Operation[Any, Any], Callable[[EndUser, Any, Any], Any]] = {
     ops.PREVIEW_FORGET: EndUser.preview,
     ops.RECALL: EndUser.recall,
     ops.PROFILE: EndUser.recall,
+    ops.BRIEFING: EndUser.recall,
+    # It keeps to the user's own values by itself: see profile/setting.py.
+    ops.SET_PROFILE: EndUser.unchanged,
     ops.GET: EndUser.get,
     ops.LIST: EndUser.listed,
     ops.VERSIONS: EndUser.listed,

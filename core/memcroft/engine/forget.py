@@ -79,7 +79,7 @@ def singles_out(request: Criteria) -> bool:
 
 def may_delete(store: SpaceStore, record: Record) -> bool:
     """An end user may delete what they can see of their own words, and of the facts extracted from those."""
-    own = record.role == "user" or record.by_end_user or record.extracted
+    own = record.role == "user" or record.by_end_user or record.extracted or record.set_by == "agent"
     return not store.end_user or (own and (not record.private or record.owner == store.name))
 
 

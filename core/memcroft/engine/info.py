@@ -22,6 +22,7 @@ def info(context: EngineContext, caller: Caller, request: InfoRequest) -> StoreI
         retention_days=settings.retention_days,
         index_lag_seconds=settings.index_lag_seconds if context.table.remote else 0,
         secrets=settings.secrets,
+        profile_fields=list(settings.profile_fields.values()),
         tenant=caller.tenant,
         space=caller.space,
         read_only=caller.read_only,

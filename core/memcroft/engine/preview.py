@@ -130,7 +130,7 @@ class _Preview:
         change.prefetch([*unspoken, *starmap(change.partition.message, said)])
         targets = [*(change.partition.memory(record.ref) for record in found), *unspoken]
         singled_out, reach = by_topic or forget.singles_out(request), forget.reach(self._store, request)
-        cascade.rehearse(change, targets, matches, singled_out=singled_out, reach=reach)
+        cascade.remove_in(change, targets, matches, singled_out=singled_out, reach=reach)
         gone, current = [], []
         for before, after in change.before_and_after(change.partition.memories()):
             record = Record.of(before)

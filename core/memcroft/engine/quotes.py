@@ -168,7 +168,7 @@ def _records(store: SpaceStore, head: Head, quoted: Quoted) -> Iterator[tuple[st
 
 
 def _shown(store: SpaceStore, record: Record) -> str:
-    return record.masked_text() if store.masks else record.text
+    return store.public(record).prompt_text
 
 
 class _Requoter(Editor):

@@ -4,32 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
 from memcroft import limits
 from memcroft.api.ids import turn_id
-from memcroft.api.requests import ProfileRequest, RecallRequest
+from memcroft.api.requests import RecallRequest
 from memcroft.engine.context import EngineContext
 from memcroft.engine.embedding import check_length
-from memcroft.engine.search import calibrator, choosing, reply
+from memcroft.engine.search import choosing, reply
 from memcroft.engine.search.candidates import (
     OWN,
     Found,
     Search,
     candidates_of,
     gather,
-    newest,
     records_of,
 )
-from memcroft.engine.search.confirming import confirm, confirm_all, made_sure, with_all_matching
+from memcroft.engine.search.confirming import confirm_all, made_sure, with_all_matching
 from memcroft.engine.search.question import Question, embedded_again, openers, prepare
-from memcroft.engine.search.selection import Selection
 from memcroft.engine.search.spaces import Opened
 from memcroft.errors import ConfigurationError, UnavailableError, VectorLengthError
 from memcroft.model import Recalled
 from memcroft.prompt.lines import cut
 from memcroft.ranking import abstention, courtesies, follow_ups, long_messages, score
-from memcroft.ranking import profile as importance
 from memcroft.ranking.candidates import Candidate, Query, Ranked
 from memcroft.ranking.excerpts import excerpt
 from memcroft.ranking.follow_ups import Said
@@ -40,12 +36,24 @@ from memcroft.text.defusing import flattened
 
 _RERANK_SECONDS = 5
 _RERANKED = 30
-_PROFILED = {"fact": 200, "note": 100, "turn": 100}
 
 
 def recall(context: EngineContext, store: SpaceStore, request: RecallRequest) -> Recalled:
     if request.query is None:
         return _recall_by_vector(context, store, request)
+    return searched(context, store, request, openers(context, store, request))(None)
+
+
+def searched(
+    context: EngineContext, store: SpaceStore, request: RecallRequest, heads: Sequence[Callable[[], Opened]]
+) -> Callable[[reply.Profile | None], Recalled]:
+    """Make the three rounds, and give a call that words the reply, with a profile before it or without."""
+
+    def not_needed(who: reply.Profile | None) -> Recalled:
+        return reply.recalled([], [], budget=request.budget, who=who, needed=False)
+
+    if request.query is None:
+        return not_needed
     conversation = [Said(message.role, message.spoken_text()) for message in request.conversation or ()]
     message, *beside = long_messages.queries(request.query, clock.now() / clock.SECOND)
     courtesy = courtesies.kind(message.text) if request.min_similarity is None else None
@@ -55,10 +63,10 @@ def recall(context: EngineContext, store: SpaceStore, request: RecallRequest) ->
     if courtesy != "pleasantry":
         queries += follow_ups.in_context(message, conversation)
     if not queries:
-        return reply.not_needed()
+        return not_needed
 
     question = prepare(
-        context, store, request, queries, follow_ups.last_exchange(conversation), by_words=looked_up
+        context, store, request, heads, queries, follow_ups.last_exchange(conversation), by_words=looked_up
     )
     gathered = gather(question.searches(), context.settings.index_lag_seconds, request.limit)
     found = _confirmed(context, request, question, gathered)
@@ -79,7 +87,7 @@ def recall(context: EngineContext, store: SpaceStore, request: RecallRequest) ->
         question.queries, conversation, lists, pools, question.calibration
     )
     if not ranked and request.min_similarity is None and abstention.needs_no_memory(first):
-        return reply.not_needed()
+        return not_needed
 
     notes: list[str] = []
     if context.settings.reranker and len(ranked) > 1:
@@ -88,7 +96,7 @@ def recall(context: EngineContext, store: SpaceStore, request: RecallRequest) ->
         ranked = _reranked(context, context.settings.reranker, asked, ranked, found, notes)
     if request.distinct:
         ranked = choosing.final(ranked, pool, request.limit, likeness, leads)
-    return reply.recalled(
+    return lambda who: reply.recalled(
         ranked[: request.limit],
         found,
         budget=request.budget,
@@ -96,29 +104,7 @@ def recall(context: EngineContext, store: SpaceStore, request: RecallRequest) ->
         name_spaces=bool(request.also),
         warnings=question.warnings,
         notes=notes,
-    )
-
-
-def profile(context: EngineContext, store: SpaceStore, request: ProfileRequest) -> Recalled:
-    now, asked = clock.now(), min(request.limit, limits.EXACT_MEMORIES // 2)
-    model = context.settings.model
-    calls: list[Callable[[], Any]] = [
-        partial(Opened.of, store, request, model),
-        partial(calibrator.load, context, model),
-    ]
-    space, calibration = store.overlap(calls)
-    if calibration is None and model in space.head.models:
-        calibration = calibrator.calibrate(context, model)
-    kinds = {
-        kind: (Selection(request.model_copy(update={"kinds": [kind]}), now), max(most, asked))
-        for kind, most in _PROFILED.items()
-        if request.kinds is None or kind in request.kinds
-    }
-    found = [confirm(newest(space, kinds))]
-    ranked = importance.profile(candidates_of(found), now / clock.SECOND)
-    likeness = choosing.likeness_by(calibration if calibration and calibration.understands else None)
-    return reply.recalled(
-        choosing.final(ranked, ranked, request.limit, likeness), found, budget=request.budget
+        who=who,
     )
 
 

@@ -167,11 +167,13 @@ class _Redaction:
 
 def _redacted(record: Record, replacer: Replacer) -> Record | None:
     """None if it does not hold the text."""
-    names = ("text", "categories", "metadata", "payload", "name")
+    names = ("text", "categories", "metadata", "payload", "name", "quote")
     changed = changes({name: getattr(record, name) or None for name in names}, replacer)
     if not changed:
         return None
-    as_note: dict[str, Any] = {name: value for name, value in changed.items() if name != "name"}
+    as_note: dict[str, Any] = {
+        name: value for name, value in changed.items() if name not in ("name", "quote")
+    }
     checked = validated(NewNote, {"text": record.text, **as_note})
     new = replace(record, **changed | {name: getattr(checked, name) for name in as_note})
     # The hash and the vectors of the old words would let a guess at them be confirmed.

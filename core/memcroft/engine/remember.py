@@ -35,7 +35,17 @@ from memcroft.table.port import MAX_ITEM_BYTES, Key
 _MADE_UP_ID = re.compile("fact-[0-9a-f]{24}")
 # The rest of an item is for its links, its labels and the caller's own vector.
 _ITEM_ROOM = MAX_ITEM_BYTES - 20 * limits.KB
-_GIVEN = ("categories", "metadata", "payload", "importance", "expires", "surface", "embed", "show_secrets")
+_GIVEN = (
+    "categories",
+    "metadata",
+    "payload",
+    "importance",
+    "expires",
+    "surface",
+    "embed",
+    "show_secrets",
+    "quote",
+)
 
 
 @dataclass
@@ -210,6 +220,14 @@ def _save(
     replaced = change.record(record.id)
     _take_over(change, record, rechain=note.supersedes is not None)
     sources = [existing(change, source_id) for source_id in dict.fromkeys(note.sources)]
+    if note.quote is not None:
+        holding = (one for one in sources if provenance.words_quoted(change.store, note.quote, one))
+        if (quoted := next(holding, None)) is None:
+            raise InvalidRequestError(
+                f"'notes[{one.index}].quote' is in none of its sources. Copy it from one, or leave it out."
+            )
+        sources.sort(key=lambda source: source is not quoted)
+        record.quote = provenance.words_quoted(change.store, note.quote, quoted)
     if record.dependents and set(note.sources) & set(provenance.dependents_first(change, record)):
         raise InvalidRequestError(
             f"'notes[{one.index}]' cites a fact that is derived from it. Cite what was said instead."

@@ -5,10 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, get_args
 
 from memcroft import limits, providers
+from memcroft.api import profile_fields
 from memcroft.api.fields import Secrets
+from memcroft.api.profile_fields import ProfileField
 from memcroft.errors import ConfigurationError, UnavailableError
 from memcroft.runtime import clock, deadline
 from memcroft.storage import keys
@@ -37,12 +40,18 @@ class Settings:
     stack: bool = False
     # This default is part of the format. A new store is given "hide".
     secrets: Secrets = "keep"
+    # The team's declaration of its profile's fields, as JSON Schema.
+    profile: dict[str, Any] | None = None
     # The oldest format that a process must know. Each space says for itself whether it has reached it.
     format: int = field(default=schema.FORMAT_VERSION, metadata={"stored_as": None})
 
     @property
     def model(self) -> int:
         return len(self.embedders) - 1
+
+    @cached_property
+    def profile_fields(self) -> dict[str, ProfileField]:
+        return profile_fields.declared(self.profile)
 
     @property
     def masks(self) -> bool:
@@ -78,6 +87,8 @@ def configure(
 ) -> Settings:
     """Record a new store's settings, or change those in `rest` of an existing one. Safe to repeat."""
     _check(rest)
+    if rest.get("profile") is not None:
+        rest["profile"] = profile_fields.schema_of(rest["profile"])
 
     def configured(current: Settings | None) -> Settings:
         if current:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from memcroft.prompt.lines import INCOMPLETE, NOTHING_FOUND, NOTHING_KNOWN, RECALLED, tag_of
+from memcroft.prompt.lines import INCOMPLETE, NOTHING_FOUND, NOTHING_KNOWN, PROFILE, RECALLED, tag_of
 
 MAY_QUOTE = re.compile(rb' \[m\d{6}|"kind\\+": ')
 
@@ -23,7 +23,9 @@ _JSON = re.compile(
     r'\{(\\{0,7}")id\1: \1((?:(?!\1id\1).){1,513}?)\1, '
     r"\1kind\1: \1(?:turn|note|fact)\1, \1at\1: \1[\d-]{10}\1, \1scope"
 )
-_SENTENCE = rf"(?:{'|'.join(map(re.escape, (RECALLED, NOTHING_KNOWN, NOTHING_FOUND, INCOMPLETE)))})\s*"
+_SENTENCE = (
+    rf"(?:{'|'.join(map(re.escape, (PROFILE, RECALLED, NOTHING_KNOWN, NOTHING_FOUND, INCOMPLETE)))})\s*"
+)
 _SPEAKER = r"(?:[^\]|\n]{1,60} \()?(?:user|assistant|note|fact)\b"
 _UNDER_HEADING = rf"{re.escape(RECALLED)}(?:\s*\n[ \t>]*- \[[\d-]{{10}} \| {_SPEAKER}.*)*"
 

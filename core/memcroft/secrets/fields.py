@@ -12,7 +12,19 @@ from memcroft.secrets.walking import Editor, Place
 
 Model = TypeVar("Model", bound=BaseModel)
 
-_PLAIN = ("text", "index_text", "content", "metadata", "categories", "query", "about", "texts")
+_PLAIN = (
+    "text",
+    "index_text",
+    "content",
+    "metadata",
+    "categories",
+    "query",
+    "about",
+    "texts",
+    "quote",
+    "value",
+    "fields",
+)
 _FRAMED = ("content", "tool_calls", "extra")
 # These hold models of their own.
 _NESTED = ("messages", "notes", "entries", "conversation", "more_turns")

@@ -23,6 +23,8 @@ def token(*parts: str) -> bytes:
 
 
 PUBLIC = token("public")
+# The list of a profile's values.
+PROFILE = token("profile")
 # It has more metadata pairs than fit here, so only the memory itself can say whether one matches.
 MORE_PAIRS = token("more pairs")
 
@@ -34,6 +36,10 @@ def kind(name: str) -> bytes:
 
 def category(name: str) -> bytes:
     return token("category", name)
+
+
+def field(name: str) -> bytes:
+    return token("field", name)
 
 
 def identifier(word: str) -> bytes:
@@ -71,6 +77,7 @@ def of(record: Record) -> bytes:
         *map(category, record.categories),
         *pairs(record.metadata)[:MOST_PAIRS],
         *([MORE_PAIRS] if len(record.metadata) > MOST_PAIRS else []),
+        *([field(record.field_name)] if record.field_name else []),
         *([] if record.private else [PUBLIC]),
     ]
     ends = [NEVER if time is None else time for time in (record.superseded_at, record.expires)]

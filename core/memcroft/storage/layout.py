@@ -58,10 +58,11 @@ def lay_out(record: Record) -> None:
     lists = [
         facets.kind(record.kind),
         *facets.single_valued(None if is_first_turn(record) else record.session, None, record.owner).values(),
+        *([facets.PROFILE] if record.field_name else []),
         *facets.scopes(record.scope)[:LISTED_DEPTH],
         *labels[:LISTED_LABELS],
         *([MORE_LABELS] if len(labels) > LISTED_LABELS else []),
-        *([facets.wording(record.text)] if KINDS[record.kind].by_wording else []),
+        *([facets.wording(record.text)] if KINDS[record.kind].by_wording and not record.field_name else []),
         *map(facets.identifier, words.identifiers(record.text) if record.embed else []),
     ]
     record.lists = [token.hex() for token in dict.fromkeys(lists)][:MOST_LISTS]

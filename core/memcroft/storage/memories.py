@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from memcroft import limits
+from memcroft.api.ids import hashed
 from memcroft.errors import TooLargeError
 from memcroft.runtime import clock
 from memcroft.storage import keys, layout, tombstones, vectors
@@ -18,6 +19,7 @@ from memcroft.table.port import Expect, Item, Key
 _JOURNAL_TTL_SECONDS = 3600
 # How many of the journal's refs the head holds.
 _RECENT = 5
+_VOICES = 4
 _MOVES_TTL_SECONDS = 7 * 86_400
 # Every change writes the head, which should stay within one write unit.
 _SPEAKERS_BYTES = 100
@@ -115,13 +117,21 @@ def counted_as(record: Record) -> list[str]:
         "superseded": record.superseded_by is not None,
         "unembedded": record.lacks_vector,
         "own": bool(record.own),
+        "value": record.field_name is not None,
         "labelled": layout.MORE_LABELS.hex() in record.lists,
         f"model:{record.model}": record.model is not None,
     }
     return [record.kind, *(name for name, holds in flags.items() if holds)]
 
 
+def voice_of(name: str | None) -> str:
+    return hashed(name.casefold(), size=4) if name else ""
+
+
 def count_speaker(head: Head, record: Record, step: int) -> None:
+    if record.role == "user" and len({*head.voices, voice_of(record.name)}) <= _VOICES:
+        head.voices = dict(head.voices)
+        tally(head.voices, [voice_of(record.name)], step)
     if record.name and len("".join({*head.speakers, record.name}).encode()) <= _SPEAKERS_BYTES:
         head.speakers = dict(head.speakers)
         tally(head.speakers, [record.name], step)

@@ -38,10 +38,13 @@ class Head:
     # None until the generation's first write, so that an erased space leaves no name behind.
     name: str | None = None
     serial: int = 0
-    # Memories by kind, by embedder (`model:N`), and those `superseded`, `unembedded`, `own`, `labelled`.
+    # Memories by kind, by embedder (`model:N`), and those `superseded`, `unembedded`, `own`, `labelled`,
+    # or the `value` of a profile.
     counts: dict[str, int] = field(default_factory=dict)
     # Turns by their speaker's name, for the first few names. A count may be too low, but never too high.
     speakers: dict[str, int] = field(default_factory=dict)
+    # Likewise the users' turns, by `memories.voice_of`, to tell one person from several.
+    voices: dict[str, int] = field(default_factory=dict)
     own_length: int | None = None
     # Nothing expires before this.
     expiry: int | None = None
@@ -127,6 +130,7 @@ class SpaceStore:
         if self.masks and not record.show_secrets:
             if (text := record.masked_text()) != record.text:
                 memory.masked_text = text
+            memory.quote = record.quote and masked(record.quote, record.secrets)
             if record.metadata and (metadata := masked(record.metadata, record.secrets)) != record.metadata:
                 memory.masked_metadata = metadata
         return memory

@@ -7,6 +7,7 @@ from typing import Any
 
 from memcroft.api.fields import END_USER, Role
 from memcroft.api.kinds import KINDS, Kind
+from memcroft.api.profile_fields import SetBy
 from memcroft.errors import ConfigurationError
 from memcroft.model import Memory, Source
 from memcroft.runtime.clock import SECOND, to_datetime
@@ -78,6 +79,17 @@ class Record:
     extracted: bool = False
     # A turn whose words were changed by `update`.
     edited: bool = False
+
+    # The words of its first source that it rests on.
+    quote: str | None = None
+
+    # A value of a profile: see engine/facts/values.py. It is `typed` unless it is text.
+    field_name: str | None = None
+    set_by: SetBy | None = None
+    typed: bool = False
+    ends: bool = False
+    # Whose words it is from: see `memories.voice_of`.
+    voice: str = ""
 
     # Fingerprints of the secrets in it that patterns alone would miss: see secrets/known.py.
     secrets: list[str] = field(default_factory=list)
@@ -178,6 +190,9 @@ class Record:
             expires_at=to_datetime(self.expires),
             read_at=to_datetime(self.read),
             facts=list(self.facts),
+            quote=self.quote,
+            field=self.field_name,
+            set_by=self.set_by,
             edited=self.edited,
             show_secrets=self.show_secrets,
             outdated=self.superseded_facts(None) > 0,

@@ -208,7 +208,7 @@ def test_a_profile_puts_facts_and_statements_before_requests_and_leaves_out_chat
         note("Lives in Oslo", kind="fact", at=NOW - 400 * DAY),
         note("Allergic to nuts", importance=1.0, at=NOW - 400 * DAY),
     ]
-    assert ids(profile(pool, NOW)) == [
+    assert ids(profile(pool, {}, NOW)) == [
         "Allergic to nuts",
         "Lives in Oslo",
         "I'm vegetarian",

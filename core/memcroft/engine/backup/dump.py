@@ -13,6 +13,7 @@ from memcroft.api.kinds import KINDS
 from memcroft.backup.format import (
     AS_STORED,
     MOST_LINKS,
+    OF_NOTES,
     Cited,
     DumpReply,
     DumpRequest,
@@ -231,6 +232,7 @@ def _message_entry(
 def _memory_entry(record: Record, common: dict[str, Any], bases: list[list[str]]) -> MemoryEntry:
     return MemoryEntry(
         **common,
+        **{name: getattr(record, name) for name in OF_NOTES},
         type="fact" if record.kind == "fact" else "note",
         text=record.text,
         at=to_datetime(record.at),
@@ -238,13 +240,11 @@ def _memory_entry(record: Record, common: dict[str, Any], bases: list[list[str]]
         expires_at=to_datetime(record.expires),
         session=record.session,
         seq=record.seq,
-        through=record.through,
         sources=[
             Cited(id=source, at=to_datetime(at), span=record.spans.get(source))
             for source, at in record.sources.items()
         ],
         basis=bases[0],
-        extracted=record.extracted,
         payload=record.payload or None,
         utc_offset=record.utc_offset,
         other_bases=bases[1:],

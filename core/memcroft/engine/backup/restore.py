@@ -10,6 +10,7 @@ from memcroft.api.ids import hashed
 from memcroft.api.kinds import Kind
 from memcroft.backup.format import (
     AS_STORED,
+    OF_NOTES,
     CitationEntry,
     Entry,
     MemoryEntry,
@@ -88,8 +89,9 @@ def restore(context: EngineContext, store: SpaceStore, request: RestoreRequest) 
 def prepare(entry: Entry) -> Incoming:
     if isinstance(entry, MemoryEntry):
         record = _record(entry, entry, entry.type, entry.text)
-        record.payload, record.extracted = entry.payload or b"", entry.extracted
-        record.through = entry.through
+        record = replace(
+            record, payload=entry.payload or b"", **{name: getattr(entry, name) for name in OF_NOTES}
+        )
         return Incoming(entry, None, [record], {record.id: entry.vector})
     if not isinstance(entry, MessageEntry):
         return Incoming(entry)

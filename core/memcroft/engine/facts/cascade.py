@@ -59,14 +59,20 @@ def remove_all(
     return removed
 
 
-def rehearse(
+def remove_in(
     change: Change, targets: Sequence[Key], matches: Matches, *, singled_out: bool, reach: Reach
 ) -> None:
-    """Do all of `remove_all` in a change that is only looked at, and never committed."""
+    """Do all of `remove_all` in one change, which may grow too large to commit."""
     cascade = _Cascade(matches, singled_out, reach)
     for item in filter(None, map(change.item, targets)):
         for step in cascade.steps(change, item):
             step()
+
+
+def remove_one(change: Change, record: Record) -> None:
+    """Delete a note or a fact for itself, and what derives from it, in this change."""
+    target = change.partition.memory(record.ref)
+    remove_in(change, [target], lambda one: one.id == record.id, singled_out=True, reach="none")
 
 
 def remove_derived(change: Change, record: Record) -> None:

@@ -8,9 +8,12 @@ from memcroft import limits
 from memcroft.engine.facts import inheritance, supersession
 from memcroft.engine.facts.inheritance import Limits
 from memcroft.errors import TooLargeError
+from memcroft.secrets import masked
 from memcroft.storage import facets, keys, memories
 from memcroft.storage.change import Change
+from memcroft.storage.reads import SpaceStore
 from memcroft.storage.record import Record
+from memcroft.text.quotations import span_of
 
 
 def has_room(source: Record) -> bool:
@@ -22,6 +25,15 @@ def check_room(source: Record) -> None:
         raise TooLargeError(
             f"At most {limits.FACTS_FROM_SOURCE} facts can come from one memory. Combine or forget some."
         )
+
+
+def words_quoted(store: SpaceStore, quote: str, source: Record) -> str | None:
+    """The source's own spelling of the quote, if it holds it. A quote that cuts into a secret is not held."""
+    shown = source.masked_text() if store.masks else source.text
+    for wanted in dict.fromkeys([quote, masked(quote, source.secrets) if store.masks else quote]):
+        if span := span_of(wanted, shown):
+            return shown[slice(*span)]
+    return None
 
 
 def derive(change: Change, fact: Record, sources: Sequence[Record], borrowed: Sequence[Record] = ()) -> None:
@@ -37,6 +49,8 @@ def attach(change: Change, fact: Record) -> None:
     """Write the links back to a new fact, which the caller then saves, from its basis and its sources."""
     basis = change.records(fact.basis)
     inheritance.restrict(fact, Limits.of(fact), basis)
+    if fact.field_name:
+        fact.voice = memories.voice_of(basis[0].name)
     for record in change.records([*fact.basis, *fact.sources]):
         check_room(record)
         if record.id in fact.basis:

@@ -157,7 +157,7 @@ def drop_digests_of_quotes(change: Change, item: Item, notes: Notes) -> None:
 
 
 def count_speakers(change: Change, item: Item, notes: Notes) -> None:
-    if (record := Record.of(item)).name:
+    if (record := Record.of(item)).name or record.role == "user":
         memories.count_speaker(change.head, record, 1)
         change.advance()
 

@@ -107,7 +107,10 @@ def gather(searches: Sequence[Search], lag_seconds: float, limit: int) -> list[F
         lags = space.selection.refs is None and space.store.table.remote and space.head.indexed >= since
         calls["window", space] = [space.find_window] if space.find_window else []
         calls["journal", space] = [partial(_just_written, space, since)] if lags else []
+        calls["beside", space] = [space.beside] if "value" in space.head.counts else []
     answers, gathered = _together(spaces[0], calls), []
+    for space in spaces:
+        space.lineage.expect(chain(*answers["beside", space]))
     for search in searches:
         exact = frozenset(chain(*answers.get(("exact", search), ())))
         window = next(iter(answers["window", search.space]), None)
@@ -202,7 +205,7 @@ def _admitting(found: Found, answers: Sequence[_Answer]) -> Found:
             tokens, card = item["tokens"], Card.read(item)
             if card.kind == "turn":
                 names.add(card.name)
-            if card.id in candidates:
+            if card.id in candidates or space.is_in_prompt(card):
                 continue
             if not space.selection.admits(tokens):
                 # Only a superseded memory's record can tell whether the viewer may know that it is.

@@ -124,6 +124,8 @@ def _shows(found: Found, seen: Seen) -> bool:
     record, selection = seen.record, found.space.selection
     if not selection.matches(record) or found.in_window(record.tokens, record.seq):
         return False
+    if found.space.is_in_prompt(record):
+        return False
     return selection.includes_superseded or not seen.spent
 
 

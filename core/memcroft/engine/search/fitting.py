@@ -46,7 +46,7 @@ def drafts(hits: Sequence[Candidate], memories: Sequence[Memory], *, name_spaces
             id=hit.id,
             version=memory.version,
             label=_label(hit, memory, name_spaces),
-            text=flattened(memory.shown_text),
+            text=flattened(memory.prompt_text),
             space=hit.space,
             session=memory.source.session,
             corrects=earlier.get(hit.key, []),
@@ -60,20 +60,23 @@ def drafts(hits: Sequence[Candidate], memories: Sequence[Memory], *, name_spaces
 
 
 def context(
-    hits: Sequence[Draft], *, budget: int, complete: bool, query: Query | None
+    hits: Sequence[Draft], *, budget: int, complete: bool, query: Query | None, before: Sequence[Section] = ()
 ) -> tuple[list[Section], str]:
-    """The best lines that fit in `budget` characters, as data and as text."""
-    room = budget - len(RECALLED) - (0 if complete else len(INCOMPLETE) + 1)
-    sections = []
-    if lines := hits and _best(hits, room, query):
-        sections = [Section(name="recalled", heading=RECALLED, lines=lines)]
-    elif hits:
+    """The best lines that fit in `budget` characters after the sections `before`, as data and as text."""
+    sections = [section for section in before if section.lines]
+    taken = len(render_context(sections)) + 2 if sections else 0
+    room = budget - taken - len(RECALLED) - (0 if complete else len(INCOMPLETE) + 1)
+    if lines := hits and room > 0 and _best(hits, room, query):
+        sections.append(Section(name="recalled", heading=RECALLED, lines=lines))
+    elif hits and not sections:
         best = hits[0]._replace(remarks=[_MAY_BE_REPLACED] if hits[0].found.updates else [])
         if not (line := fitted(best, budget, query)):
             return [], ""
         sections, complete = [Section(name="recalled", heading="", lines=[line])], True
     text = render_context(sections, complete=complete)
-    return sections, text if len(text) <= budget else ""
+    if len(text) > budget:
+        text = render_context(sections) if sections else ""
+    return sections, text
 
 
 def fitted(hit: Draft, budget: int, query: Query | None) -> Line | None:

@@ -49,6 +49,7 @@ class Lineage:
         self._read: dict[str, Seen | None] = {}
         # The names on the turns that have been met, with None for a turn that has none.
         self._speakers: set[str | None] = set()
+        self._names_facts = True
 
     def read(self, refs: Iterable[str], speakers: Iterable[str | None] = ()) -> dict[str, Seen | None]:
         """By ref. One batch, and then another for as long as a link leads to something unread."""
@@ -65,6 +66,16 @@ class Lineage:
             self._speakers.update(record.name for record in found.values() if record.kind == "turn")
             self._lacking.clear()
 
+    def expect(self, refs: Iterable[str]) -> None:
+        """Have the next batch bring these too."""
+        self._lacking.update(dict.fromkeys(ref for ref in refs if ref not in self._stored))
+
+    def seen_by(self, selection: Selection) -> Lineage:
+        """What has been read, under another selection. It does not look up who said a fact."""
+        other = Lineage(self._store, self._head, selection)
+        other._stored, other._names_facts = self._stored, False
+        return other
+
     def _by_ref(self, ref: str) -> Record | None:
         if ref not in self._stored:
             self._lacking[ref] = None
@@ -77,7 +88,7 @@ class Lineage:
         if not self._selection.may_admit(record.tokens):
             return Seen(record)
         record = self._as_known(record)
-        if record.kind == "fact" and self._speakers != {None}:
+        if record.kind == "fact" and self._names_facts and self._speakers != {None}:
             record = replace(record, name=speaker_of(record, self._by_id))
         if not record.superseded_facts(None):
             return Seen(record)

@@ -57,6 +57,7 @@ def prepare(
     context: EngineContext,
     store: SpaceStore,
     request: RecallRequest,
+    heads: Sequence[Callable[[], Opened]],
     queries: list[Query],
     last_exchange: str,
     *,
@@ -75,7 +76,6 @@ def prepare(
     # Only the heads tell whether a word is a speaker's name, so a query that may hold one waits for them.
     if not (by_words or (drops_names and speakers.may_name(first))):
         calls.append(partial(embed, _without((), first), model))
-    heads = openers(context, store, request)
     answers: list[Any] = store.overlap([*heads, *calls])
     spaces = [s for s in answers[: len(heads)] if request.limit and s.head.total() and not s.selection.empty]
     if not spaces:

@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from memcroft import limits
 from memcroft.api.sizes import bounded
 from memcroft.engine.search import fitting
 from memcroft.engine.search.candidates import Found, records_of
-from memcroft.model import Hit, Recalled
+from memcroft.model import Hit, ProfileValue, Recalled
+from memcroft.prompt.lines import Section
 from memcroft.ranking import score
 from memcroft.ranking.candidates import Query, Ranked
 
 
-def not_needed() -> Recalled:
-    """For a message that needs no memory, so that the caller adds nothing to its prompt."""
-    return Recalled(hits=[], context="", complete=True)
+class Profile(NamedTuple):
+    fields: dict[str, list[ProfileValue]]
+    section: Section
+    # Of all the values that the section stands for, repeats too.
+    ids: frozenset[str]
+    warnings: list[str]
 
 
 def recalled(
@@ -27,8 +32,14 @@ def recalled(
     name_spaces: bool = False,
     warnings: Sequence[str] = (),
     notes: Sequence[str] = (),
+    who: Profile | None = None,
+    needed: bool = True,
 ) -> Recalled:
-    """`warnings` say why the answer is incomplete, and `notes` what to know although it is not."""
+    """`warnings` say why the answer is incomplete, and `notes` what to know although it is not.
+
+    For a message that has not `needed` any memory, the context does not say that there is none.
+    """
+    ranked = [hit for hit in ranked if not who or hit.candidate.id not in who.ids]
     records = records_of(searches)
     stores = {search.space.store.name: search.space.store for search in searches}
     gaps = list(dict.fromkeys([*(gap for search in searches for gap in search.warnings), *warnings]))
@@ -55,5 +66,15 @@ def recalled(
                 updated_by=[later for later in found.updates if (found.space, later) in shown],
             )
         )
-    sections, text = fitting.context(drafts, budget=budget, complete=not gaps, query=query)
-    return Recalled(hits=hits, context=text, sections=sections, complete=not gaps, warnings=[*gaps, *notes])
+    before = [who.section] if who else []
+    sections, text = fitting.context(drafts, budget=budget, complete=not gaps, query=query, before=before)
+    # Where the budget is too small for any of a profile, it is still not true that nothing is known.
+    is_silent = not sections and (not needed or bool(who and who.fields))
+    return Recalled(
+        hits=hits,
+        context="" if is_silent else text,
+        sections=sections,
+        fields=who.fields if who else {},
+        complete=not gaps,
+        warnings=[*gaps, *notes, *(who.warnings if who else ())],
+    )

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cache, partial
 
+from memcroft.api.ids import hashed
 from memcroft.api.requests import ProfileRequest
 from memcroft.engine.search.lineage import Lineage
 from memcroft.engine.search.selection import Selection
 from memcroft.engine.search.window import Window
 from memcroft.runtime import clock
+from memcroft.storage.layout import Card
 from memcroft.storage.reads import Head, SpaceStore
+from memcroft.storage.record import Record
+
+_START = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,10 +30,28 @@ class Opened:
     model: int | None = None
     # Finding the caller's window may take a request, which needs the head.
     find_window: Callable[[], Window] | None = None
+    # The refs of memories that are read with the search's own, in the same rounds. It asks only once.
+    beside: Callable[[], list[str]] = list
+    # The turns that the caller's prompt holds, each by its thread and the start of its text.
+    in_prompt: frozenset[tuple[str | None, str]] = frozenset()
 
     @classmethod
-    def of(cls, store: SpaceStore, request: ProfileRequest, model: int) -> Opened:
+    def of(
+        cls,
+        store: SpaceStore,
+        request: ProfileRequest,
+        model: int,
+        beside: Callable[[Head], list[str]] = lambda head: [],
+    ) -> Opened:
         head, selection = store.head(), Selection(request, clock.now())
         session = request.window if store.name == request.space else None
         window = partial(Window.find, store, head, session, request.window_start) if session else None
-        return cls(store, head, selection, Lineage(store, head, selection), model, window)
+        lineage = Lineage(store, head, selection)
+        return cls(store, head, selection, lineage, model, window, cache(partial(beside, head)))
+
+    def holding(self, session: str, texts: Iterable[str]) -> Opened:
+        thread = self.head.partition.thread(hashed(session))
+        return replace(self, in_prompt=frozenset((thread, text[:_START]) for text in texts))
+
+    def is_in_prompt(self, turn: Card | Record) -> bool:
+        return turn.kind == "turn" and (turn.thread, turn.text[:_START]) in self.in_prompt

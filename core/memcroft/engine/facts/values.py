@@ -1,0 +1,116 @@
+"""The values of a profile's fields. Each is a note, or a fact of the turn that it quotes.
+
+Its text is `FIELD: VALUE`, so all that reaches a memory's text reaches the value.
+"""
+
+from __future__ import annotations
+
+import json
+import secrets
+from collections.abc import Sequence
+from dataclasses import replace
+
+from memcroft import limits
+from memcroft.api.profile_fields import ProfileField, SetBy, Value
+from memcroft.engine.facts import provenance, supersession
+from memcroft.storage import facets, keys, memories
+from memcroft.storage.change import Change
+from memcroft.storage.record import Record
+from memcroft.text.words import terms
+
+# A value that is said again is kept again, so that it stays when one of its messages is forgotten.
+_MOST_REPEATS = 3
+_ENDED = "no longer "
+
+
+def new(field: ProfileField, value: Value, by: SetBy, now: int, *, ends: bool = False) -> Record:
+    """With `ends`, it says that an item has left a list. The caller files it, and may embed it."""
+    is_text = isinstance(value, str)
+    text = f"{field.name}: {_ENDED * ends}{value if is_text else json.dumps(value)}"
+    record = Record(f"value-{secrets.token_hex(12)}", "note", text, now, "", now)
+    record.field_name, record.set_by, record.typed, record.ends = field.name, by, not is_text, ends
+    return record
+
+
+def value_in(record: Record, text: str) -> Value:
+    """`text` is the record's, or its masked form. A redaction or an update may have made it anything."""
+    spelt = text.split(": ", 1)[-1].removeprefix(_ENDED * record.ends)
+    try:
+        value = json.loads(spelt) if record.typed else spelt
+    except ValueError:
+        return spelt
+    return value if isinstance(value, Value) else spelt
+
+
+def sameness(record: Record) -> bytes:
+    return facets.wording(str(value_in(record, record.text)))
+
+
+def of_field(change: Change, name: str) -> list[Record]:
+    """Superseded ones too, oldest first."""
+    if "value" not in change.head.counts:
+        return []
+    rows, token = change.under(change.partition.row(facets.PROFILE), limits.EXACT_ROWS), facets.field(name)
+    refs = [keys.ref_in_position(row["sk"]) for row in rows if token in row["tokens"]]
+    change.prefetch(map(change.partition.memory, refs))
+    return sorted(filter(None, map(change.record_by_ref, refs)), key=lambda one: (one.at, one.serial))
+
+
+def is_current(record: Record, now: int) -> bool:
+    return record.superseded_by is None and not record.expired(now)
+
+
+def propose(
+    change: Change,
+    field: ProfileField,
+    record: Record,
+    sources: Sequence[Record] = (),
+    borrowed: Sequence[Record] = (),
+) -> Record | str:
+    """Store a model's value, whose `quote` is from the first source. Gives it, or why it is refused."""
+    if field.read_only:
+        return f"Only the application can set {field.name}."
+    record = replace(record, supersedes=[], voice=memories.voice_of(sources[0].name) if sources else "")
+    peers = [
+        one
+        for one in of_field(change, field.name)
+        if is_current(one, change.now)
+        and (one.set_by == "application" or (one.scope, one.voice) == (record.scope, record.voice))
+    ]
+    same = [one for one in peers if sameness(one) == sameness(record)]
+    repeats = [one for one in same if one.ends == record.ends]
+    said = {source.id for source in sources}
+    if repeats and (len(repeats) >= _MOST_REPEATS or any(said <= set(one.basis) for one in repeats)):
+        return repeats[0]
+    outdated = [one for one in (same if field.is_list or record.ends else peers) if one not in repeats]
+    if reason := _refusal(field, record, peers, outdated, [*sources, *borrowed]):
+        return reason
+    if sources:
+        record.kind, record.at = "fact", max(source.at for source in sources)
+        record.extracted = record.set_by == "extractor"
+    record.at = supersession.time_after(change, record.at, sources, [one.id for one in outdated])
+    if sources:
+        provenance.derive(change, record, sources, borrowed)
+    memories.save(change, record)
+    for old in outdated:
+        supersession.supersede(change, record.id, old.id)
+    return record
+
+
+def _refusal(
+    field: ProfileField, record: Record, peers: list[Record], outdated: list[Record], basis: list[Record]
+) -> str | None:
+    if any(one.set_by == "application" for one in outdated):
+        return f"The application has set this value of {field.name}, and only it can change that."
+    if not all(map(provenance.has_room, basis)):
+        return "Its message has too many facts already."
+    if not record.ends:
+        full = field.is_list and len({sameness(one) for one in peers if not one.ends}) >= limits.FIELD_VALUES
+        return f"{field.name} has {limits.FIELD_VALUES} values already." if full else None
+    if not outdated:
+        return f"{field.name} has no such value to remove."
+    named = set(terms(" ".join(f"{value_in(one, one.text)}" for one in outdated)))
+    shown = terms(" ".join([record.quote or "", *(one.text for one in basis if one.role == "assistant")]))
+    if not (record.quote and named.intersection(shown)):
+        return "A value is removed only by the user's own words, and they must name it."
+    return None

@@ -1,0 +1,127 @@
+"""Which values a profile has for one caller, and its section of a context."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from itertools import islice
+
+from memcroft import limits
+from memcroft.api.profile_fields import ProfileField
+from memcroft.api.requests import ProfileRequest
+from memcroft.engine.facts import values
+from memcroft.engine.search.reply import Profile
+from memcroft.engine.search.selection import Selection
+from memcroft.engine.search.spaces import Opened
+from memcroft.model import Memory, ProfileValue
+from memcroft.prompt.lines import PROFILE, Line, Section, cut
+from memcroft.ranking.dates import day_of
+from memcroft.runtime import clock
+from memcroft.storage import facets, memories
+from memcroft.storage.reads import Head, SpaceStore
+from memcroft.storage.record import Record
+from memcroft.text.defusing import flattened
+
+# Of a budget. It is the same whatever is recalled, so that the section is too.
+_SHARE = 0.6
+_TOO_LONG = "The profile is too long for the budget, so its last values were left out."
+_LABELS = {
+    "application": "set by the application",
+    "user": "set by the user",
+    "agent": "noted by the assistant",
+    "extractor": "said by the user",
+}
+
+
+def refs(store: SpaceStore, request: ProfileRequest, head: Head) -> list[str]:
+    if "value" not in head.counts:
+        return []
+    selection = _selection(request)
+    rows = list(islice(selection.listed(store, head, facets.PROFILE, None, False, 1000), limits.EXACT_ROWS))
+    # What is superseded is so for every viewer, unless there is something that one cannot see.
+    admits = selection.may_admit if any(selection.hides(row.tokens) for row in rows) else selection.admits
+    return [row.ref for row in rows if admits(row.tokens)][: limits.EXACT_MEMORIES]
+
+
+def profile(space: Opened, request: ProfileRequest, declared: Mapping[str, ProfileField]) -> Profile:
+    """The space was opened with `refs` as what to find beside its search."""
+    store, head, selection = space.store, space.head, _selection(request)
+    seen = (one.record for one in space.lineage.seen_by(selection).read(space.beside()).values() if one)
+    records = [one for one in seen if selection.matches(one) and _applies(one, store, head, request)]
+    names = [*declared, *sorted({str(one.field_name) for one in records} - declared.keys())]
+    chosen = {
+        name: _chosen(declared.get(name), [r for r in records if r.field_name == name]) for name in names
+    }
+    shown = {name: [(one, store.public(one)) for one in held] for name, held in chosen.items() if held}
+    fields = {name: [_value(*pair) for pair in pairs] for name, pairs in shown.items()}
+    pairs = [pair for name in shown if name in declared for pair in shown[name]]
+    lines = _fitted(pairs, store, int(request.budget * _SHARE) - len(PROFILE))
+    texts = {record.text for record, _ in pairs[: len(lines)]}
+    warnings = [_TOO_LONG] if len(lines) < len(pairs) and request.budget else []
+    section = Section(name="profile", heading=PROFILE, lines=lines)
+    return Profile(fields, section, frozenset(one.id for one in records if one.text in texts), warnings)
+
+
+def _selection(request: ProfileRequest) -> Selection:
+    """The request's other filters choose what is recalled, and not who the user is."""
+    viewing = {name: getattr(request, name) for name in ("space", "viewer", "include_private", "as_of")}
+    return Selection(ProfileRequest.model_construct(**viewing), clock.now())
+
+
+def _applies(record: Record, store: SpaceStore, head: Head, request: ProfileRequest) -> bool:
+    if record.set_by in ("application", "user") and record.scope == "/":
+        return True
+    if not f"{record.scope}/".startswith(f"{(request.scope or '').rstrip('/')}/"):
+        return False
+    # One who speaks under the space's own name, or under none, is the space's user. So is a lone speaker.
+    own = {"", memories.voice_of(store.name)}
+    asking = memories.voice_of(request.speaker)
+    alone = len({voice for voice in (*head.voices, asking or record.voice) if voice not in own}) <= 1
+    is_users = {*own, *head.voices} if alone and own.isdisjoint(head.voices) else own
+    return record.voice == asking or {record.voice, asking} <= is_users
+
+
+def _chosen(field: ProfileField | None, held: list[Record]) -> list[Record]:
+    """Each value once. Scopes, merges and a changed declaration can leave one field with several."""
+    allowed = [one for one in held if one.set_by == "application" or not (field and field.read_only)]
+    allowed.sort(key=lambda one: (one.at, one.serial))
+    distinct: dict[bytes, Record] = {}
+    for one in allowed:
+        first = distinct.setdefault(values.sameness(one), one)
+        if first.ends or (one.set_by == "application" and first.set_by != "application"):
+            distinct[values.sameness(one)] = one
+    current = [one for one in distinct.values() if not one.ends]
+    if field is None or field.is_list or not current:
+        return current
+    last = max(
+        (one for one in allowed if not one.ends),
+        key=lambda one: (one.set_by == "application", one.at, one.serial),
+    )
+    return [distinct[values.sameness(last)]]
+
+
+def _value(record: Record, memory: Memory) -> ProfileValue:
+    value = values.value_in(record, memory.shown_text)
+    assert record.set_by
+    return ProfileValue(id=record.id, value=value, at=memory.at, set_by=record.set_by, quote=memory.quote)
+
+
+def _fitted(pairs: Sequence[tuple[Record, Memory]], store: SpaceStore, room: int) -> list[Line]:
+    """With the user's words if all fit so, and else as many of the bare values as do."""
+    quoted = [
+        Line(
+            id=record.id,
+            version=record.version,
+            label=[day_of(record.local_at / clock.SECOND), _LABELS[str(record.set_by)]],
+            text=flattened(memory.prompt_text),
+            space=store.name,
+            session=record.session,
+        )
+        for record, memory in pairs
+    ]
+    if sum(len(line.render()) + 1 for line in quoted) <= room:
+        return quoted
+    bare = []
+    for line, (_, memory) in zip(quoted, pairs, strict=True):
+        span = (0, min(limits.LINE_CHARS, len(flattened(memory.shown_text))))
+        bare.append(line.model_copy(update={"text": cut(line.text, span), "span": span}))
+    return [line for line in bare if (room := room - len(line.render()) - 1) >= 0]
