@@ -231,9 +231,12 @@ class MemoryBackend(Construct):
         self.table.grant(self.worker.function)
         self._models.grant(self, self.worker.function, "embed", "chat")
         self.api.stage.node.add_dependency(self.worker.settings)
+        api, worker = (one.function.node.find_child("Resource") for one in (self.api, self.worker))
+        # A new worker migrates the table, which an API of an earlier release then refuses.
+        worker.node.add_dependency(api)
         if existing_table:
-            for function in (self.api.function, self.worker.function):
-                function.node.find_child("Resource").node.add_dependency(guard)
+            for function in (api, worker):
+                function.node.add_dependency(guard)
 
         SavedQueries(self, "Queries", [self.api.function.log_group, self.worker.function.log_group])
         self.alarms: list[cloudwatch.Alarm] = []

@@ -112,6 +112,12 @@ def test_the_table_has_the_shared_schema_and_outlives_the_stack(default):
     assert set(default["Outputs"]) == {"Url", "TableName"}
 
 
+def test_an_upgrade_replaces_the_apis_code_before_the_worker_can_migrate_the_table(default):
+    (worker,) = resources(default, "Lambda::Function", "MemoryWorker")
+    (api,) = resources(default, "Lambda::Function", "MemoryApi")
+    assert api in [default["Resources"][name] for name in worker["DependsOn"]]
+
+
 def test_no_role_may_scan_or_holds_a_wildcard_action(everything):
     for prefix in ("MemoryApi", "MemoryWorker"):
         actions = allowed(everything, prefix)
