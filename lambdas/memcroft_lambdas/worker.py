@@ -97,7 +97,11 @@ def _record_settings(event: dict[str, Any]) -> str:
     migrations.begin(
         environment.table(), event["ResourceProperties"].get("Tenant", DEFAULT_TENANT), in_stack=True
     )
-    configure(environment.table(), **settings, stack=True)
+    recorded = configure(environment.table(), **settings, stack=True)
+    from_format_1 = "Format" not in event.get("OldResourceProperties", event["ResourceProperties"])
+    # 1.1's repair made a table from 1.0 look like one that was set to "keep". Only the stack can tell.
+    if from_format_1 and not (adopted or recorded.masks or "secrets" in settings):
+        configure(environment.table(), **settings, secrets="hide")
     return "settings"
 
 

@@ -31,12 +31,13 @@ def deploy(emulator, monkeypatch):
             self.send_response(200)
             self.end_headers()
 
-    def send(ownership="adopted"):
-        asked = {"embedder": "bedrock@256", "dimensions": 256, "own_dimensions": 8}
+    def send(ownership="adopted", old=None, **more):
+        asked = {"embedder": "bedrock@256", "dimensions": 256, "own_dimensions": 8, **more}
         with HTTPServer(("127.0.0.1", 0), CloudFormation) as server:
             threading.Thread(target=server.handle_request, daemon=True).start()
             event = {
-                "RequestType": "Create",
+                "RequestType": "Update" if old else "Create",
+                **({"OldResourceProperties": old} if old else {}),
                 "ResponseURL": f"http://127.0.0.1:{server.server_port}/",
                 "ResourceProperties": {"Settings": json.dumps(asked), "Ownership": ownership},
                 **dict.fromkeys(("StackId", "RequestId", "LogicalResourceId"), "id"),
@@ -54,6 +55,18 @@ def test_a_deploy_records_its_settings(deploy):
     create_table(table, 256, 8)
     assert send()["Status"] == "SUCCESS"
     assert settings.load(table).stack
+
+
+@pytest.mark.parametrize(
+    ("old", "asked", "then"),
+    [({}, {}, "hide"), ({}, {"secrets": "keep"}, "keep"), ({"Format": "2"}, {}, "keep")],
+)
+def test_an_upgrade_hides_secrets_unless_the_stack_asks_to_keep_them(deploy, old, asked, then):
+    table, send = deploy
+    create_table(table, 256, 8)
+    send("own", secrets="keep")
+    assert send("own", {"Ownership": "own", **old}, **asked)["Status"] == "SUCCESS"
+    assert settings.load(table).secrets == then
 
 
 @pytest.mark.parametrize(("dimensions", "advice"), [(None, "does not exist"), (4, "dimensions=4")])
