@@ -127,7 +127,9 @@ def give_turns_to_converse_messages(change: Change, item: Item, notes: Notes) ->
     session = SessionHead.read(change, message.session)
     if message.expired(change.now) or not session.holds(message.seq):
         return
-    scope = (found := _scope(change, message, said, notes.get(message.session, "/"))) or "/"
+    likely = notes.get(message.session, "/")
+    # A redaction takes away the digest, which alone can rule out the scope of the message before.
+    scope = (found := _scope(change, message, said, likely)) or ("/" if message.digest else likely)
     notes.clear()
     notes[message.session] = scope
     # A scope that was forgotten during the migration may be this one: that call could not tell.
