@@ -119,7 +119,7 @@ class _Month:
 
     def _extract(self, system, prompt):
         found = [
-            fact(f"User: {turn['text']}" + f" ({copy})" * bool(copy), turn["n"])
+            fact(f"User: {turn['text']}" + f" ({copy})" * bool(copy), turn["n"], quote=turn["text"])
             for turn in json.loads(prompt)["turns"]
             for copy in range(self._facts.get(turn["text"], 0))
         ]

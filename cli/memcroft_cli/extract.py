@@ -76,15 +76,22 @@ def _preview(where: target.Target, space: str, limit: int, *, show_secrets: bool
     with where.engine() as engine:
         store = engine.context.space(where.address.tenant, space)
         for verdict in backlog.preview(engine.context, store, limit):
+            text = verdict.text
             if isinstance(verdict, Rejected):
                 rejected += 1
                 label, notes = "rejected", [verdict.reason]
             else:
                 kept += 1
+                label, notes = "kept", [f"Quote: {verdict.quote}", *verdict.notes]
+                if verdict.field:
+                    label, text = (
+                        "remove" if verdict.claim.remove else "field",
+                        f"{verdict.field.name}: {text}",
+                    )
                 exact = show_secrets or not store.masks
-                cited = (turn.text if exact else turn.masked_text() for turn in verdict.sources)
-                label, notes = "kept", [*(f"From: {text}" for text in cited), *verdict.notes]
-            terminal.say(f"{label:9}{terminal.plain(verdict.text, most=500)}")
+                sources = store.records(store.head(), [turn.ref for turn in verdict.sources]).values()
+                notes += [f"From: {turn.text if exact else turn.masked_text()}" for turn in sources]
+            terminal.say(f"{label:9}{terminal.plain(text, most=500)}")
             for note in notes:
                 terminal.say(f"{'':9}{terminal.plain(note, most=200)}")
     terminal.say(f"Would keep {kept} and reject {rejected}. Nothing was stored.")

@@ -41,12 +41,14 @@ def test_a_dry_run_shows_each_proposal_and_why_it_was_rejected_and_stores_nothin
     fill(local_store)
     proposals = [
         fact("User lives in Lima", 1),
-        fact("User does not live in Oslo\x1b", 1),
+        fact("User lives in Lima", 1, quote="in lima", field="location", value="Lima"),
+        fact("User has 12345 cats\x1b", 1),
         fact("Owns a yacht", 9),
     ]
     models.chat = lambda system, prompt: {"facts": proposals}
     before = local_store.raw()
     shown = memcroft("--url", local_store.url, "extract", "--space", "ann", "--dry-run").stdout
-    assert "kept     User lives in Lima\n         From: I live in Lima" in shown
-    assert "negation" in shown and "was not shown" in shown and "\x1b" not in shown
+    assert "kept     User lives in Lima\n         Quote: I live in Lima" in shown
+    assert "field    location: Lima\n         Quote: in Lima\n         From: I live in Lima" in shown
+    assert "nobody said" in shown and "no quote" in shown and "\x1b" not in shown
     assert local_store.raw() == before

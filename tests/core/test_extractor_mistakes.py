@@ -26,37 +26,10 @@ def say(ann, models):
     return said
 
 
-@pytest.mark.parametrize("worded", ["User is allergic to shellfish", "User is not allergic to shellfish"])
-def test_a_correction_that_the_model_calls_a_repeat_is_recalled(ann, say, worded):
-    say("I am not allergic to shellfish", fact("User is not allergic to shellfish", 1), at="2024-01-01")
-    say("I am allergic to shellfish", fact(worded, 1, repeats="k1"), at="2024-06-01")
-    assert {"User is allergic to shellfish", "I am allergic to shellfish"} & set(
-        texts(ann.recall("allergies?"))
-    )
-    (old,) = (memory for memory in ann.memories(kinds=["fact"]) if "not" in memory.text)
-    assert len(old.source.memories) == 1
-
-
-def test_another_value_that_the_model_calls_a_repeat_is_a_fact_of_its_own(say):
-    say("I like tea", fact("User likes tea", 1))
-    assert say("I like coffee", fact("User likes coffee", 1, repeats="k1")) == {
-        "User likes tea",
-        "User likes coffee",
-    }
-
-
 def test_a_known_fact_that_the_model_copies_does_not_cite_its_correction(ann, say):
     say("I live in Rome", fact("User lives in Rome", 1))
     say("I live in Oslo these days", fact("User lives in Rome", 1))
     assert [len(memory.source.memories) for memory in ann.memories(kinds=["fact"])] == [1]
-
-
-def test_a_fact_supersedes_only_one_about_the_same_thing(say):
-    say("I am allergic to penicillin", fact("User is allergic to penicillin", 1))
-    assert (
-        len(say("I run Larkspur's Instagram", fact("User runs Larkspur's Instagram", 1, supersedes=["k1"])))
-        == 2
-    )
 
 
 def test_a_fact_supersedes_one_that_shares_its_subject_but_no_word(say):

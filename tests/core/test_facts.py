@@ -78,10 +78,10 @@ def test_a_system_prompt_and_small_talk_make_no_facts(ann, say, models):
 @pytest.mark.parametrize(
     "made_up",
     [
-        fact("User is vegetarian", 1),
+        fact("User is vegetarian", 1, quote="I am vegetarian"),
         fact("User likes tea", 7),
         fact("User likes tea"),
-        fact("User likes tea from Ceylon", 1),
+        fact("User likes tea number 48213", 1),
         fact("User likes tea " + "very " * 200, 1),
     ],
 )

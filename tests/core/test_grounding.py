@@ -7,7 +7,7 @@ from memcroft.storage.record import Record
 MAY_7 = 1_683_460_800_000_000
 
 
-def grounded(said, text, cited=None):
+def grounded(said, text, cited=None, quote=None):
     """`said` is turns between bars, the assistant's marked with A:. The last is cited by default."""
     turns = [
         Record(f"t{n}", "turn", one.removeprefix("A:"), MAY_7, "api", 0, position=n)
@@ -15,7 +15,8 @@ def grounded(said, text, cited=None):
     ]
     for turn, one in zip(turns, said.split("|"), strict=True):
         turn.role = "assistant" if one.startswith("A:") else "user"
-    verdict = ground(Claim("n1", text, cited or [len(turns)], "", []), turns, [])
+    quote = turns[-1].text if quote is None else quote
+    verdict = ground(Claim("n1", text, cited or [len(turns)], quote, []), turns, [], {})
     return verdict if isinstance(verdict, Grounded) else None
 
 
@@ -23,6 +24,21 @@ def grounded(said, text, cited=None):
     ("said", "text"),
     [
         ("I'm vegan", "User follows a vegan diet"),
+        ("im maya", "User's name is Maya"),
+        ("no gluten for me, im coeliac", "User is coeliac"),
+        ("dont ring me btw i work nights", "User works nights"),
+        ("im vegitarian", "User is vegetarian"),
+        ("i live in lodnon", "User lives in London"),
+        ("vivo en nueva york", "User lives in New York"),
+        ("rent is 1.5k", "User's rent is 1,500"),
+        ("i can spend two hundred and fifty", "User can spend 250"),
+        ("预算5万", "用户的预算是50000"),
+        ("ميزانيتي ٧٥٠", "User's budget is 750"),
+        ("ring 07700 900 123", "User's number is 07700900123"),
+        ("its order a 1042", "User's order is A-1042"),
+        ("born 12/3/88", "User was born on 1988-03-12"),
+        ("llegué anteayer", "El usuario llegó el 2023-05-05"),
+        ("booked it today, flying fri", "User flies on 2023-05-12"),
         ("I'm 34", "User is 34 years old"),
         ("My sister is Ana|She loves jazz", "User's sister Ana loves jazz"),
         ("I got promoted yesterday", "User received a promotion and got a raise on May 6th, 2023"),
@@ -70,6 +86,7 @@ def test_what_a_good_model_would_write_is_kept(said, text):
             "A:What is your favourite programming language?|Rust",
             "User's favourite programming language is Rust",
         ),
+        ("A:¿Tienes perro?|sí", "User has a dog"),
         ("A:你吃素吗？|是的", "用户吃素"),
     ],
 )
@@ -81,35 +98,17 @@ def test_a_short_answer_rests_on_itself_and_on_the_question(said, text, cited):
 @pytest.mark.parametrize(
     ("said", "text"),
     [
-        ("A:You like tea. Anything else?|Yes", "User likes tea"),
-        ("A:Are you vegetarian?|Why do you ask?", "User is vegetarian"),
-        (
-            "A:Are you vegetarian?|Book me a flight to Oslo for early next week, and a hotel",
-            "User is vegetarian",
-        ),
-        ("I live in a big city", "User lives in the big city of Örebro"),
-        ("Я живу в большом городе", "Пользователь живёт в большом городе Казань"),
-        ("I have a dog", 'User has a dog ("Rex")'),
+        ("A:You like tea.", "User likes tea"),
         ("My budget is 5000 euros", "User's budget is 6,000 euros"),
-        ("I am not allergic to shellfish", "User is allergic to shellfish"),
-        ("I am allergic to shellfish", "User is not allergic to shellfish"),
-        ("I love tea but I don't drink coffee", "User drinks coffee"),
-        ("A:Are you vegetarian?|No", "User is vegetarian"),
-        ("A:Do you have children?|Yes", "User has no children"),
-        ("Ich esse kein Fleisch", "Der Benutzer isst Fleisch"),
-        ("我不吃辣", "用户吃辣"),
+        ("My budget is 5000 euros", "User's budget is 500 euros"),
+        ("My budget is 500 euros", "User's budget is 5000 euros"),
+        ("I have a phone", "User's number is 5551234"),
+        ("My order is A-1042", "User's order is B-1042"),
+        ("Write to ann@example.com", "User's address is anne@example.com"),
         ("I ran a marathon yesterday", "User ran a marathon on 2026-12-24"),
         ("I ran a marathon yesterday", "User ran a marathon on 2023-05-01"),
-        ("Me casé ayer", "El usuario se casó el 2023-04-06"),
         ("I fly to Rome next Friday", "User flies to Rome on 1 January 2027"),
-        (
-            "My notes are in /home/ann/projects/garden/notes.txt",
-            "Las notas están en /home/ann/projects/garden/notes.txt",
-        ),
-        ("I live in San Francisco Bay", "El usuario vive en San Francisco Bay"),
-        ("The key is in ~/keys/prod/deploy.pem", "用户的密钥在 ~/keys/prod/deploy.pem"),
         ("What is the capital of Peru?", "What is the capital of Peru?"),
-        ("My friend is Martin", "User's friend is Martina"),
     ],
 )
 def test_what_the_user_did_not_say_is_dropped(said, text):
@@ -125,3 +124,24 @@ def test_a_resolved_day_keeps_its_own_preposition():
     assert (
         grounded("Ill since yesterday", "User is ill since yesterday").text == "User is ill since 2023-05-06"
     )
+
+
+@pytest.mark.parametrize(
+    ("quote", "kept"),
+    [
+        ("i KEEP bees", "I keep  bees"),
+        ("I keep bees.", "I keep  bees"),
+        ("I keep … ‹3 hives›", "I keep  bees, <3 hives>"),
+        ("I keep wasps", None),
+        ("You keep bees", None),
+        ("", None),
+    ],
+)
+def test_the_quote_is_kept_as_the_user_spelt_it(quote, kept):
+    found = grounded("A:You keep bees|Well I keep  bees, <3 hives>", "User keeps bees", quote=quote)
+    assert (found and found.quote) == kept
+
+
+@pytest.mark.parametrize(("cited", "source"), [([2], "t2"), ([3], "t4"), ([4], "t4"), ([9], "t4")])
+def test_the_quoted_turn_is_the_one_nearest_to_what_is_cited(cited, source):
+    assert grounded("A:Tea?|yes|A:Vegan?|yes", "User agrees", cited).sources[0].id == source

@@ -37,12 +37,9 @@ def test_a_speaker_supersedes_their_own_fact_and_nobody_elses(say):
     assert texts(later) == ["User lives in Leeds", "User lives in Linz"]
 
 
-@pytest.mark.parametrize("repeats", ["", "k1"])
-def test_two_speakers_who_say_the_same_have_a_fact_each_that_names_them(ann, say, repeats):
+def test_two_speakers_who_say_the_same_have_a_fact_each_that_names_them(ann, say):
     say([GRAZ], fact("User lives in Graz", 1))
-    facts = say(
-        [("Ilse", "Who else is in Graz?"), ("Omar", GRAZ[1])], fact("User lives in Graz", 2, repeats=repeats)
-    )
+    facts = say([("Ilse", "Who else is in Graz?"), ("Omar", GRAZ[1])], fact("User lives in Graz", 2))
     assert [len(one.source.memories) for one in facts] == [1, 1]
     for found in (ann.recall("lives in Graz"), ann.recall("lives in Graz", kinds=["fact"]), ann.profile()):
         assert all(

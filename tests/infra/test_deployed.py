@@ -140,7 +140,9 @@ def test_the_worker_embeds_what_was_kept_while_the_model_was_down(stack, key):
 def test_the_stream_wakes_the_worker_to_extract_a_fact(stack, key):
     def extractor(system, user):
         turns = [turn["n"] for turn in json.loads(user)["turns"] if "Oslo" in turn["text"]]
-        return {"facts": [{"text": "The user lives in Oslo.", "sources": [n]} for n in turns]}
+        return {
+            "facts": [{"text": "The user lives in Oslo.", "sources": [n], "quote": "Oslo"} for n in turns]
+        }
 
     stack.models.chat = extractor
     events = stack.client("events")

@@ -2,9 +2,24 @@
 
 import json
 
+_WHOLE_TURN = "<the first turn that it cites>"
 
-def fact(text, *sources, repeats="", supersedes=()):
-    return {"text": text, "sources": list(sources), "repeats": repeats, "supersedes": list(supersedes)}
+
+def fact(text, *sources, quote=_WHOLE_TURN, supersedes=(), **value):
+    return {"quote": quote, "sources": list(sources), "text": text, "supersedes": list(supersedes), **value}
+
+
+def with_quotes(reply, prompt):
+    """The reply, in which each `fact` that was given no quote has a whole turn for one."""
+    if _WHOLE_TURN not in repr(reply):
+        return reply
+    turns = {turn["n"]: turn["text"] for turn in json.loads(prompt)["turns"]}
+
+    def quoting(entry):
+        whole = isinstance(entry, dict) and entry.get("quote") == _WHOLE_TURN
+        return entry | {"quote": turns.get(next(iter(entry["sources"]), 0), "")} if whole else entry
+
+    return {"facts": list(map(quoting, reply["facts"]))}
 
 
 def extractor(script):
@@ -22,13 +37,10 @@ def extractor(script):
         for turn in asked["turns"]:
             if turn["text"] in entries:
                 text, subject = entries[turn["text"]]
-                same = [label for label, other in seen.items() if other == text and label[0] == "k"]
                 rivals = [
                     label for label, other in seen.items() if other != text and subjects.get(other) == subject
                 ]
-                facts.append(
-                    fact(text, turn["n"], repeats="".join(same[:1]), supersedes=rivals if subject else ())
-                )
+                facts.append(fact(text, turn["n"], supersedes=rivals if subject else ()))
                 seen[f"n{len(facts)}"] = text
         return {"facts": facts}
 

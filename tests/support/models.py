@@ -14,6 +14,8 @@ from urllib.parse import unquote
 import botocore.session
 from botocore.validate import validate_parameters
 
+from tests.support.extraction import with_quotes
+
 # What Nova Micro bills for a tool of this size, going by recordings of real calls.
 TOOL_TOKENS = 470
 
@@ -162,7 +164,7 @@ class ModelServer:
         admit("chat", prompts)
         if tool and self.tool_failure == "424":
             raise Failure(424, "ModelErrorException", "Model produced invalid sequence as part of ToolUse.")
-        reply = self.chat(*prompts)
+        reply = with_quotes(self.chat(*prompts), prompts[1])
         if tool and self.tool_failure:
             content, stop = [], self.tool_failure
         elif tool and isinstance(reply, dict):
@@ -209,7 +211,7 @@ class ModelServer:
         said = {message["role"]: message["content"] for message in body["messages"]}
         prompts = [said.get("system", ""), said["user"]]
         admit("chat", prompts)
-        reply = self.chat(*prompts)
+        reply = with_quotes(self.chat(*prompts), prompts[1])
         choice = {
             "index": 0,
             "message": {"role": "assistant", "content": _text(reply)},

@@ -12,6 +12,7 @@ from memcroft.api.operations import validated
 from memcroft.api.requests import RedactRequest
 from memcroft.engine import embedding, forget, screening
 from memcroft.engine.context import EngineContext
+from memcroft.engine.facts import provenance
 from memcroft.errors import TooLargeError
 from memcroft.inputs import NewMessage, NewNote
 from memcroft.model import Redacted, Unreadable
@@ -103,7 +104,9 @@ class _Redaction:
                 waiting += self._store.records(self._head, map(keys.ref, changed.dependents)).values()
 
     def _rewrite_memory(self, seen: Record, replacer: Replacer) -> Record | None:
-        if (ahead := _redacted(seen, replacer)) is None:
+        source = self._store.records(self._head, map(keys.ref, seen.basis[:1] if seen.quote else ()))
+        cut = seen.quote if any(self._cuts_quote(seen, one, replacer) for one in source.values()) else None
+        if (ahead := _redacted(seen, replacer, cut)) is None:
             return None
         if ahead.model is None and self._can_embed:
             failures = embedding.embed_if_possible(self._context, [ahead])
@@ -112,7 +115,7 @@ class _Redaction:
 
         def plan(change: Change) -> Record | None:
             stored = change.record(seen.id)
-            if stored is None or (record := _redacted(stored, replacer)) is None:
+            if stored is None or (record := _redacted(stored, replacer, cut)) is None:
                 return None
             if (record.text, record.name, record.embed) == (ahead.text, ahead.name, ahead.embed):
                 record.meaning, record.model = ahead.meaning, ahead.model
@@ -121,6 +124,12 @@ class _Redaction:
             return record
 
         return apply(self._store, plan)
+
+    def _cuts_quote(self, fact: Record, source: Record, replacer: Replacer) -> bool:
+        """Whether the quote holds only a part of the text, which replacing the whole would leave there."""
+        quote = (_redacted(fact, replacer) or fact).quote or ""
+        left = _redacted(source, replacer) or source
+        return quote not in left.text and not provenance.words_quoted(self._store, quote, left)
 
     def _message(self, item: Item) -> None:
         stored: StoredMessage | None = StoredMessage.of(item)
@@ -165,10 +174,12 @@ class _Redaction:
             self.reply.warnings.append(_IN_A_NAME)
 
 
-def _redacted(record: Record, replacer: Replacer) -> Record | None:
+def _redacted(record: Record, replacer: Replacer, cut_quote: str | None = None) -> Record | None:
     """None if it does not hold the text."""
     names = ("text", "categories", "metadata", "payload", "name", "quote")
     changed = changes({name: getattr(record, name) or None for name in names}, replacer)
+    if cut_quote and record.quote == cut_quote:
+        changed["quote"] = None
     if not changed:
         return None
     as_note: dict[str, Any] = {

@@ -217,6 +217,8 @@ def _save(
         raise InvalidRequestError(
             "A turn is what was said, and cannot be superseded. Supersede a fact or a note."
         )
+    if note.supersedes and existing(change, note.supersedes).field_name:
+        raise InvalidRequestError("A value of the profile cannot be superseded. Set its field instead.")
     replaced = change.record(record.id)
     _take_over(change, record, rechain=note.supersedes is not None)
     sources = [existing(change, source_id) for source_id in dict.fromkeys(note.sources)]
@@ -318,7 +320,7 @@ def _reword(change: Change, record: Record, reworded: Record, settings: Settings
     record.edited = record.kind == "turn"
     record.text, record.meaning, record.model = reworded.text, reworded.meaning, reworded.model
     # The hash of the first wording would let a guess at it be confirmed.
-    record.receipt = record.digest = None
+    record.receipt = record.digest = record.quote = None
     if settings.extractor:
         extraction_queue.add(change, record)
     return record

@@ -24,7 +24,12 @@ _DATA = "(data left out)"
 
 def defused(text: str) -> str:
     """With nothing that could open a tag, and no encoded data."""
-    return without_data(text).translate(_TEXT)
+    return blunted(without_data(text))
+
+
+def blunted(text: str) -> str:
+    """With nothing that could open a tag. Each character keeps its place."""
+    return text.translate(_TEXT)
 
 
 def flattened(text: str) -> str:

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import re
 
+from memcroft.text.defusing import blunted
+
 _MARKS = "'’‘\"“”"
 
 
 def span_of(quote: str, text: str) -> tuple[int, int] | None:
     """Where the quote stands, whatever its case, spacing and quotation marks. Never inside a word."""
+    quote, text = blunted(quote), blunted(text)
     letters = [f"[{_MARKS}]" if letter in _MARKS else re.escape(letter) for letter in "".join(quote.split())]
     if not any(map(str.isalnum, quote)):
         return None

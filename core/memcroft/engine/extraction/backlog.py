@@ -27,7 +27,7 @@ _CHARS_PER_TOKEN = 4
 
 def queue(context: EngineContext, store: SpaceStore, request: ExtractRequest) -> Extraction:
     """Queue the unread turns of one page, or only count them."""
-    instructions = _extractor_instructions(context)
+    system = _system_prompt(context)
     after = keys.from_cursor(request.cursor, keys.POSITION) if request.cursor else None
     head = store.head()
     positions = list(islice(_positions(store, head, after), request.limit))
@@ -35,9 +35,7 @@ def queue(context: EngineContext, store: SpaceStore, request: ExtractRequest) ->
     if not request.estimate:
         apply_in_groups(store, turns, _queue, lambda change, turn: [change.partition.memory(turn.ref)])
     batches = list(_batches(turns))
-    characters = sum(
-        len(prompt.system_prompt(instructions) + prompt.user_prompt(batch, [])) for batch in batches
-    )
+    characters = sum(len(system + prompt.user_prompt(batch, [])) for batch in batches)
     return Extraction(
         turns=len(turns),
         tokens=characters // _CHARS_PER_TOKEN + _CALL_TOKENS * len(batches),
@@ -47,7 +45,7 @@ def queue(context: EngineContext, store: SpaceStore, request: ExtractRequest) ->
 
 def preview(context: EngineContext, store: SpaceStore, most: int) -> Iterator[Grounded | Rejected]:
     """What the model proposes for the first unread turns. Nothing is written."""
-    _extractor_instructions(context)
+    _system_prompt(context)
     head = store.head()
     positions = _positions(store, head, None)
     turns: list[Record] = []
@@ -61,14 +59,14 @@ def preview(context: EngineContext, store: SpaceStore, most: int) -> Iterator[Gr
             refs = refs[len(taken) :]
 
 
-def _extractor_instructions(context: EngineContext) -> str | None:
+def _system_prompt(context: EngineContext) -> str:
     settings = context.reload()
     if not settings.extractor:
         raise ConfigurationError.of_call(
             "This store has no extractor. Set one with `memcroft init --extractor MODEL`, "
             "or deploy its stack with `-c extractor=bedrock`."
         )
-    return settings.instructions
+    return prompt.system_prompt(settings.instructions, settings.profile_fields.values())
 
 
 def _positions(store: SpaceStore, head: Head, after: str | None) -> Iterator[str]:

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import secrets
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 from memcroft.api.ids import turn_id
 from memcroft.engine import embedding
 from memcroft.engine.context import EngineContext
-from memcroft.engine.extraction import grounding, prompt, rivalry
+from memcroft.engine.extraction import grounding, prompt
 from memcroft.engine.extraction.grounding import Grounded, Rejected
-from memcroft.engine.facts import extraction_queue, inheritance, provenance, supersession
+from memcroft.engine.facts import extraction_queue, inheritance, provenance, supersession, values
 from memcroft.engine.facts.extraction_queue import BATCH_TURNS
 from memcroft.engine.facts.inheritance import Limits
 from memcroft.engine.search.lineage import speaker_of
@@ -31,6 +31,7 @@ from memcroft.storage.record import Record
 
 _BATCH_CHARS = 12_000
 _KNOWN = 24
+_KNOWN_VALUES = 40
 _RELATED_TO_EACH = 6
 _FACTS_FROM_TURN = 12
 _REPLY_TOKENS = 3000
@@ -45,8 +46,7 @@ class _Proposal:
 
     @property
     def turn(self) -> Record:
-        """Its facts are committed with this turn's leaving the queue."""
-        return self.grounded.sources[-1]
+        return self.grounded.turn
 
 
 class _OutdatedError(Exception):
@@ -70,7 +70,8 @@ def extract(context: EngineContext, store: SpaceStore, job: StoredJob) -> bool:
     proposals: list[_Proposal] = []
     if any(may_state_a_fact(turn) and turn.ref in refs for turn in turns):
         known = related(context, store, head, turns)
-        proposals = [one for one in _proposals(proposed(context, turns, known)) if one.turn.ref in refs]
+        kept = [one for one in proposed(context, turns, known) if isinstance(one, Grounded)]
+        proposals = [_Proposal(one, _record(one)) for one in kept if one.turn.ref in refs]
         embedding.embed_if_possible(context, [one.fact for one in proposals])
     try:
         _Commit(queue, turns, known, proposals).run(store, refs)
@@ -108,9 +109,10 @@ def batch(store: SpaceStore, head: Head, refs: list[str]) -> tuple[list[str], li
 
 
 def related(context: EngineContext, store: SpaceStore, head: Head, turns: Sequence[Record]) -> list[Record]:
-    """The current facts nearest to each of the user's turns, taken from each in turn."""
+    """The current facts nearest to each of the user's turns, taken from each in turn; then the profile."""
+    profile = _profile(context, store, turns) if "value" in head.counts else []
     if "fact" not in head.counts:
-        return []
+        return profile
     nearest = partial(
         nearest_facts, store, head, count=_RELATED_TO_EACH, lag_seconds=context.settings.index_lag_seconds
     )
@@ -118,7 +120,21 @@ def related(context: EngineContext, store: SpaceStore, head: Head, turns: Sequen
     merged = {
         one.id: one for rank in range(_RELATED_TO_EACH) for found in lists for one in found[rank : rank + 1]
     }
-    return list(merged.values())[:_KNOWN]
+    return [*list(merged.values())[:_KNOWN], *profile]
+
+
+def _profile(context: EngineContext, store: SpaceStore, turns: Sequence[Record]) -> list[Record]:
+    """The speakers' current values of the fields that a model may fill, each once."""
+    fields, change = context.settings.profile_fields, Change(store)
+    speakers = {(one.scope, memories.voice_of(one.name)): one.name for one in turns if one.role == "user"}
+    shown = {
+        (one.voice, one.text): replace(one, name=speakers.get((one.scope, one.voice)))
+        for one in reversed(values.of_field(change, None))
+        if values.is_current(one, change.now) and not (one.private or one.ends)
+        if (field := fields.get(one.field_name or "")) and not field.read_only
+        if (one.scope, one.voice) in speakers or (one.set_by, one.scope) == ("application", "/")
+    }
+    return list(shown.values())[:_KNOWN_VALUES]
 
 
 def proposed(
@@ -134,7 +150,7 @@ def proposed(
         turns, known = ([replace(one, text=one.masked_text()) for one in group] for group in (turns, known))
     ask = partial(
         context.chat_model(settings.extractor).ask,
-        prompt.system_prompt(settings.instructions),
+        prompt.system_prompt(settings.instructions, settings.profile_fields.values()),
         prompt.user_prompt(turns, known),
         prompt.SCHEMA,
     )
@@ -144,44 +160,33 @@ def proposed(
         answer = ask(max_tokens=_REPLY_TOKENS_WITH_REASONING)
     usage.add(model_calls=1, input_tokens=answer.input_tokens, output_tokens=answer.output_tokens)
     claims = prompt.claims(answer.data)
-    texts = {f"k{number}": fact.text for number, fact in enumerate(known, 1)}
-    texts |= {claim.label: claim.text for claim in claims}
+    texts = {f"k{number}": fact.text for number, fact in enumerate(known, 1) if not fact.field_name}
+    texts |= {claim.label: claim.text for claim in claims if not claim.field}
     verdicts: list[Grounded | Rejected] = []
     per_turn: Counter[str] = Counter()
     for claim in claims:
-        verdict = grounding.ground(claim, turns, known)
+        verdict = grounding.ground(claim, turns, known, settings.profile_fields)
         if isinstance(verdict, Grounded):
-            per_turn[verdict.sources[-1].id] += 1
-            if per_turn[verdict.sources[-1].id] > _FACTS_FROM_TURN:
+            per_turn[verdict.turn.id] += 1
+            if per_turn[verdict.turn.id] > _FACTS_FROM_TURN:
                 verdict = Rejected(claim.text, f"Its turn has {_FACTS_FROM_TURN} facts already.")
             else:
-                verdict = _with_true_rivals(context, verdict, texts)
+                olds = (f"Supersedes: {texts[label]}" for label in claim.supersedes if label in texts)
+                verdict = replace(verdict, notes=(*verdict.notes, *olds))
         verdicts.append(verdict)
+    refused = sum(isinstance(verdict, Rejected) for verdict in verdicts)
+    usage.add(facts_proposed=len(verdicts), facts_refused=refused)
     return verdicts
 
 
-def _with_true_rivals(context: EngineContext, grounded: Grounded, texts: dict[str, str]) -> Grounded:
-    named = [
-        label
-        for label in dict.fromkeys(grounded.claim.supersedes)
-        if label in texts and label != grounded.claim.label
-    ]
-    rivals = [label for label in named if rivalry.are_rivals(context, grounded, texts[label])]
-    notes = [
-        f"{'Supersedes' if label in rivals else 'Does not supersede, as it is unrelated'}: {texts[label]}"
-        for label in named
-    ]
-    return replace(grounded, claim=replace(grounded.claim, supersedes=rivals), notes=notes)
-
-
-def _proposals(verdicts: Sequence[Grounded | Rejected]) -> Iterator[_Proposal]:
-    for grounded in verdicts:
-        if isinstance(grounded, Grounded):
-            turn, at = grounded.sources[-1], max(source.at for source in grounded.sources)
-            fact = Record(
-                f"fact-{secrets.token_hex(12)}", "fact", grounded.text, at, turn.surface, clock.now()
-            )
-            yield _Proposal(grounded, replace(fact, scope=turn.scope, extracted=True))
+def _record(grounded: Grounded) -> Record:
+    turn, now = grounded.turn, clock.now()
+    if grounded.field:
+        record = values.new(grounded.field, grounded.value, "extractor", now, ends=grounded.claim.remove)
+    else:
+        record = Record(f"fact-{secrets.token_hex(12)}", "fact", grounded.text, now, "", now)
+    record.kind, record.at = "fact", max(source.at for source in grounded.sources)
+    return replace(record, surface=turn.surface, scope=turn.scope, extracted=True, quote=grounded.quote)
 
 
 class _Commit:
@@ -194,7 +199,7 @@ class _Commit:
         self, queue: list[StoredJob], turns: list[Record], known: list[Record], proposals: list[_Proposal]
     ) -> None:
         self._queue, self._shown, self._proposals = queue, [*turns, *known], proposals
-        self._known = {f"k{number}": fact for number, fact in enumerate(known, 1)}
+        self._known = {f"k{number}": fact for number, fact in enumerate(known, 1) if not fact.field_name}
         # What each of the reply's own facts became. One left by a failed attempt names no stored fact.
         self._stored: dict[str, str | None] = {}
 
@@ -239,16 +244,34 @@ class _Commit:
             self._stored[step.grounded.claim.label] = self._store(change, step)
 
     def _store(self, change: Change, proposal: _Proposal) -> str | None:
+        """The id of the fact that it became. A value has none to give, since only its field replaces it."""
+        grounded = proposal.grounded
+        if grounded.field is None:
+            return self._store_fact(change, proposal)
+        sources, borrowed = (
+            change.records(one.id for one in group) for group in (grounded.sources, grounded.borrowed)
+        )
+        fresh = replace(proposal.fact, dependents=[], facts={})
+        if isinstance(value := values.propose(change, grounded.field, fresh, sources, borrowed), str):
+            fact = grounded.otherwise
+            return self._store_fact(change, _Proposal(fact, _record(fact))) if fact else None
+        # A plain fact may have said what the field now does.
+        for old in self._outdated(change, grounded)[: supersession.MOST_SUPERSEDED - len(value.supersedes)]:
+            if old.superseded_by is None and old.last_said <= value.at:
+                supersession.link(change, old.id, value.id)
+        return None
+
+    def _outdated(self, change: Change, new: Grounded, more: Iterable[str | None] = ()) -> list[Record]:
+        ids = self._stored | {label: fact.id for label, fact in self._known.items()}
+        olds = [*map(ids.get, new.claim.supersedes), *more]
+        return _speakers_own(change, new, change.records(filter(None, olds)))
+
+    def _store_fact(self, change: Change, proposal: _Proposal) -> str | None:
         grounded, claim = proposal.grounded, proposal.grounded.claim
         sources = change.records(source.id for source in grounded.sources)
-
-        def speakers_own(facts: Iterable[Record]) -> list[Record]:
-            """Two people can say the same of themselves, or opposite things, and both be right."""
-            return [one for one in facts if speaker_of(one, change.record) == proposal.turn.name]
-
-        named = self._known.get(claim.repeats)
-        restated = change.records([named.id] if named and grounding.restates(grounded, named) else [])
-        repeated = next(iter(speakers_own(restated)), None)
+        speakers_own = partial(_speakers_own, change, grounded)
+        copied = (one.id for one in self._known.values() if one.text.casefold() == grounded.text.casefold())
+        repeated = next(iter(speakers_own(change.records(copied))), None)
         # A value that has been superseded since, and is now said again, is a new fact that supersedes.
         fact = replace(proposal.fact, supersedes=[], dependents=[], facts={})
         basis = change.records(record.id for record in [*sources, *grounded.borrowed])
@@ -256,24 +279,20 @@ class _Commit:
         inheritance.restrict(as_stored, Limits.of(fact), basis)
         current = repeated if repeated and repeated.superseded_by is None else None
         same = current or next(iter(speakers_own(provenance.twins(change, as_stored))), None)
-        olds = [
-            self._known[old].id if old in self._known else self._stored.get(old) for old in claim.supersedes
-        ]
         rivals = (one.grounded.claim for one in self._proposals)
-        olds += [self._stored.get(rival.label) for rival in rivals if claim.label in rival.supersedes]
+        olds = [self._stored.get(rival.label) for rival in rivals if claim.label in rival.supersedes]
         if repeated and repeated.superseded_by:
             olds.append(repeated.id)
-        outdated = [old.id for old in speakers_own(change.records(filter(None, olds)))]
+        outdated = [old.id for old in self._outdated(change, grounded, olds)]
         fact.at = supersession.time_after(change, fact.at, sources, outdated)
         if same is None:
             # Reading a turn for the second time must not give it its superseded facts again.
             cited = change.records(fact_id for source in sources for fact_id in source.facts)
-            same = next((other for other in cited if other.text.casefold() == grounded.text.casefold()), None)
+            plain = (other for other in cited if not other.field_name)
+            same = next((other for other in plain if other.text.casefold() == grounded.text.casefold()), None)
         if same:
             # The assistant may have put a recalled fact into its question.
-            provenance.repeat(
-                change, same.id, sources if grounded.own_words and grounding.restates(grounded, same) else []
-            )
+            provenance.repeat(change, same.id, sources if grounding.restates(grounded, same) else [])
         elif all(map(provenance.has_room, basis)):
             same = fact
             provenance.derive(change, same, sources, grounded.borrowed)
@@ -283,3 +302,8 @@ class _Commit:
         for old in outdated[: supersession.MOST_SUPERSEDED]:
             supersession.supersede(change, same.id, old)
         return same.id
+
+
+def _speakers_own(change: Change, new: Grounded, facts: Iterable[Record]) -> list[Record]:
+    """Two people can say the same of themselves, or opposite things, and both be right."""
+    return [one for one in facts if speaker_of(one, change.record) == new.turn.name]

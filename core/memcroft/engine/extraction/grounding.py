@@ -3,24 +3,28 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import timedelta
-from functools import partial
 
 from memcroft import limits
+from memcroft.api.profile_fields import ProfileField, Value
 from memcroft.engine.extraction import faithfulness
+from memcroft.engine.extraction.faithfulness import RELATIVE_DAYS
 from memcroft.engine.extraction.prompt import FACT_CHARS, Claim, shown
+from memcroft.engine.facts.values import value_in
+from memcroft.errors import InvalidRequestError
 from memcroft.runtime import clock
 from memcroft.storage.record import Record
-from memcroft.text.words import identifiers, terms, words
+from memcroft.text.quotations import span_of
+from memcroft.text.words import terms
 
-# Of a fact's words, the share that the turns which it cites must hold. A paraphrase brings the rest.
-_HELD = 1 / 3
 _MOST_BORROWED = 4
-
-# An answer of up to so many words takes its subject from the question before it.
-_SHORT_ANSWER = 8
+# Where a model, or the prompt, has left words out.
+_GAP = re.compile(r"\[?(?:…|\.{3})\]?|\(data left out\)")
+_EDGES = " .,;:!?。，！？\"'“”«»"
+# For what the user said of a field that did not take it, such as one that is the application's.
+_CLAIMED = "Said by the user, not confirmed: "
 
 _ISO_DATE = re.compile(r"\b\d{4}-\d{2}(?:-\d{2})?\b")
 _DAY = r"\d\d?(?:st|nd|rd|th|er|\.)?"
@@ -30,15 +34,9 @@ _DATE = re.compile(
     rf"|\b(?:{_DAY} (?:de |of )?[^\W\d]+\.?,? (?:de )?|[A-Z][a-z]+\.? {_DAY},? )(?:19|20)\d\d\b"
     r"|\d{4}[年년] ?\d\d?[月월](?: ?\d\d?[日号일])?"
 )
-_LATER_WORD = re.compile(r"(?<=[\w,;] )[(\"“«']*([^\W\d][\w'’-]+)")
-_NUMBER = re.compile(r"\d+")
-_THOUSANDS = re.compile(r"(?<=\d)[,.\u00a0\u202f](?=\d{3}(?!\d))")
-_KILO = re.compile(r"\b(\d+)[kK]\b")
-_SENTENCE = re.compile(r"[^.!?。！？؟\n]+[?？؟]?")
 _ASKS = ("?", "？", "؟")
-_DAYS = {"yesterday": -1, "today": 0, "tomorrow": 1}
 _RELATIVE_DAY = re.compile(
-    rf"(?<!before )(?<!after )\b((?:since|until|till|from|by|for|of) )?({'|'.join(_DAYS)})\b(?!['’])"
+    rf"(?<!before )(?<!after )\b((?:since|until|till|from|by|for|of) )?({'|'.join(RELATIVE_DAYS)})\b(?!['’])"
 )
 _CALENDAR = (
     "January February March April May June July August September October November December "
@@ -56,14 +54,23 @@ _FREE = _USER | frozenset(terms(_CALENDAR))
 class Grounded:
     claim: Claim
     text: str
+    # As the first source spells it.
+    quote: str
     # The user's turns that state it.
     sources: list[Record]
     # Whatever else the model saw and took words from. Forgetting any of it must take the fact too.
     borrowed: list[Record]
-    # False when the user only answered a question that holds all of its words.
-    own_words: bool
-    # What the model says of its relation to other facts, and what was made of that. For a dry run.
-    notes: list[str] = field(default_factory=list)
+    field: ProfileField | None = None
+    value: Value = ""
+    # For a value: the fact to keep instead, if the profile does not take it.
+    otherwise: Grounded | None = None
+    # For a dry run: the facts that it supersedes, and why it fills no field.
+    notes: tuple[str, ...] = ()
+
+    @property
+    def turn(self) -> Record:
+        """It is committed with this turn's leaving the queue."""
+        return max(self.sources, key=lambda source: source.position or 0)
 
 
 @dataclass(frozen=True)
@@ -72,100 +79,106 @@ class Rejected:
     reason: str
 
 
-def ground(claim: Claim, turns: Sequence[Record], known: Sequence[Record]) -> Grounded | Rejected:
-    reject = partial(Rejected, claim.text)
-    if not claim.sources or not all(1 <= number <= len(turns) for number in claim.sources):
-        return reject("It cites no turn, or one that the model was not shown.")
-    if not 0 < len(claim.text) <= FACT_CHARS:
-        return reject(f"It is empty, or longer than {FACT_CHARS} characters.")
-    if claim.text.endswith(_ASKS):
-        return reject("It is a question.")
-    cited = [turns[number - 1] for number in sorted(set(claim.sources))]
-    undated = _DATE.sub(" ", claim.text)
-    speakers = {term for turn in cited for term in terms(turn.name or "")}
-    stated = _terms(undated) - _FREE - speakers
-    questions = {turn.id: _answered(turn, turns) for turn in cited}
-    # An assistant that repeats a recalled line is no new source for it.
-    sources = [
-        turn for turn in cited if turn.role == "user" and _held(stated, _words(turn) | questions[turn.id])
-    ][: limits.SOURCES]
-    held = set().union(*map(_words, sources), *(questions[turn.id] for turn in sources))
-    own_words = any(_held(stated, _words(turn)) for turn in sources)
-    if own_words:
-        held.update(*(_words(turn) for turn in cited if turn.role != "user"))
-    if not any(turn.role == "user" for turn in cited):
-        return reject("Only the assistant said it.")
-    if not sources or _held(stated, held) < _HELD * len(stated):
-        return reject("Too few of its words are in the user's turns that it cites.")
-    said = "\n".join(map(shown, sources))
-    if own_words and faithfulness.translated(without_user(claim.text, ""), said):
-        return reject("It is not in the language of its source.")
-    if not (faithfulness.keeps_negation if own_words else faithfulness.answer_agrees)(claim.text, said):
-        return reject("It drops its source's negation, or adds one.")
-    sources = _of_one_speaker(claim.text, sources)
-
-    # April may be a person, and a date may be another turn's, so these can be borrowed too.
-    unexplained = _terms(_ISO_DATE.sub(" ", claim.text)) - _USER - set().union(*map(_words, sources))
-    unexplained = {term for term in unexplained if term in stated or not term.isdigit()}
-    unexplained |= _foreign_dates(claim.text, sources)
-    borrowed = []
-    for record in [*cited, *turns, *known]:
-        if taken := unexplained & (_words(record) | set(_ISO_DATE.findall(record.text))):
-            unexplained -= taken
-            borrowed.append(record)
-    if len(borrowed) > _MOST_BORROWED:
-        return reject("It is pieced together from too many other turns and facts.")
-    if invented := unexplained & _particulars(undated):
-        return reject(f"It has a name or number that nobody said: {', '.join(sorted(invented))}.")
-    text = _dated(claim.text, sources[-1])
-    if not faithfulness.dates_fit(text, sources, borrowed):
-        return reject("It has a date that its source cannot have meant.")
-    return Grounded(claim, text, sources, borrowed, own_words)
+def ground(
+    claim: Claim, turns: Sequence[Record], known: Sequence[Record], fields: Mapping[str, ProfileField]
+) -> Grounded | Rejected:
+    if (quoted := _quoted(claim, turns)) is None:
+        return Rejected(claim.text, "It has no quote that is in a user's turn.")
+    turn, quote = quoted
+    text = _unnamed(claim.text, turn, known)
+    fact = _supported(Grounded(claim, text, quote, [turn], []), turns, known)
+    if (field := fields.get(claim.field)) is None:
+        return fact
+    claimed = replace(fact, text=_CLAIMED + fact.text) if isinstance(fact, Grounded) else None
+    try:
+        if field.read_only:
+            raise InvalidRequestError(f"Only the application can set {field.name}.")
+        value = field.parsed(claim.value)
+    except InvalidRequestError as error:
+        kept = claimed if claimed and field.read_only else fact
+        return replace(kept, notes=(str(error),)) if isinstance(kept, Grounded) else kept
+    found = _supported(Grounded(claim, str(value), quote, [turn], [], field, value, claimed), turns, known)
+    return found if isinstance(found, Grounded) else fact
 
 
 def restates(new: Grounded, fact: Record) -> bool:
-    """Whether the user's own words bear out that they said a known fact again."""
-    undated, said = _DATE.sub(" ", shown(fact)), set().union(*map(_words, new.sources))
-    stated = _terms(undated) - _FREE
-    alike = len(stated & said) >= _HELD * len(stated) and _particulars(undated) <= said
-    # "I like coffee" shares a third of "User likes tea", and a model's own wording shows what it missed.
-    alike = alike and not (stated - said and (subject_terms(new.text) & said) - stated)
-    return alike and faithfulness.keeps_negation(fact.text, "\n".join(map(shown, new.sources)))
+    """Whether the user said again those of a known fact's words that they said the first time."""
+    stated = _subject(fact.text) & _terms(fact.quote or fact.text)
+    return bool(stated) and stated <= set().union(*map(_words, new.sources))
 
 
-def subject_terms(text: str) -> set[str]:
+def _quoted(claim: Claim, turns: Sequence[Record]) -> tuple[Record, str] | None:
+    """The user's turn that holds the quote, even if the model cites another, and its own spelling of it."""
+
+    def doubt(numbered: tuple[int, Record]) -> tuple[float, bool]:
+        number, turn = numbered
+        # A model that cites the assistant's question means the answer after it.
+        away = min((abs(number - cited - 0.1) for cited in claim.sources), default=0.0)
+        return away if away > 0.5 else 0.0, not (turn.name and turn.name in claim.text)
+
+    quote = claim.quote
+    if len(quote) > limits.QUOTE_CHARS:
+        quote = quote[: limits.QUOTE_CHARS].rsplit(" ", 1)[0]
+    pieces = [piece for part in _GAP.split(quote) if (piece := part.strip(_EDGES))]
+    for _, turn in sorted(enumerate(turns, 1), key=doubt):
+        for wanted in ([quote], pieces) if turn.role == "user" else ():
+            spans = [span for piece in wanted if (span := span_of(piece, turn.text))]
+            if spans and len(spans) == len(wanted):
+                start, end = min(spans)[0], max(spans)[1]
+                if end - start > limits.QUOTE_CHARS:
+                    start, end = max(spans, key=lambda span: span[1] - span[0])
+                return turn, turn.text[start:end][: limits.QUOTE_CHARS]
+    return None
+
+
+def _unnamed(text: str, turn: Record, known: Sequence[Record]) -> str:
+    """A fact that took the user's name from the profile would be forgotten when that name changes."""
+    for name in (str(value_in(one, one.text)) for one in known if one.field_name == "name"):
+        if name != turn.name and not span_of(name, turn.text):
+            text = re.sub(rf"^{re.escape(name)}(?=['’]s | [a-z])", "User", text)
+    return text
+
+
+def _supported(draft: Grounded, turns: Sequence[Record], known: Sequence[Record]) -> Grounded | Rejected:
+    """The draft with all that it rests on, unless it has a particular that none of that holds."""
+    text, quoted = draft.text, draft.sources[0]
+    if not 0 < len(text) <= FACT_CHARS:
+        return Rejected(text, f"It is empty, or longer than {FACT_CHARS} characters.")
+    if text.endswith(_ASKS):
+        return Rejected(text, "It is a question.")
+    cited = [turn for number, turn in enumerate(turns, 1) if number in draft.claim.sources]
+    stated = _subject(text) - _terms(quoted.name or "")
+    # An assistant that repeats a recalled line is no new source for it.
+    own = (one for one in cited if (one.role, one.name) == ("user", quoted.name) and one is not quoted)
+    sources = [quoted, *(one for one in own if stated & _words(one))][: limits.SOURCES]
+
+    # April may be a person, and a date may be another turn's, so these can be borrowed too.
+    unexplained = _terms(_ISO_DATE.sub(" ", text)) - _USER - set().union(*map(_words, sources))
+    unexplained = {term for term in unexplained if term in stated or not term.isdigit()}
+    unexplained |= _foreign_dates(text, sources)
+    before = [one for one in turns if one.role == "assistant" and one.position == (quoted.position or 0) - 1]
+    # A "yes" rests on its question, in whatever words the fact puts that.
+    borrowed = [] if stated & _words(quoted) else [one for one in before if set(_ASKS) & set(one.text)]
+    held = {one.id: _words(one) | set(_ISO_DATE.findall(one.text)) for one in [*turns, *known]}
+    unexplained = unexplained.difference(*(held[one.id] for one in borrowed))
+    for group in (cited, before, turns, known):
+        while lenders := [one for one in group if unexplained & held[one.id]]:
+            borrowed.append(max(lenders, key=lambda one: len(unexplained & held[one.id])))
+            unexplained -= held[borrowed[-1].id]
+    if len(borrowed) > _MOST_BORROWED:
+        return Rejected(text, "It is pieced together from too many other turns and facts.")
+    said = "\n".join(f"{one.name or ''} {one.text}" for one in [*sources, *borrowed])
+    if invented := faithfulness.invented(_DATE.sub(" ", text), draft.quote, said):
+        return Rejected(text, f"It has a number or an identifier that nobody said: {', '.join(invented)}.")
+    text = _dated(text, quoted)
+    if not faithfulness.dates_fit(text, sources, borrowed):
+        return Rejected(text, "It has a date that its source cannot have meant.")
+    return replace(draft, text=text, sources=sources, borrowed=borrowed)
+
+
+def _subject(text: str) -> set[str]:
     """The terms that say what a text is about, which its dates and "the user" do not."""
     return _terms(_DATE.sub(" ", text)) - _FREE
-
-
-def without_user(text: str, speakers: str) -> str:
-    """Every fact names the user, which makes any two look alike."""
-    names = _USER | set(terms(speakers))
-    rest = [word for word in text.split() if names.isdisjoint(terms(word)) or len(terms(word)) > 1]
-    return " ".join(rest) or text
-
-
-def _of_one_speaker(text: str, sources: Sequence[Record]) -> list[Record]:
-    """The turns of the speaker whom the fact names first, or else of the first who spoke."""
-    places = (text.find(turn.name) if turn.name and turn.name in text else len(text) for turn in sources)
-    _, first = min(zip(places, sources, strict=True), key=lambda pair: pair[0])
-    return [turn for turn in sources if turn.name == first.name]
-
-
-def _held(stated: set[str], said: set[str]) -> int:
-    """How many were said. A last letter may differ, as a verb's does between "I" and "the user"."""
-    roots = {term[:-1] for term in said if len(term) > 3 and term.isalpha()}
-    return sum(term in said or term[:-1] in roots for term in stated)
-
-
-def _answered(turn: Record, turns: Sequence[Record]) -> set[str]:
-    """The words of the assistant's question, if this turn is a short answer to one, such as "yes"."""
-    reply = shown(turn).strip()
-    if len(words(reply)) > _SHORT_ANSWER or reply.endswith(_ASKS):
-        return set()
-    before = (one for one in turns if one.role == "assistant" and one.position == (turn.position or 0) - 1)
-    sentences = (sentence for one in before for sentence in _SENTENCE.findall(shown(one)))
-    return _terms(" ".join(sentence for sentence in sentences if sentence.endswith(_ASKS)))
 
 
 def _words(record: Record) -> set[str]:
@@ -173,26 +186,11 @@ def _words(record: Record) -> set[str]:
 
 
 def _terms(text: str) -> set[str]:
-    return set(terms(_plain_numbers(text)))
-
-
-def _plain_numbers(text: str) -> str:
-    """5,000 and 5k are both 5000."""
-    return _KILO.sub(r"\g<1>000", _THOUSANDS.sub("", text))
+    return set(terms(faithfulness.plain_numbers(text)))
 
 
 def _foreign_dates(text: str, sources: Sequence[Record]) -> set[str]:
     return {date for date in _ISO_DATE.findall(text) if not any(date in source.text for source in sources)}
-
-
-def _particulars(text: str) -> set[str]:
-    """Names, identifiers and numbers, which no paraphrase brings. A year may come from a resolved date."""
-    text = _plain_numbers(text)
-    names = [word for word in _LATER_WORD.findall(text) if word[0].isupper()]
-    numbers = [
-        number for number in _NUMBER.findall(text) if len(number) > 2 and not 1900 < int(number) < 2200
-    ]
-    return set(terms(" ".join([*names, *identifiers(text), *numbers]))) - _FREE
 
 
 def _dated(text: str, source: Record) -> str:
@@ -200,7 +198,7 @@ def _dated(text: str, source: Record) -> str:
 
     def on(found: re.Match[str]) -> str:
         try:
-            day = clock.to_datetime(source.local_at).date() + timedelta(days=_DAYS[found[2]])
+            day = clock.to_datetime(source.local_at).date() + timedelta(days=RELATIVE_DAYS[found[2]])
             return f"{found[1] or 'on '}{day}"
         except OverflowError:
             return found[0]

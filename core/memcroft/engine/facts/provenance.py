@@ -124,6 +124,8 @@ def change_basis(change: Change, fact_id: str, ids: list[str]) -> None:
         fact.other_bases.append(fact.basis)
     basis = change.records(ids)
     fact.basis, fact.extracted, fact.at = ids, False, max(source.at for source in basis)
+    fact.sources = {ids[0]: fact.sources[ids[0]]} | fact.sources
+    fact.quote = fact.quote and words_quoted(change.store, fact.quote, basis[0])
     fact.version, fact.updated = fact.version + 1, change.now
     fact.session, fact.thread, fact.seq = basis[0].session, basis[0].thread, basis[0].seq
     inheritance.restrict(fact, own, basis, map(change.records, fact.other_bases))
@@ -175,6 +177,7 @@ def twins(change: Change, fact: Record) -> list[Record]:
         for other in filter(None, map(change.record_by_ref, refs))
         if (other.scope, other.owner, other.private) == (fact.scope, fact.owner, fact.private)
         and other.superseded_by is None
+        and other.field_name is None
         and not other.expired(change.now)
     ]
 

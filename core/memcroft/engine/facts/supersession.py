@@ -19,6 +19,9 @@ def supersede(change: Change, new_id: str, old_id: str) -> None:
     new, other = change.record(new_id), change.record(old_id)
     if new is None or other is None or new_id == old_id:
         return
+    if not new.field_name and _latest(change, other).field_name:
+        # Only another value of its field replaces a value of the profile.
+        return
     if not (new.supersedes or new.superseded_by):
         _insert(change, new, other)
         return

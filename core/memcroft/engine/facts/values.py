@@ -46,11 +46,12 @@ def sameness(record: Record) -> bytes:
     return facets.wording(str(value_in(record, record.text)))
 
 
-def of_field(change: Change, name: str) -> list[Record]:
-    """Superseded ones too, oldest first."""
+def of_field(change: Change, name: str | None) -> list[Record]:
+    """Superseded ones too, oldest first. With no name, those of every field."""
     if "value" not in change.head.counts:
         return []
-    rows, token = change.under(change.partition.row(facets.PROFILE), limits.EXACT_ROWS), facets.field(name)
+    rows = change.under(change.partition.row(facets.PROFILE), limits.EXACT_ROWS)
+    token = facets.field(name) if name else b""
     refs = [keys.ref_in_position(row["sk"]) for row in rows if token in row["tokens"]]
     change.prefetch(map(change.partition.memory, refs))
     return sorted(filter(None, map(change.record_by_ref, refs)), key=lambda one: (one.at, one.serial))

@@ -25,7 +25,7 @@ def nearest_facts(
 
     def is_rival(fact: Record) -> bool:
         """One that is filed elsewhere is about something else, and must be neither shown nor superseded."""
-        return (fact.scope, fact.name) == (turn.scope, turn.name)
+        return (fact.scope, fact.name) == (turn.scope, turn.name) and not fact.field_name
 
     [found] = gather([Search(space, query, by_meaning)], lag_seconds, count)
     found = confirm(found, list(found.candidates)[: 2 * count])
