@@ -258,7 +258,7 @@ class Space:
         Args:
             field: The field's name.
             value: One value, as text. It replaces a single one, or is added to a list.
-            quote: The user's words that state it. If a recent turn holds them, the value goes when that does.
+            quote: The user's words that state it. A recent turn must hold them, and the value goes with it.
             session: The conversation. If you name one, the quote must be in it, so persist the message first.
             remove: The user says that this value holds no longer. The quote must name it.
             scope: Where to look for the turn, and to file a value that has none.

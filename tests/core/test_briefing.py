@@ -121,3 +121,9 @@ def test_a_facts_quote_is_checked_and_shown_where_it_differs(ann):
     for wrong in ({"sources": [turn], "quote": "o gluten"}, {"quote": "No gluten"}):
         with pytest.raises(InvalidRequestError, match="none of its sources"):
             ann.remember("x", **wrong)
+
+
+def test_turn_that_only_opens_like_one_in_the_prompt_is_recalled(local_store):
+    ann, form = local_store.client.space("ann"), "Sent from the help form of the shop. " * 8
+    ann.persist([{"role": "user", "content": f"{form}My parrot is called Kiwi."}])
+    assert "Kiwi" in ann.briefing([{"role": "user", "content": f"{form}What is my parrot called?"}]).context

@@ -324,12 +324,13 @@ class BriefingRequest(InSpace):
         return _words(messages[:last]) + _words(messages[last:], limits.QUERY_BYTES // 4)
 
     def as_recall(self) -> RecallRequest:
-        """For the user's last message. With none, it has no query."""
+        """For the user's last message. With none, or with a `limit` of 0, it has no query."""
         last = max((index for index, one in enumerate(self.messages) if one.role == "user"), default=None)
         options = {name: value for name, value in self if name not in ("messages", "session")}
         if last is not None:
             new, earlier = self.messages[last], self.messages[:last][-limits.CONVERSATION_MESSAGES :]
-            options |= {"query": new.spoken_text(), "speaker": new.name, "conversation": earlier}
+            query = new.spoken_text() if self.limit else None
+            options |= {"query": query, "speaker": new.name, "conversation": earlier}
         return RecallRequest.model_construct(**options)
 
 
@@ -340,7 +341,7 @@ class SetProfileRequest(Writing):
 class ProposeRequest(Writing):
     field: Name
     value: Text = Field(description="One value, as text whatever the field's type.")
-    quote: Quote | None = Field(default=None, description="The user's words that state it.")
+    quote: Quote | None = Field(default=None, description="The user's words, from a recent turn.")
     session: Name | None = Field(default=None, description="If given, the quote must be in its latest turns.")
     remove: Flag = Field(default=False, description="The user says that this value holds no longer.")
     scope: Scope = "/"

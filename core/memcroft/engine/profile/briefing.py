@@ -40,6 +40,9 @@ def briefing(context: EngineContext, store: SpaceStore, request: BriefingRequest
     @cache
     def own() -> Opened:
         space = Opened.of(store, asked, context.settings.model, partial(reading.refs, store, asked))
+        if request.window:
+            # It says what the prompt holds, which may be less than `messages`.
+            return space
         return space.holding(request.session, (message.spoken_text() for message in request.messages))
 
     answer = recalling.searched(context, store, asked, [own, *openers(context, store, asked)[1:]])

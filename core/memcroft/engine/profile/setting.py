@@ -70,7 +70,7 @@ def propose(context: EngineContext, store: SpaceStore, request: ProposeRequest) 
     record.scope, turn = request.scope, None
     if request.quote and (turn := _quoted_turn(start, request)):
         record.quote, record.scope = provenance.words_quoted(store, request.quote, turn), turn.scope
-    elif request.session:
+    elif request.quote or request.session:
         raise InvalidRequestError("The quote is not in the user's latest messages. Copy their words exactly.")
     warnings = embedding.embed_if_possible(context, [record])
     event = Event(("propose", request.key)) if request.key else None

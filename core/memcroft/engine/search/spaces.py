@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
+from memcroft import limits
 from memcroft.api.ids import hashed
 from memcroft.api.requests import ProfileRequest
 from memcroft.engine.search.lineage import Lineage
@@ -16,7 +17,8 @@ from memcroft.storage.layout import Card
 from memcroft.storage.reads import Head, SpaceStore
 from memcroft.storage.record import Record
 
-_START = 200
+# A briefing is sent so much of each end of a long message.
+_END = limits.CONVERSATION_MESSAGE_CHARS // 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +34,8 @@ class Opened:
     find_window: Callable[[], Window] | None = None
     # The refs of memories that are read with the search's own, in the same rounds. It asks only once.
     beside: Callable[[], list[str]] = list
-    # The turns that the caller's prompt holds, each by its thread and the start of its text.
-    in_prompt: frozenset[tuple[str | None, str]] = frozenset()
+    # The turns that the caller's prompt holds, each by its thread and the ends of its text.
+    in_prompt: frozenset[tuple[str | None, str, str]] = frozenset()
 
     @classmethod
     def of(
@@ -51,7 +53,7 @@ class Opened:
 
     def holding(self, session: str, texts: Iterable[str]) -> Opened:
         thread = self.head.partition.thread(hashed(session))
-        return replace(self, in_prompt=frozenset((thread, text[:_START]) for text in texts))
+        return replace(self, in_prompt=frozenset((thread, text[:_END], text[-_END:]) for text in texts))
 
     def is_in_prompt(self, turn: Card | Record) -> bool:
-        return turn.kind == "turn" and (turn.thread, turn.text[:_START]) in self.in_prompt
+        return turn.kind == "turn" and (turn.thread, turn.text[:_END], turn.text[-_END:]) in self.in_prompt
