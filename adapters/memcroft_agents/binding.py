@@ -20,7 +20,7 @@ _INSTEAD = {
     "tenant_id": "The API key decides the tenant.",
     "transport": "Pass client=Memcroft(...) to choose how to connect.",
     "source": "Each memory records its framework and its session. Use scope to keep groups apart.",
-    "briefing": "In LlamaIndex, use mode='profile' or mode='full'.",
+    "briefing": "The briefing is the default. Choose something else with mode=.",
 }
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Callable, Coroutine
 from contextvars import ContextVar
 from typing import Any, TypeVar
@@ -24,6 +25,10 @@ def blocking(coroutine: Coroutine[Any, Any, T]) -> T:
     finally:
         _is_blocking.reset(token)
     raise AssertionError("A blocking call awaited something that needs an event loop.")
+
+
+async def off_the_loop(call: Callable[[], T]) -> T:
+    return call() if _is_blocking.get() else await asyncio.to_thread(call)
 
 
 async def request(client: Memcroft, call: Callable[[Any], Any]) -> Any:

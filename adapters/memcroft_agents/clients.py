@@ -3,24 +3,30 @@
 from __future__ import annotations
 
 import hashlib
+import math
 import os
 import secrets
+import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
-from memcroft import AsyncMemcroft, ConfigurationError, Memcroft, MemcroftError
+from memcroft import AsyncMemcroft, ConfigurationError, Memcroft, MemcroftError, StoreInfo
 from memcroft_agents.blocking import request
 from memcroft_agents.state import Lru, lock
 
 _KEPT_OPEN = 64
 _MODEL_LOAD_SECONDS = 120
+_INFO_SECONDS = 2
+_INFO_KEPT_SECONDS = 60
 
 
 @dataclass
 class ClientState:
     handle: str = field(default_factory=lambda: secrets.token_hex(16))
     is_warm: bool = False
+    info: StoreInfo | None = None
+    info_until: float = -math.inf
 
 
 class EditCount:
@@ -77,6 +83,16 @@ class Clients:
             if (await request(patient, lambda store: store.info())).embedder == "local":
                 await request(patient, lambda store: store.embed(["ready"]))
         self.states[client].is_warm = True
+
+    async def info(self, client: Memcroft) -> StoreInfo | None:
+        """As the store last gave it, which is asked briefly, and once a minute. None if it never has."""
+        state = self.states[client]
+        if time.monotonic() >= state.info_until:
+            with suppress(MemcroftError):
+                hurried = client.with_options(timeout=_INFO_SECONDS, retries=0)
+                state.info = await request(hurried, lambda store: store.info())
+            state.info_until = time.monotonic() + _INFO_KEPT_SECONDS
+        return state.info
 
     def _keep(self, state: ClientState, client: Memcroft) -> Memcroft:
         with lock:

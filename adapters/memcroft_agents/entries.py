@@ -59,7 +59,7 @@ class Entry:
                 "batch was stored. Keep the attachment elsewhere and send a link."
             )
         return cls(
-            role, readable(text), payload, readable(said), indexed=bool(said.strip()), name=_name(name)
+            role, readable(text), payload, readable(said), indexed=bool(said.strip()), name=speaker_name(name)
         )
 
     @classmethod
@@ -104,7 +104,7 @@ def readable(text: str) -> str:
     return f"{data[:half].decode(errors='ignore')} … {data[-half:].decode(errors='ignore')}"
 
 
-def _name(name: object) -> str | None:
+def speaker_name(name: object) -> str | None:
     """A framework takes any name, and a message should not be refused for one."""
     if not isinstance(name, str):
         return None

@@ -1,4 +1,4 @@
-"""Recall for a prompt: within a deadline and a budget, and once a turn."""
+"""The briefing, or a recall, for a prompt: within a deadline and a budget, and once a turn."""
 
 from __future__ import annotations
 
@@ -7,9 +7,10 @@ import time
 from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from memcroft import (
+    AsyncSpace,
     DeadlineError,
     InvalidRequestError,
     Limits,
@@ -23,12 +24,12 @@ from memcroft import (
 from memcroft_agents import projects
 from memcroft_agents.binding import Binding, checked_count
 from memcroft_agents.clients import clients
-from memcroft_agents.entries import now, readable
+from memcroft_agents.entries import now, readable, speaker_name
 from memcroft_agents.reporting import Reporter
 from memcroft_agents.state import Lru, lock
 from memcroft_agents.thinking import Outline, Replay
 
-Mode = Literal["query", "profile", "full"]
+Mode = Literal["briefing", "query", "profile", "full"]
 
 NOTHING_KNOWN = "Nothing relevant is known about this user."
 INCOMPLETE = "The memory search was incomplete, so something may be missing."
@@ -55,6 +56,8 @@ class Ask:
     outline: Outline = ()
     place: int = 0
     has_thought: bool = False
+    # The name on the question, which says whose profile to show.
+    speaker: object = None
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,10 @@ class Found:
     def lines(self) -> list[Line]:
         return [line for section in self.sections for line in section.lines]
 
+    @property
+    def recalled(self) -> list[Line]:
+        return _recalled(self.sections)
+
     def without_weakest(self) -> Found | None:
         """Less the last line, and any that it corrects, which must not stand alone. None if none is left."""
         kept, gone = self.lines, list[Line]()
@@ -97,69 +104,78 @@ class Search:
     timeout: float
 
     def __post_init__(self) -> None:
-        if self.mode not in ("query", "profile", "full"):
-            raise InvalidRequestError("mode is 'query', 'profile' or 'full'.", field="mode")
+        if self.mode not in get_args(Mode):
+            raise InvalidRequestError("mode is 'briefing', 'query', 'profile' or 'full'.", field="mode")
         checked_count("The number of memories to recall", self.limit)
         checked_count("budget_chars", self.budget, least=300, most=200_000)
         self.binding.client.with_options(timeout=self.timeout)
 
     async def run(self, ask: Ask) -> Found:
         """Raises on failure. With no question, every mode gives the profile."""
-        spare = min(len(ask.window_texts), _MOST_SPARE_HITS)
+        spare = min(len(ask.window_texts), _MOST_SPARE_HITS) if self.limit else 0
+        session = projects.known_name(self.binding, ask.session or projects.DEFAULT_SESSION)
         options: dict[str, Any] = {
             "limit": min(Limits.HITS, self.limit + spare),
+            "budget": self.budget,
             "scope": self.binding.within,
         }
         if ask.session and ask.window_start is not None:
-            options.update(
-                window=projects.known_name(self.binding, ask.session), window_start=ask.window_start
-            )
+            options.update(window=session, window_start=ask.window_start)
         await clients.warm_up(self.binding.client)
-        ends = time.monotonic() + self.timeout
+        ends, speaker = time.monotonic() + self.timeout, speaker_name(ask.speaker)
+
+        def space() -> AsyncSpace:
+            return self.binding.space(_time_left(ends), retries=0)
+
         if not ask.question.strip() or self.mode == "profile":
-            return self._new(await self._profile(ends, self.budget, options), ask)
+            return self._new(await space().profile(speaker=speaker, **options), ask)
         spoken = [(role, text) for role, text in ask.earlier if text.strip()][-Limits.CONVERSATION_MESSAGES :]
-        reply = await self.binding.space(_time_left(ends), retries=0).recall(
-            readable(ask.question),
-            conversation=[{"role": role, "content": readable(text)} for role, text in spoken] or None,
-            budget=self.budget,
-            **{**options, **self.binding.recall_options},
-        )
+        earlier = [{"role": role, "content": readable(text)} for role, text in spoken]
+        question, searching = readable(ask.question), {**options, **self.binding.recall_options}
+        if self.mode == "query":
+            return self._new(await space().recall(question, conversation=earlier or None, **searching), ask)
+        messages: list[dict[str, Any]] = [*earlier, {"role": "user", "content": question, "name": speaker}]
+        reply = await space().briefing(messages, session, **searching)
         found = self._new(reply, ask)
-        if self.mode != "full":
+        if self.mode == "briefing":
             return found
-        room = self.budget - (len(found.text) + 1 if found.sections else 0)
-        profile = await self._profile(ends, max(0, room), options)
         # The two replies may show different copies of a repeated memory.
         said = {_words(memory) for line, memory in _shown(reply) if line in found.lines}
-        more = self._new(profile, ask, said)
-        if not (found.text or more.lines):
-            return found
-        first = [*found.sections, *more.sections][:1]
-        joined = [section.model_copy(update={"lines": found.lines + more.lines}) for section in first]
-        return Found.of(joined, complete=reply.complete and profile.complete)
-
-    async def _profile(self, ends: float, budget: int, options: dict[str, Any]) -> Recalled:
-        return await self.binding.space(_time_left(ends), retries=0).profile(budget=budget, **options)
+        return self._joined(found, self._new(await space().profile(speaker=speaker, **options), ask, said))
 
     def _new(self, reply: Recalled, ask: Ask, said: Collection[tuple[str | None, str]] = ()) -> Found:
-        """The reply's lines, less what the model sees anyway, and less the spare hits asked for that."""
-        if not (reply.hits or reply.context):
-            return Found("")
+        """The reply, less the recalled lines that the model sees anyway, and the spare hits for those."""
         seen = [
             line
             for line, memory in _shown(reply)
-            if not self.limit or _words(memory) in said or _is_in_window(line, memory, ask)
+            if _words(memory) in said or _is_in_window(line, memory, ask)
         ]
         found = Found.of(_without(reply.sections, seen), complete=reply.complete)
-        while ask.window_texts and len(found.lines) > self.limit and (fewer := found.without_weakest()):
+        if not found.sections and (reply.fields or not (reply.hits or reply.context)):
+            return Found("")
+        while ask.window_texts and len(found.recalled) > self.limit and (fewer := found.without_weakest()):
             found = fewer
         return found
+
+    def _joined(self, found: Found, more: Found) -> Found:
+        """With as many of the lines that `more` recalled as the budget has room for."""
+        if not more.recalled:
+            return found
+        last = more.sections[-1].model_copy(update={"lines": found.recalled + more.recalled})
+        joined = Found.of([*_without(found.sections, found.recalled), last], complete=found.complete)
+        while len(joined.text) > self.budget and (fewer := joined.without_weakest()):
+            joined = fewer
+        return joined
+
+
+def _recalled(sections: Sequence[Section]) -> list[Line]:
+    """The lines that an adapter may filter. Every other section is shown as the store gave it."""
+    return [line for section in sections if section.name == "recalled" for line in section.lines]
 
 
 def _shown(reply: Recalled) -> list[tuple[Line, Memory]]:
     memories = {(hit.space, hit.memory.id): hit.memory for hit in reply.hits}
-    return [(line, memories[line.space, line.id]) for section in reply.sections for line in section.lines]
+    return [(line, memories[line.space, line.id]) for line in _recalled(reply.sections)]
 
 
 def _without(sections: Sequence[Section], gone: list[Line]) -> list[Section]:

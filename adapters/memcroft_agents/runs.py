@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,6 +15,7 @@ from memcroft_agents.conversation import Conversation
 from memcroft_agents.entries import readable, without_thinking
 from memcroft_agents.recall import Ask, Found, Mode, Recaller, Search
 from memcroft_agents.reporting import OnError, Reporter
+from memcroft_agents.tools import AGENTS, Tool, agent_tools
 
 
 class RunOptions(Connection, total=False):
@@ -32,7 +33,7 @@ class RunMemory:
         self,
         surface: str,
         *,
-        mode: Mode = "query",
+        mode: Mode = "briefing",
         k: int = 10,
         budget_chars: int = 4000,
         recall_timeout: float = 3.0,
@@ -41,14 +42,14 @@ class RunMemory:
     ) -> None:
         given = [connect.get("user_id"), connect.get("space")]
         self.has_user = any(name is not None for name in given)
-        self._binding = Binding(surface, **(connect if self.has_user else {**connect, "user_id": "-"}))
+        self.binding = Binding(surface, **(connect if self.has_user else {**connect, "user_id": "-"}))
         self._recall_options = (mode, k, budget_chars, recall_timeout)
         self._recaller = Recaller(Reporter(on_error))
-        Search(self._binding, *self._recall_options)
+        Search(self.binding, *self._recall_options)
 
     def run(self, user_id: str | None, session: str) -> Run:
         """Cheap enough to call in every hook. Raises InvalidRequestError if no user is known."""
-        binding = self._binding
+        binding = self.binding
         if user_id is not None or not self.has_user:
             binding = binding.for_user(user_id)
         conversation = Conversation(binding, session, self._recaller.report)
@@ -89,8 +90,11 @@ class RunAdapter:
         surface: str,
         user_id: str | Callable[[Any], str | None] | None,
         session_id: str | None,
+        tools: bool | Collection[str],
         options: RunOptions,
     ) -> None:
+        self._only = None if tools is True else tools or ()
+        AGENTS.limited_to(self._only, "tools")
         self._find_user = user_id if callable(user_id) else None
         self._memory = RunMemory(surface, user_id=None if callable(user_id) else user_id, **options)
         self._session_id = None if session_id is None else checked_name("session_id", session_id)
@@ -111,6 +115,10 @@ class RunAdapter:
     async def aforget_session(self, session_id: str | None = None, *, user_id: str | None = None) -> int:
         """`forget_session`, to be awaited."""
         return await self._conversation(user_id, session_id).forget_session()
+
+    def _memory_tools(self) -> list[Tool]:
+        """Each call of one must be given its run's conversation."""
+        return agent_tools(self._memory.binding, only=self._only)
 
     def _conversation(self, user_id: str | None, session_id: str | None) -> Conversation:
         return self._memory.run(user_id, session_id or self._session_id or self._default_session).conversation

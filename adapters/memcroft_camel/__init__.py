@@ -10,5 +10,6 @@ if find_spec("camel") is None:
 from memcroft_camel.clones import keep_memory_in_clones
 from memcroft_camel.memory import MemcroftMemory
 from memcroft_camel.storage import MemcroftStorage
+from memcroft_camel.tools import memcroft_tools
 
-__all__ = ["MemcroftMemory", "MemcroftStorage", "keep_memory_in_clones"]
+__all__ = ["MemcroftMemory", "MemcroftStorage", "keep_memory_in_clones", "memcroft_tools"]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import secrets
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import Literal
 
@@ -17,7 +18,7 @@ from memcroft import InvalidRequestError, Limits
 from memcroft_agents.binding import Binding, Connect, checked_count
 from memcroft_agents.blocking import blocking
 from memcroft_agents.entries import Entry
-from memcroft_agents.recall import Ask, Recaller, Search
+from memcroft_agents.recall import Ask, Mode, Recaller, Search
 from memcroft_agents.reporting import OnError, Reporter
 from memcroft_agents.state import Lru
 from memcroft_camel import callers, context, records, speech
@@ -41,9 +42,10 @@ class MemcroftMemory(AgentMemory):
 
     Args:
         session_id: The conversation, which building an agent resumes.
-        top_k: The most memories to recall.
+        mode: "briefing" gives the profile and what is recalled, and "query" only what is recalled.
+        top_k: The most memories to recall. With 0, prompts get no long-term memory, and so no profile.
         recall_timeout: The most seconds for a recall. After that, the turn goes on without.
-        min_query_chars: A shorter message gets no recall. By default every message does.
+        min_query_chars: A shorter message is not searched for, and gets only the profile.
         budget_chars: The most characters to recall.
         recall_in: "user" puts the memories beside the user's message, and "system" in the system prompt.
         window_size: How many recent records the model sees. By default, all.
@@ -68,6 +70,7 @@ class MemcroftMemory(AgentMemory):
         self,
         *,
         session_id: str = "default",
+        mode: Mode = "briefing",
         top_k: int = 5,
         recall_timeout: float = 3.0,
         min_query_chars: int = 0,
@@ -85,7 +88,7 @@ class MemcroftMemory(AgentMemory):
             raise InvalidRequestError("recall_in is 'system' or 'user'.", field="recall_in")
         self._recall_in = recall_in
         binding, report = Binding(SURFACE, **connect), Reporter(on_error)
-        self._search = Search(binding, "query", checked_count("top_k", top_k), budget_chars, recall_timeout)
+        self._search = Search(binding, mode, checked_count("top_k", top_k), budget_chars, recall_timeout)
         self._session = Session(binding, session_id, report, index=extraction, batch_tools=batch_tool_calls)
         self._recaller = Recaller(report)
         self._min_query_chars = checked_count("min_query_chars", min_query_chars, most=10**6)
@@ -243,16 +246,21 @@ class MemcroftMemory(AgentMemory):
     def _recall(self, talk: list[Pair]) -> str:
         # The question may have slid out of a small window during tool rounds.
         newest_first = filter(None, map(records.to_record, reversed(self._session.conversation.known())))
-        question = next(
-            (asked for record in newest_first if (asked := _question(record)) is not None), ""
-        ).strip()
-        if not self._search.limit or len(question) < max(1, self._min_query_chars):
+        asked = next((record for record in newest_first if _question(record) is not None), None)
+        if asked is None or not self._search.limit:
             return ""
+        question, search = (_question(asked) or "").strip(), self._search
+        if len(question) < max(1, self._min_query_chars):
+            if search.mode == "query":
+                return ""
+            search = replace(search, limit=0)
         start = min((entry.seq for entry, _ in talk if entry.seq), default=None)
         unwritten = {entry.said for entry, _ in talk if entry.seq is None}
         earlier = list(islice(_spoken(newest_first), Limits.CONVERSATION_MESSAGES))[::-1]
-        ask = Ask(question, self.session_id, start, unwritten, earlier)
-        found = blocking(self._recaller.recall(self._search, ask, question))
+        ask = Ask(
+            question, self.session_id, start, unwritten, earlier, speaker=speech.name(asked.message.role_name)
+        )
+        found = blocking(self._recaller.recall(search, ask, question))
         # In the system prompt, a sentence that comes and goes would cost its cache and add no memory.
         return found.text if found.sections or self._recall_in == "user" else ""
 

@@ -79,8 +79,7 @@ def uuid_of(entry: Entry) -> str | None:
 
 def _entry(role: str, content: object, role_name: object, calls: bool, payload: bytes) -> Entry:
     text = content if isinstance(content, str) else ""
-    # CAMEL calls every user "User" unless the application names them.
-    name = role_name if role == "user" and str(role_name).lower() != "user" else None
+    name = speech.name(role_name) if role == "user" else None
     entry = Entry.new(role, text, payload, speech.words(role, text, str(role_name), calls), name)
     entry.carries_on = speech.is_filler(text, str(role_name))
     return entry

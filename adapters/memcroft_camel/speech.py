@@ -35,6 +35,11 @@ def question(text: str, role_name: str) -> str | None:
     return _FORMAT_REQUEST.split(text, maxsplit=1)[0]
 
 
+def name(role_name: object) -> object:
+    """CAMEL calls every user "User" unless the application names them."""
+    return None if str(role_name).lower() == "user" else role_name
+
+
 def is_filler(text: str, role_name: str) -> bool:
     nudge = (role_name, text) == ("user", "Please continue.")
     return nudge or text.startswith(_RESTATED) or (role_name == "Tool" and text.startswith("[Visual output"))

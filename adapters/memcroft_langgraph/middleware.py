@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from contextvars import ContextVar
 from dataclasses import replace
 from datetime import datetime, timedelta, timezone
@@ -16,10 +16,11 @@ from langchain.agents.middleware.types import (
     PrivateStateAttr,
 )
 from langchain_core.messages import AnyMessage, HumanMessage
+from langchain_core.tools import BaseTool, StructuredTool
 from langgraph.channels.untracked_value import UntrackedValue
 from langgraph.checkpoint.base.id import UUID
 from langgraph.config import get_config
-from langgraph.runtime import Runtime
+from langgraph.runtime import Runtime, get_runtime
 from langgraph.types import Command
 from typing_extensions import NotRequired, TypedDict, Unpack
 
@@ -28,6 +29,7 @@ from memcroft_agents.branches import Branch, Place
 from memcroft_agents.entries import now
 from memcroft_agents.recall import Ask
 from memcroft_agents.runs import Run, RunAdapter, RunOptions, framed
+from memcroft_agents.tools import Tool
 from memcroft_langgraph import messages as forms
 
 _SURFACE = "langchain"
@@ -55,14 +57,15 @@ class _State(AgentState[Any]):
 
 
 class MemcroftMiddleware(RunAdapter, AgentMiddleware[_State, Any]):
-    """Recalls once in a turn, and saves the user's words and the final answer. An outage ends no turn.
+    """Briefs the model once a turn, and saves the user's words and the final answer.
 
-    What is recalled goes beside the question in each model request, and never into the graph's state.
-    An agent that a tool runs recalls, and saves nothing.
+    An outage ends no turn. The briefing goes beside the question in each model request, and never into
+    the graph's state. An agent that a tool runs recalls, and saves nothing.
 
     Args:
         user_id: Whose memory: a name, or a function of the `Runtime`. By default `runtime.context.user_id`.
         session_id: By default the run's `thread_id`, or "langchain" if it has none.
+        tools: True gives the model the memory tools. A list names some, such as `["recall", "profile"]`.
         **options: `mode`, `k`, `budget_chars`, `recall_timeout`, `on_error` and the connection options.
 
     Raises:
@@ -80,9 +83,15 @@ class MemcroftMiddleware(RunAdapter, AgentMiddleware[_State, Any]):
         *,
         user_id: str | Callable[[Runtime[Any]], str | None] | None = None,
         session_id: str | None = None,
+        tools: bool | Collection[str] = False,
         **options: Unpack[RunOptions],
     ) -> None:
-        RunAdapter.__init__(self, _SURFACE, user_id, session_id, options)
+        RunAdapter.__init__(self, _SURFACE, user_id, session_id, tools, options)
+
+    @property
+    def tools(self) -> list[BaseTool]:  # type: ignore[override]
+        """Read by `create_agent`. Each call is for the user of its run."""
+        return [self._structured(tool) for tool in self._memory_tools()]
 
     def before_agent(self, state: _State, runtime: Runtime[Any]) -> dict[str, Any]:
         """Called by the agent when a run begins."""
@@ -167,6 +176,7 @@ class MemcroftMiddleware(RunAdapter, AgentMiddleware[_State, Any]):
             outline=[("assistant" if one.type == "ai" else one.type, one.id) for one in messages],
             place=place,
             has_thought=any(forms.without_signed(one) is not one for one in messages[place:]),
+            speaker=asked.name,
         )
         found = await run.recall(ask)
         if not state.get("memcroft_sent") and turn["places"]:
@@ -177,6 +187,18 @@ class MemcroftMiddleware(RunAdapter, AgentMiddleware[_State, Any]):
             messages[place] = forms.beside(framed(found.text), asked)
         kept = filter(None, map(forms.without_signed, messages[: found.stale]))
         return request.override(messages=[*kept, *messages[found.stale :]]), turn
+
+    def _structured(self, tool: Tool) -> BaseTool:
+        async def acall(**arguments: Any) -> str:
+            return await tool.answer(arguments, self._run_of(get_runtime()).conversation)
+
+        return StructuredTool(
+            name=tool.name,
+            description=tool.description,
+            args_schema=tool.schema.model_json_schema(),
+            func=lambda **arguments: blocking(acall(**arguments)),
+            coroutine=acall,
+        )
 
     def _run_of(self, runtime: Runtime[Any]) -> Run:
         context = runtime.context

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from llama_index.core.base.llms.types import ChatMessage
@@ -10,6 +11,7 @@ from llama_index.core.memory import BaseMemoryBlock, Memory
 from llama_index.core.utils import get_tokenizer
 from pydantic import ConfigDict, Field, PrivateAttr, field_validator
 
+from memcroft_agents import profile
 from memcroft_agents.binding import Binding, checked_count, checked_name, refuse_unknown, take_connect
 from memcroft_agents.conversation import Conversation
 from memcroft_agents.recall import Ask, Found, Mode, Recaller, Search
@@ -45,9 +47,9 @@ class MemcroftMemoryBlock(BaseMemoryBlock[str]):
 
     Args:
         on_error: Called with `(error)` or `(stage, error)` when the store fails. The turn goes on.
-        **options: `user_id` and the connection options; `mode` ("query", "profile" or "full"); `k`, the most
-            memories; `budget_chars`; `recall_timeout`; `instructions` and `template`, the text above and
-            around the memories; and `priority`.
+        **options: `user_id` and the connection options; `mode` ("briefing", "query", "profile" or "full");
+            `k`, the most memories; `budget_chars`; `recall_timeout`; `instructions` and `template`, the text
+            above and around the memories; and `priority`.
 
     Raises:
         InvalidRequestError: There is no `user_id`, or an option is malformed.
@@ -63,7 +65,7 @@ class MemcroftMemoryBlock(BaseMemoryBlock[str]):
     priority: int = 1
     user_id: str = Field(frozen=True)
     session_id: str = Field(default="default", description="Used when a call names no session.")
-    mode: Mode = "query"
+    mode: Mode = "briefing"
     k: int = 10
     budget_chars: int = 4000
     recall_timeout: float = 3.0
@@ -160,9 +162,17 @@ class MemcroftMemoryBlock(BaseMemoryBlock[str]):
             [(role_of(message), said(message)) for message in messages[: max(0, place)]],
             outline=[(role_of(message), hash(text_of(message))) for message in prompt],
             has_thought=any(map(has_signed, prompt[place:])),
+            speaker=messages[place].additional_kwargs.get("name") if place >= 0 else None,
         )
         if place >= 0 and not is_stored(messages[place], self._binding):
             saved.note_asked(self._binding, question, place, answered=answered)
+            if self.accept_short_term_memory and not (answered or callers.is_nested()):
+                # Copies, since the `Memory` goes on to put this block's text into its own.
+                so_far = [message.model_copy(update={"blocks": [*message.blocks]}) for message in history]
+                save = partial(saving.save_latest, self._conversation(session), so_far, whole=True)
+                profile.note_unsaved(self._binding, session, question, save)
+        if answered:
+            profile.end_turn(self._binding, session)
         found = await self._recaller.recall(self._search(), ask, place, answered=answered)
         # Only a `Memory` names the session. It builds the prompt from the very messages that it passes.
         if "session_id" in block_kwargs:

@@ -24,7 +24,7 @@ def get_memory_context(
     Args:
         prompt: What the user said.
         k: The most memories.
-        mode: "query" recalls for the prompt, "profile" gives what matters most, and "full" gives both.
+        mode: "query" recalls for the prompt. "briefing", "profile" and "full" are as for `MemcroftMemory`.
         budget_chars: The most characters.
         **connect: `user_id`, and `url`, `api_key` or the other connection options.
 

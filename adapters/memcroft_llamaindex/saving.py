@@ -11,11 +11,12 @@ from itertools import pairwise
 
 from llama_index.core.base.llms.types import ChatMessage
 
+from memcroft_agents import profile
 from memcroft_agents.conversation import Conversation
 from memcroft_agents.entries import Entry
 from memcroft_agents.writes import Append, Archive, Remove
 from memcroft_llamaindex import edits, marks, saved
-from memcroft_llamaindex.messages import is_stored, is_talk, words_entry
+from memcroft_llamaindex.messages import is_answer, is_stored, is_talk, words_entry
 from memcroft_llamaindex.originals import originals
 from memcroft_llamaindex.saved import SavedMessage, Words, words
 
@@ -30,6 +31,8 @@ async def save_latest(
 
     A `whole` history also loses what was saved and then forgotten. A single exchange may be said again.
     """
+    if any(map(is_answer, messages[-1:])):
+        profile.end_turn(conversation.binding, conversation.session)
     # This comes first, since `_spoken` ends each question's wait.
     tail = (
         await forget_replaced(conversation, messages)
@@ -79,9 +82,12 @@ async def save_flushed(conversations: Sequence[Conversation], messages: Sequence
         waiting = await _waiting(conversation, new) if new else []
         before, claimed, place = [one.words for one in waiting], set(), 0
         for exchange in _exchanges(new):
-            if (start := _find([words(entry) for entry in exchange], before, place)) is not None:
-                place = start + len(exchange)
-                claimed.update(exchange)
+            run = [words(entry) for entry in exchange]
+            # The profile's tool saves a question before it has an answer.
+            run = run[:1] if before[place:] == run[:1] else run
+            if (start := _find(run, before, place)) is not None:
+                place = start + len(run)
+                claimed.update(exchange[: len(run)])
         if place:
             saved.note_flushed(conversation, waiting[place - 1].at)
         if through := max((one.seq or 0 for one in waiting[:place]), default=0):

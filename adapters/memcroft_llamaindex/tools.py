@@ -8,28 +8,10 @@ from typing import Any
 from llama_index.core.tools import FunctionTool
 from typing_extensions import Unpack
 
-from memcroft import Line, MemcroftError, Memory
 from memcroft_agents.binding import Binding, Connect
 from memcroft_agents.blocking import blocking
-from memcroft_agents.reporting import log
-from memcroft_agents.tools import Dialect, Tool, memory_tools, with_id
+from memcroft_agents.tools import Tool, agent_tools
 from memcroft_llamaindex.messages import SURFACE
-
-
-def _listed(memory: Memory) -> str:
-    return with_id(Line.of(memory).render(), memory)
-
-
-_DIALECT = Dialect(
-    {
-        "remember": "add_memory text tags=categories importance",
-        "recall": "search_memory query k=limit",
-        "list": "list_memories limit",
-        "update": "update_memory memory_id=id text=new_text tags=categories importance",
-        "forget": "delete_memory memory_id=id",
-    },
-    _listed,
-)
 
 
 def memcroft_tools(
@@ -39,7 +21,7 @@ def memcroft_tools(
     preview_forget: bool = False,
     **connect: Unpack[Connect],
 ) -> list[FunctionTool]:
-    """The tools with which a model adds, searches, lists, updates and deletes one user's memories.
+    """The tools with which a model manages one user's memories, and fills in their profile.
 
     Args:
         read_only: Leave out the tools that write.
@@ -53,20 +35,14 @@ def memcroft_tools(
     Example:
         >>> FunctionAgent(llm=llm, tools=memcroft_tools(user_id="ann", only=["recall", "remember"]))
     """
-    dialect = _DIALECT if only is None else _DIALECT.limited_to(only)
-    tools = memory_tools(
-        Binding(SURFACE, **connect), dialect, read_only=read_only, preview_forget=preview_forget
-    )
+    binding = Binding(SURFACE, **connect)
+    tools = agent_tools(binding, only=only, read_only=read_only, preview_forget=preview_forget)
     return [_function_tool(tool) for tool in tools]
 
 
 def _function_tool(tool: Tool) -> FunctionTool:
     async def acall(*values: Any, **arguments: Any) -> str:
-        try:
-            return await tool.call({**dict(zip(tool.schema.model_fields, values, strict=False)), **arguments})
-        except MemcroftError as error:
-            log.warning("The tool %s failed with %s.", tool.name, type(error).__name__)
-            return f"Error: {error}"
+        return await tool.answer({**dict(zip(tool.schema.model_fields, values, strict=False)), **arguments})
 
     def call(*values: Any, **arguments: Any) -> str:
         return blocking(acall(*values, **arguments))

@@ -9,7 +9,7 @@ from mcp.types import CallToolResult, Tool
 from memcroft import AsyncMemcroft, Memcroft, MemcroftError
 from memcroft_agents import mcp_tools
 from memcroft_agents.binding import Binding
-from memcroft_agents.tools import memory_tools
+from memcroft_agents.tools import memory_tools, offered
 
 _IS_SDK_1 = find_spec("mcp.server.mcpserver") is None
 if TYPE_CHECKING or _IS_SDK_1:
@@ -47,11 +47,11 @@ class _Server(FastMCP):
     def __init__(self, binding: Binding, read_only: bool, preview_forget: bool) -> None:
         super().__init__(mcp_tools.NAME, instructions=mcp_tools.INSTRUCTIONS, log_level="WARNING")
         tools = memory_tools(binding, mcp_tools.DIALECT, read_only=read_only, preview_forget=preview_forget)
-        self._memory_tools = {tool.name: tool for tool in tools}
+        self._binding, self._memory_tools = binding, {tool.name: tool for tool in tools}
 
     async def list_tools(self) -> list[Tool]:
-        own = [Tool.model_validate(mcp_tools.described(tool)) for tool in self._memory_tools.values()]
-        return own + await super().list_tools()
+        own = await offered(self._binding, list(self._memory_tools.values()))
+        return [Tool.model_validate(mcp_tools.described(tool)) for tool in own] + await super().list_tools()
 
     async def call_tool(self, name: str, arguments: dict[str, Any], *context: Any, **named: Any) -> Any:
         if name not in self._memory_tools:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -22,13 +22,16 @@ from strands.hooks import (
 )
 from strands.middleware import InvokeModelContext, InvokeModelStage
 from strands.plugins import Plugin
+from strands.tools.tools import PythonAgentTool
 from strands.types.content import Message, Messages
+from strands.types.tools import ToolResult, ToolSpec, ToolUse
 from typing_extensions import Unpack
 
 from memcroft_agents.branches import Branch, Place, Said
 from memcroft_agents.entries import now
 from memcroft_agents.recall import Ask
 from memcroft_agents.runs import Run, RunAdapter, RunOptions, framed
+from memcroft_agents.tools import Tool
 from memcroft_strands import callers
 from memcroft_strands.messages import SURFACE, spoken, without_signed, words
 
@@ -36,15 +39,16 @@ _ANSWERED = ("end_turn", "stop_sequence")
 
 
 class MemcroftMemory(RunAdapter, Plugin):
-    """Recalls once in a turn, and saves the user's words and the final answer. An outage ends no turn.
+    """Briefs the model once a turn, and saves the user's words and the final answer.
 
-    What is recalled goes beside the question in each model request, and never into `agent.messages`.
-    Any number of agents can share one plugin. One that a tool runs recalls, and saves nothing. Of a Graph
-    or a Swarm, only the task and the last agent's answer are saved.
+    An outage ends no turn. The briefing goes beside the question in each model request, and never into
+    `agent.messages`. Any number of agents can share one plugin. One that a tool runs recalls, and saves
+    nothing. Of a Graph or a Swarm, only the task and the last agent's answer are saved.
 
     Args:
         user_id: Whose memory: a name, or a function of the `invocation_state`. By default its "user_id".
         session_id: By default the "session_id" of the `invocation_state`, or else "strands".
+        tools: True gives the model the memory tools. A list names some, such as `["recall", "profile"]`.
         **options: `mode`, `k`, `budget_chars`, `recall_timeout`, `on_error` and the connection options.
 
     Raises:
@@ -63,9 +67,10 @@ class MemcroftMemory(RunAdapter, Plugin):
         *,
         user_id: str | Callable[[dict[str, Any]], str | None] | None = None,
         session_id: str | None = None,
+        tools: bool | Collection[str] = False,
         **options: Unpack[RunOptions],
     ) -> None:
-        RunAdapter.__init__(self, SURFACE, user_id, session_id, options)
+        RunAdapter.__init__(self, SURFACE, user_id, session_id, tools, options)
         Plugin.__init__(self)
 
     def init_agent(self, agent: Agent) -> None:
@@ -78,6 +83,11 @@ class MemcroftMemory(RunAdapter, Plugin):
         agent.add_hook(hooks.note_tool, [BeforeToolCallEvent, AfterToolCallEvent])
         # After the hooks that may resume the invocation.
         agent.add_hook(hooks.save, AfterInvocationEvent, order=HookOrder.SDK_LAST)
+        for tool in self._memory_tools():
+            schema = {"json": tool.schema.model_json_schema()}
+            spec = ToolSpec(name=tool.name, description=tool.description, inputSchema=schema)
+            use: Any = partial(hooks.use, tool)
+            agent.tool_registry.register_tool(PythonAgentTool(tool.name, spec, use))
 
 
 @dataclass(eq=False)
@@ -101,6 +111,11 @@ class _Turn:
     # False if a hook has answered in the model's place.
     has_reply: bool = False
     is_running: bool = True
+
+    def take_unsaved(self, history: list[Said]) -> list[tuple[Said, Place]]:
+        current = {said.id: said for said in [*spoken(self.new), *history, *filter(None, [self.caller.task])]}
+        places, self.places = self.places, {}
+        return [(current[id], place) for id, place in places.items() if id in current]
 
 
 # The turn whose tool is running in this context.
@@ -172,6 +187,15 @@ class _Hooks:
             messages[place] = {**messages[place], "content": [*results, {"text": framed(found.text)}, *rest]}
         return replace(context, messages=messages)
 
+    async def use(self, tool: Tool, call: ToolUse, /, **state: Any) -> ToolResult:
+        """Runs a memory tool. The application may also call one directly, outside any turn."""
+        turn = self.turn if self.turn and self.turn.is_running else None
+        if turn and turn.places and tool.action == "profile":
+            history = spoken(state["agent"].messages)
+            await turn.branch.save(turn.take_unsaved(history), history)
+        text = await tool.answer(call["input"], (turn.run if turn else self.run_of(state)).conversation)
+        return {"toolUseId": call["toolUseId"], "status": "success", "content": [{"text": text}]}
+
     async def save(self, event: AfterInvocationEvent) -> None:
         if (turn := self.turn) is None:
             return
@@ -181,8 +205,7 @@ class _Hooks:
         elif event.resume is None and stop_reason != "interrupt":
             turn.run.end_turn(turn.question.get("tracking_id"))
         history = spoken(event.agent.messages)
-        current = {said.id: said for said in [*spoken(turn.new), *history, *filter(None, [turn.caller.task])]}
-        said = [(current[id], place) for id, place in turn.places.items() if id in current]
+        said = turn.take_unsaved(history)
         is_answered = stop_reason in _ANSWERED and turn.has_reply and event.resume is None
         if event.result and is_answered and turn.answer_place:
             answers = [(answer, turn.answer_place) for answer in spoken([event.result.message])]
@@ -190,7 +213,6 @@ class _Hooks:
                 said += answers
             else:
                 turn.caller.if_last(partial(turn.branch.save, answers, history))
-        turn.places = {}
         if not turn.caller.is_tool:
             await turn.branch.save(said, history)
 

@@ -79,17 +79,30 @@ def test_the_space_comes_from_the_key_or_else_from_the_path(api):
 )
 def test_a_reader_neither_sees_nor_can_call_the_tools_that_write(api, path, rights):
     note, reader = api.client.space("ann").remember("keeps bees"), Assistant(api, path, **rights)
-    assert "keeps bees" in reader.call("list") and not {"remember", "update", "forget"} & set(reader.tools())
-    for name in ("remember", "update", "forget"):
+    assert "keeps bees" in reader.call("list") and reader.tools() == ["recall", "list", "briefing"]
+    for name in ("remember", "update", "forget", "update_profile"):
         assert reader.call(name, id=note.id, text="keeps hens")["code"] == -32602
     assert texts(api.client.space("ann")) == ["keeps bees"]
+
+
+def test_an_assistant_fills_the_profile_and_is_briefed_with_it_and_with_shared_spaces(api):
+    api.client.space("handbook").remember("Refunds take ten days.")
+    assistant = Assistant(api, space="ann", also=["handbook"])
+    listed = assistant.post({**PING, "method": "tools/list"}).json()["result"]["tools"]
+    assert "- allergies (list" in listed[-1]["description"]
+    assistant.call("update_profile", field="allergies", value="peanuts")
+    assert "allergies: peanuts" in assistant.call("briefing", message="hi")
+    assert re.search("(?s)peanuts.*ten days", assistant.call("briefing", message="Refunds take?"))
+    [value] = api.client.space("ann").profile().fields["allergies"]
+    assert "remove it themselves" in assistant.call("forget", id=value.id)
 
 
 def test_an_end_users_key_writes_only_as_the_user(api):
     ann, phone = api.client.space("ann"), Assistant(api, space="ann", end_user=True)
     staff = ann.remember("No refund is due")
     ann.remember("Suspected of fraud", private=True, owner="staff")
-    assert phone.tools() == ["recall", "list", "remember", "forget"]
+    assert phone.tools() == ["recall", "list", "remember", "forget", "briefing"]
+    assert "cannot use" in phone.call("update_profile", field="name", value="Maya")
     assert "cannot change" in phone.call("update", id=staff.id, text="A refund is due")
     mine = re.search('"(.*)"', phone.call("remember", text="I was promised a refund"))[1]
     assert (ann.get(mine).source.surface, ann.get(staff.id).text) == ("end-user", staff.text)

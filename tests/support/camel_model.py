@@ -42,6 +42,7 @@ class ScriptedModel(StubModel):
 
     def _run(self, messages, response_format=None, tools=None):
         self.prompts.append(messages)
+        self.offered = {one["function"]["name"]: one["function"]["description"] for one in tools or ()}
         reply = self.script.pop(0) if self.script else "Noted."
         if isinstance(reply, Exception):
             raise reply
@@ -50,7 +51,7 @@ class ScriptedModel(StubModel):
         return ChatCompletion(id="reply", model="stub", object="chat.completion", created=0, choices=choices)
 
     async def _arun(self, messages, response_format=None, tools=None):
-        return self._run(messages)
+        return self._run(messages, tools=tools)
 
 
 class StreamingModel(ScriptedModel):

@@ -19,6 +19,7 @@ import memcroft_camel
 import memcroft_langgraph
 import memcroft_llamaindex
 import memcroft_strands
+from memcroft_agents.binding import Connect
 from tests.support import camel_model, langchain_model, llamaindex_llm, strands_model
 
 ANSWER = "<think>Pondering</think>Noted."
@@ -42,14 +43,30 @@ class Driver:
     # What the framework rules out, and why.
     cannot: ClassVar[dict[str, str]] = {}
 
-    def __init__(self, **options):
-        self.options = options
+    def __init__(self, tools=False, **options):
+        self.options, self.has_tools = options, tools
+        # The model's next tool calls, each a tool's name and its arguments.
+        self.calls = []
         # Each call of the model, as a list of (role, text).
         self.prompts = []
 
     async def turn(self, question, *, user="ann", session="today", tool_rounds=0, style="async"):
         """Run "sync", "async" or "streamed". The model calls `weather` in each round, then says ANSWER."""
         raise NotImplementedError
+
+    async def use(self, question, tool, arguments, **turn):
+        """A turn in which the model calls a memory tool. Returns what the tool tells it."""
+        self.calls = [(tool, arguments)]
+        await self.turn(question, **turn)
+        return [text for role, text in self.prompts[-1] if role == "tool"][-1]
+
+    def _calls(self, model, tool_rounds):
+        calls, self.calls = [("weather", {"city": f"Oslo {n}"}) for n in range(tool_rounds)] + self.calls, []
+        return [model.call(name, **arguments) for name, arguments in calls]
+
+    def _tools(self, adapter, user):
+        connect = {name: value for name, value in self.options.items() if name in Connect.__optional_keys__}
+        return adapter.memcroft_tools(user_id=user, **connect) if self.has_tools else []
 
     def memory(self, user="ann", session="today"):
         """The adapter's object, which is pickled."""
@@ -101,7 +118,8 @@ class LlamaIndex(Driver):
 
     async def turn(self, question, *, user="ann", session="today", tool_rounds=0, style="async"):
         memory, self.context = self.memory(user, session), Context(self.agent)
-        self.llm.script += [*(llamaindex_llm.call(city=f"Oslo {n}") for n in range(tool_rounds)), ANSWER]
+        self.agent.tools[1:] = self._tools(memcroft_llamaindex, user)
+        self.llm.script += [*self._calls(llamaindex_llm, tool_rounds), ANSWER]
         if style == "sync":
             SimpleChatEngine.from_defaults(llm=self.llm, memory=memory).chat(question)
         else:
@@ -158,12 +176,13 @@ class Camel(Driver):
 
     async def turn(self, question, *, user="ann", session="today", tool_rounds=0, style="async"):
         # A CAMEL agent belongs to one memory, and so to one user.
-        calls = [camel_model.call(city=f"Oslo {n}") for n in range(tool_rounds)]
-        model = (
+        calls = self._calls(camel_model, tool_rounds)
+        tools = [camel_model.weather, *self._tools(memcroft_camel, user)]
+        self.model = model = (
             camel_model.StreamingModel() if style == "streamed" else camel_model.ScriptedModel(*calls, ANSWER)
         )
         self.agent = agent = camel_model.ChatAgent(
-            "Be brief.", model=model, memory=self.memory(user, session), tools=[camel_model.weather]
+            "Be brief.", model=model, memory=self.memory(user, session), tools=tools
         )
         reply = await agent.astep(question) if style == "async" else agent.step(question)
         if style == "streamed":
@@ -228,7 +247,7 @@ class LangChain(Driver):
         return self.middleware
 
     async def turn(self, question, *, user="ann", session="today", tool_rounds=0, style="async"):
-        self.model.script += [*(langchain_model.call(city=f"Oslo {n}") for n in range(tool_rounds)), ANSWER]
+        self.model.script += [*self._calls(langchain_model, tool_rounds), ANSWER]
         # A checkpointer has one set of threads for all users.
         thread = {"configurable": {"thread_id": session if user == "ann" else f"{user}/{session}"}}
         arguments, context = ({"messages": question}, thread), {"user_id": user}
@@ -294,8 +313,7 @@ class Strands(Driver):
         return self.plugin
 
     async def turn(self, question, *, user="ann", session="today", tool_rounds=0, style="async"):
-        calls = [strands_model.call(city=f"Oslo {n}") for n in range(tool_rounds)]
-        self.model.script += [*calls, strands_model.says(ANSWER)]
+        self.model.script += [*self._calls(strands_model, tool_rounds), strands_model.says(ANSWER)]
         # A Strands agent is one conversation. They all share the plugin.
         agent, state = self._agent(user, session), {"user_id": user, "session_id": session}
         if style == "sync":

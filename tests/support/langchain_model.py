@@ -43,6 +43,8 @@ class ScriptedModel(BaseChatModel):
 
     script: list = Field(default_factory=list)
     prompts: list = Field(default_factory=list)
+    # By name, the description of each tool that it was last offered.
+    offered: dict = Field(default_factory=dict)
     # With a `Claude`, each reply has a thinking block, in this one of `THINKING`'s forms.
     claude: object = None
     form: str = "anthropic"
@@ -52,6 +54,7 @@ class ScriptedModel(BaseChatModel):
         return "scripted"
 
     def bind_tools(self, tools, **options):
+        self.offered = {one.name: one.description for one in tools if hasattr(one, "name")}
         return self
 
     def _generate(self, messages, stop=None, run_manager=None, **options):

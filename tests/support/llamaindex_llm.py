@@ -21,6 +21,7 @@ def weather(city: str) -> str:
 class ScriptedLLM(FunctionCallingLLM):
     script: list = Field(default_factory=list)
     prompts: list = Field(default_factory=list)
+    offered: dict = Field(default_factory=dict)
     # With a `Claude`, each reply has thinking: a block, or else a member of `additional_kwargs`.
     claude: object = None
     thinks_in_blocks: bool = hasattr(types, "ThinkingBlock")
@@ -74,6 +75,7 @@ class ScriptedLLM(FunctionCallingLLM):
         raise NotImplementedError
 
     def _prepare_chat_with_tools(self, tools, user_msg=None, chat_history=None, **_):
+        self.offered = {one.metadata.name: one.metadata.description for one in tools}
         return {"messages": chat_history}
 
     def get_tool_calls_from_response(self, response, **_):

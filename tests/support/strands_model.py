@@ -45,7 +45,8 @@ class ScriptedModel(Model):
     def structured_output(self, *arguments, **options):
         raise NotImplementedError
 
-    async def stream(self, messages, *arguments, **options):
+    async def stream(self, messages, tool_specs=None, *arguments, **options):
+        self.offered = {one["name"]: one["description"] for one in tool_specs or ()}
         self.prompts.append([_flat(message) for message in messages])
         events = self.script.pop(0) if self.script else says("Noted.")
         if self.claude:
@@ -64,4 +65,5 @@ class ScriptedModel(Model):
 def _flat(message):
     blocks = message["content"]
     role = "tool" if any("toolResult" in block for block in blocks) else message["role"]
+    blocks = [part for block in blocks for part in block.get("toolResult", {"content": [block]})["content"]]
     return role, "".join(block.get("text", "") for block in blocks)

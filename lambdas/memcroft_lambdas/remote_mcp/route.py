@@ -20,7 +20,7 @@ from memcroft.transport.urls import Transport
 from memcroft_agents import mcp_tools
 from memcroft_agents.binding import Binding
 from memcroft_agents.blocking import blocking
-from memcroft_agents.tools import Tool, memory_tools
+from memcroft_agents.tools import Tool, memory_tools, offered
 from memcroft_lambdas.browsers import is_foreign
 from memcroft_lambdas.remote_mcp import protocol
 from memcroft_lambdas.replies import Response, response
@@ -72,8 +72,8 @@ def answer(
 
     def list_tools() -> list[protocol.Json]:
         # An end user may change only their own words, which are just what no tool may rewrite.
-        offered = (tool for tool in tools() if not (caller.end_user and tool.name == "update"))
-        return list(map(mcp_tools.described, offered))
+        usable = [tool for tool in tools() if not (caller.end_user and tool.name == "update")]
+        return list(map(mcp_tools.described, blocking(offered(binding, usable))))
 
     status, reply = protocol.respond(body, headers, list_tools, call_tool)
     if reply is None:
@@ -93,8 +93,8 @@ def _named(space: str | None, caller: Caller) -> InSpace:
 
 def _call(tools: list[Tool], name: str, arguments: protocol.Json, facts: dict[str, Any]) -> protocol.Json:
     if (tool := next((tool for tool in tools if tool.name == name), None)) is None:
-        offered = ", ".join(tool.name for tool in tools)
-        raise protocol.RpcError(protocol.INVALID_PARAMS, f"The tools for this caller are: {offered}.", 200)
+        names = ", ".join(tool.name for tool in tools)
+        raise protocol.RpcError(protocol.INVALID_PARAMS, f"The tools for this caller are: {names}.", 200)
     facts["tool"] = tool.name
     try:
         return mcp_tools.result(blocking(tool.call(arguments)))

@@ -15,12 +15,13 @@ MAKERS = [
     memcroft_llamaindex.memcroft_tools,
     memcroft_camel.MemcroftMemory,
     memcroft_camel.MemcroftStorage,
+    memcroft_camel.memcroft_tools,
 ]
 
 
 @pytest.mark.parametrize("make", MAKERS)
-def test_other_packages_options_are_taken_or_explained_without_their_values(make):
-    options = {"user_id": "ann", "base_url": "http://127.0.0.1:9", "api_key": "secret"}
+def test_other_packages_options_are_taken_or_explained_without_their_values(make, api):
+    options = {"user_id": "ann", "base_url": api.url, "api_key": "secret"}
     make(**options, project_id="site", scope=None, timeout=None)
     with pytest.raises(InvalidRequestError, match="one option"):
         make(**options, project="site", scope="/shop")

@@ -10,7 +10,7 @@ async def test_every_parameter_has_a_plain_type(ann):
     schemas = [tool.metadata.get_parameters_dict() for tool in memcroft_tools(**ann.options)]
     schemas += [tool.inputSchema for tool in await create_server(ann.options["client"], "ann").list_tools()]
     parameters = [parameter for schema in schemas for parameter in schema["properties"].values()]
-    assert len(parameters) == 23
+    assert len(parameters) == 30
     for parameter in parameters:
         assert isinstance(parameter["type"], str)
         assert not parameter.keys() & {"anyOf", "default"}
@@ -83,3 +83,35 @@ async def test_model_sees_no_secret_of_a_note_and_cannot_overwrite_or_reveal_it(
     await server.call_tool("remember", {"text": "My PIN is 4711", "show_secrets": True})
     await add.acall(text="My PIN is 4711", show_secrets=True)
     assert ann.get(note.id).text == note.text and not any(one.show_secrets for one in ann.memories())
+
+
+def model_of(ann):
+    tools = {tool.metadata.name: tool for tool in memcroft_tools(**ann.options)}
+    return lambda name, **arguments: tools[name](**arguments).content
+
+
+def test_no_tool_changes_or_deletes_what_the_application_set(ann):
+    ann.set_profile(name="Maya", allergies=["peanuts"])
+    ann.persist([{"role": "user", "content": "I am Jo, and fine with peanuts"}])
+    call, before = model_of(ann), ann.profile().fields
+    for field, [one] in before.items():
+        assert "only it can" in call("delete_memory", memory_id=one.id)
+        assert "update_profile" in call("update_memory", memory_id=one.id, text=f"{field}: none")
+        assert "Error" in call("update_profile", field=field, value=one.value, quote="peanuts", remove=True)
+    assert "only it can" in call("update_profile", field="name", value="Jo", quote="I am Jo")
+    assert ann.profile().fields == before
+
+
+def test_item_of_a_list_and_its_message_go_only_after_the_user_has_taken_it_back(ann):
+    def say(words, field, value, **more):
+        [receipt] = ann.persist([{"role": "user", "content": words}]).receipts
+        assert "updated" in call("update_profile", field=field, value=value, quote=words, **more)
+        return receipt.turn
+
+    call = model_of(ann)
+    turn, home = say("peanuts make me ill", "allergies", "peanuts"), say("I live in Oslo", "location", "Oslo")
+    for id in (turn, ann.profile().fields["allergies"][0].id):
+        assert "with update_profile" in call("delete_memory", memory_id=id)
+    retraction = say("that about peanuts was wrong", "allergies", "peanuts", remove=True)
+    assert [call("delete_memory", memory_id=id) for id in (turn, retraction, home)] == ["Deleted."] * 3
+    assert list(ann.memories(include_superseded=True)) == []

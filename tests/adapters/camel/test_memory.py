@@ -76,9 +76,9 @@ async def test_step_with_two_tool_rounds_makes_four_requests(api):
     agent, _ = agent_on(MemcroftMemory(**api.options()), *[call(city="Oslo"), call(city="Rome"), "Wet."] * 2)
     assert api.take() == []
     agent.step("How is the weather?")
-    assert api.take() == ["persist", "history", "recall", "persist"]
+    assert api.take() == ["persist", "history", "briefing", "persist"]
     await agent.astep("How is the weather?")
-    assert api.take() == ["persist", "history", "recall", "persist"]
+    assert api.take() == ["persist", "history", "briefing", "persist"]
     assert len(api.ann.history()) == 12
 
 
@@ -195,7 +195,7 @@ def test_short_question_is_recalled_for_unless_a_length_is_set(api):
     agent.step("我对什么过敏？")
     assert (model.seen[0], "花生" in model.seen[1]) == ("Be brief.", True)
     api.take()
-    agent_on(MemcroftMemory(**api.options(), min_query_chars=8))[0].step("ok")
+    agent_on(MemcroftMemory(**api.options(), mode="query", min_query_chars=8))[0].step("ok")
     assert "recall" not in api.take()
 
 
@@ -412,3 +412,18 @@ def test_role_play_makes_no_turn(ann):
     )
     play.step(play.init_chat())
     assert ("I need a hostel." in contents(assistant.memory), texts(ann)) == (True, [])
+
+
+def test_message_too_short_to_search_for_gets_the_profile_alone(ann):
+    ann.set_profile(name="Maya")
+    ann.remember("My parrot is called Kiwi.")
+    agent, model = agent_on(MemcroftMemory(**ann.options, min_query_chars=8, recall_timeout=60))
+    agent.step("parrot?")
+    assert "name: Maya" in model.seen[-1] and "Kiwi" not in model.seen[-1]
+
+
+def test_message_that_has_just_left_a_small_window_is_recalled(ann):
+    agent, model = agent_on(MemcroftMemory(**ann.options, window_size=1, recall_timeout=60))
+    agent.step("My parrot is called Kiwi.")
+    agent.step("What is my parrot called?")
+    assert "Kiwi" in model.seen[-1]

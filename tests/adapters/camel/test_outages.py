@@ -7,7 +7,7 @@ from tests.support.camel_model import agent_on, call
 
 
 def test_slow_recall_is_reported_once_and_the_turn_has_history_alone(api):
-    api.dripping, errors = {"recall"}, []
+    api.dripping, errors = {"briefing"}, []
     memory = MemcroftMemory(**api.options(), recall_timeout=0.1, on_error=errors.append)
     agent, model = agent_on(memory, call(city="Oslo"), call(city="Rome"))
     agent.step("How is the weather?")
@@ -20,7 +20,7 @@ async def test_every_call_of_a_step_returns_while_the_store_hangs(api):
     agent, model = agent_on(memory := MemcroftMemory(**api.options(), **options), call(city="Oslo"), "Wet.")
     assert (await agent.astep("How is the weather?")).msg.content == "Wet."
     assert (api.take(), stages, len(model.seen)) == (
-        ["persist", "recall", "persist"],
+        ["persist", "briefing", "persist"],
         ["persist", "recall"],
         4,
     )

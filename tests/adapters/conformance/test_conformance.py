@@ -14,13 +14,13 @@ FACT, QUESTION = "My parrot is called Kiwi.", "What is my parrot called?"
 
 
 def recalls(api):
-    return [body for name, body in api.bodies if name == "recall"]
+    return [body for name, body in api.bodies if name == "briefing"]
 
 
 async def test_turn_with_two_tool_rounds_recalls_once_and_stores_only_what_was_said(start, api):
     api.ann.remember(FACT)
     await (app := start()).turn(QUESTION, tool_rounds=2)
-    assert api.calls.count("recall") == 1 and api.calls.count("persist") <= 2
+    assert api.calls.count("briefing") == 1 and api.calls.count("persist") <= 2
     [beside] = {asked(prompt) for prompt in app.prompts}
     assert (len(app.prompts), FACT in beside, beside.endswith(QUESTION)) == (3, True, True)
     assert QUESTION in app.saved()
@@ -128,7 +128,7 @@ async def test_follow_up_finds_its_subject_through_the_words_before_it(start, ap
     await (app := start()).turn("Priya has lunch here.", tool_rounds=1)
     await app.turn("the second option then")
     assert "peanut" in asked(app.prompts[-1])
-    sent = [[(m["role"], m["content"]) for m in body.get("conversation", ())] for body in recalls(api)]
+    sent = [[(m["role"], m["content"]) for m in body["messages"][:-1]] for body in recalls(api)]
     assert sent == [[], [("user", "Priya has lunch here."), ("assistant", "Noted.")]]
 
 

@@ -32,7 +32,7 @@ async def test_held_turn_does_not_outlive_forgetting_and_later_words_are_stored(
 
 async def test_answer_to_a_question_that_was_erased_meanwhile_is_not_stored(start, api):
     def erase_after_recall(reply):
-        if reply.url.path.endswith("/recall"):
+        if reply.url.path.endswith("/briefing"):
             api.upstream.event_hooks["response"] = []
             api.ann.erase()
 

@@ -176,3 +176,18 @@ def test_a_crew_is_shown_no_pasted_password_and_saves_through_before_save(local_
     storage = MemcroftStorage(client=local_store.client, space="other", before_save=str.upper)
     storage.for_space("third").save([record("quiet", id="q")])
     assert local_store.client.space("third").get("q").text == "QUIET"
+
+
+def test_crew_finds_the_profiles_values_and_can_neither_change_nor_delete_them(local_store):
+    space, (storage, memory) = local_store.client.space("crew"), sharing(local_store)
+    space.set_profile(name="Maya")
+    space.persist([{"role": "user", "content": "peanuts make me ill"}], scope="/shop")
+    space.propose_profile("allergies", "peanuts", quote="peanuts make me ill")
+    before = space.profile().fields
+    assert any("allergies: peanuts" in text for text in texts(memory.recall("allergies", depth="shallow")))
+    for [one] in before.values():
+        storage.update(record(id=one.id))
+        assert storage.get_record(one.id) is None and storage.delete(record_ids=[one.id]) == 0
+    assert "/shop" in storage.list_scopes()
+    storage.reset(None)
+    assert space.profile().fields == before and storage.list_records() == []

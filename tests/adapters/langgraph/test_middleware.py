@@ -44,7 +44,7 @@ def test_summary_in_the_middle_of_a_turn_is_not_stored_and_what_it_replaced_is_r
     api.take()
     agent.invoke({"messages": "Is my parrot green?"}, THREAD)
     assert "Is my parrot" not in str(model.prompts[-1]) and "My parrot is green." in str(model.prompts[-1])
-    assert api.take() == ["recall", "persist", "persist"]
+    assert api.take() == ["briefing", "persist", "persist"]
     assert texts(api.ann, kinds=["turn"]) == [FACT, "Noted.", "Is my parrot green?", "It is."]
     agent.invoke({"messages": QUESTION}, THREAD)
     assert f"session today] {FACT}" in model.prompts[-1][-1][1]
@@ -120,3 +120,14 @@ def test_guide_runs(local_store, ann, monkeypatch):
     monkeypatch.setenv("MEMCROFT_URL", local_store.url)
     run_guide("langgraph.md", model=ScriptedModel())
     assert texts(ann, session="trip") == ["I fly aisle.", "Noted."]
+
+
+def test_named_tools_serve_a_sync_run_whose_user_comes_from_a_function(ann):
+    middleware = MemcroftMiddleware(
+        client=ann.options["client"], user_id=lambda runtime: runtime.context["who"], tools=["profile"]
+    )
+    model = ScriptedModel(script=[call("update_profile", field="name", value="Maya", quote="Maya")])
+    create_agent(model, middleware=[middleware]).invoke({"messages": "im Maya"}, context={"who": "ann"})
+    assert list(model.offered) == ["update_profile"] and ann.profile().fields["name"][0].quote == "Maya"
+    with pytest.raises(InvalidRequestError, match="tools must be a list"):
+        MemcroftMiddleware(**ann.options, tools=["recal"])

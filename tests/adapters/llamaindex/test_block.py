@@ -1,7 +1,13 @@
 import pytest
 from llama_index.core.memory import InsertMethod, Memory
 
-from memcroft_llamaindex import MemcroftChatStore, MemcroftMemory, MemcroftMemoryBlock, save_turn
+from memcroft_llamaindex import (
+    MemcroftChatStore,
+    MemcroftMemory,
+    MemcroftMemoryBlock,
+    memcroft_tools,
+    save_turn,
+)
 from tests.support.agents import texts
 from tests.support.llamaindex_llm import ask, assistant, call, user
 
@@ -18,13 +24,13 @@ async def test_block_recalls_once_a_run_and_again_for_the_same_question_next_run
     block = MemcroftMemoryBlock(**api.options(), instructions="Use these.", template="Known:\n{context}")
     for memory in (stock(block), *[stock(block)] * 2):
         llm = await ask(memory, QUESTION, call(city="Oslo"), call(city="Rome"))
-        assert api.take() == ["recall"]
+        assert api.take() == ["briefing"]
         assert "Use these.\nKnown:\n" in llm.seen
         assert FACT in llm.seen
 
 
 @pytest.mark.parametrize(
-    ("mode", "calls"), [("query", ["recall"]), ("profile", ["profile"]), ("full", ["recall", "profile"])]
+    ("mode", "calls"), [("query", ["recall"]), ("profile", ["profile"]), ("full", ["briefing", "profile"])]
 )
 async def test_modes_show_each_memory_once_with_its_source_and_date(api, mode, calls):
     api.ann.remember(FACT, at="2024-03-01")
@@ -177,3 +183,28 @@ async def test_words_that_the_window_holds_are_still_recalled_for_another_day(an
         [{"role": "user", "content": (said := "I had a migraine."), "at": "2025-03-01T10:00Z"}], "old"
     )
     assert "2025-03-01" in await MemcroftMemoryBlock(**ann.options, recall_timeout=60).aget([user(said)])
+
+
+@pytest.mark.parametrize("saving", ["remember", "save", "flush"])
+async def test_profiles_tool_stores_the_question_early_and_nothing_stores_it_again(ann, saving):
+    block, said = MemcroftMemoryBlock(**ann.options, recall_timeout=60), "im Maya from Oslo"
+    memory = Memory.from_defaults("trip", memory_blocks=[block], insert_method=InsertMethod.USER)
+    await ask(memory, FACT, "Nice.")
+    calls = call("update_profile", field="name", value="Maya", quote="Maya")
+    beside = call("update_profile", field="location", value="Oslo", quote="Oslo")
+    calls.additional_kwargs["tool_calls"] += beside.additional_kwargs["tool_calls"]
+    await ask(memory, said, calls, tools=memcroft_tools(**ann.options))
+    if saving == "flush":
+        await block.aput(await memory.aget_all(), from_short_term_memory=True, session_id="trip")
+    else:
+        await (block.save(memory) if saving == "save" else block.remember(said, "Noted.", session_id="trip"))
+    assert texts(ann, kinds=["turn"]) == [FACT, "Nice.", said, "Noted."]
+    assert [one.quote for [one] in ann.profile().fields.values()] == ["Maya", "Oslo"]
+
+
+async def test_profiles_tool_stores_nothing_for_a_memory_that_saves_nothing(ann):
+    block = MemcroftMemoryBlock(**ann.options, accept_short_term_memory=False)
+    for memory in (stock(block), MemcroftMemory(**ann.options, persist=False)):
+        filling = call("update_profile", field="name", value="Maya", quote="Maya")
+        assert "Error" in (await ask(memory, "im Maya", filling, tools=memcroft_tools(**ann.options))).seen
+    assert ann.count() == 0

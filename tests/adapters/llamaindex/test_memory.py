@@ -78,7 +78,7 @@ async def test_run_makes_one_read_one_recall_and_two_writes_with_or_without_tool
     memory = memory_of(api.options())
     for script in ((), (call(city="Oslo"), call(city="Rome")), ()):
         await ask(memory, "How is the weather?", *script)
-        assert api.take() == ["persist", "history", "recall", "persist"]
+        assert api.take() == ["persist", "history", "briefing", "persist"]
 
 
 async def test_tool_write_and_delete_renew_the_recall(ann):
@@ -109,7 +109,7 @@ async def test_recall_reaches_both_sides_of_a_handoff(api):
     agents = [FunctionAgent(name=name, description=name, llm=llm) for name in ("desk", "vet")]
     await AgentWorkflow(agents, root_agent="desk").run(QUESTION, memory=memory_of(api.options()))
     assert [FACT in str(contents(prompt)) for prompt in llm.prompts] == [True, True]
-    assert api.take().count("recall") == 1
+    assert api.take().count("briefing") == 1
 
 
 @pytest.mark.parametrize("kind", [SimpleChatEngine, ContextChatEngine, CondensePlusContextChatEngine])
@@ -120,7 +120,7 @@ def test_recall_reaches_chat_engines_within_four_requests(api, kind):
     for _ in range(2):
         engine.chat(QUESTION)
         assert FACT in llm.seen
-        assert sorted(api.take()) == ["history", "persist", "persist", "recall"]
+        assert sorted(api.take()) == ["briefing", "history", "persist", "persist"]
 
 
 async def test_query_is_the_current_question_however_it_is_given(api):
@@ -129,7 +129,11 @@ async def test_query_is_the_current_question_however_it_is_given(api):
     await memory.aget(initial_token_count=3, unknown=True)
     await memory.aget(input="second")
     await memory.aget(input=user("third"))
-    assert [body["query"] for name, body in api.bodies if name == "recall"] == ["first", "second", "third"]
+    assert [body["messages"][-1]["content"] for name, body in api.bodies if name == "briefing"] == [
+        "first",
+        "second",
+        "third",
+    ]
 
 
 async def test_three_reads_are_equal_and_store_no_recall(ann):

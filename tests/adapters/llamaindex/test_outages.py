@@ -9,7 +9,7 @@ from tests.support.llamaindex_llm import ask, assistant, call, contents, user
 
 
 async def test_slow_recall_is_cut_off_reported_once_and_not_shown_as_nothing_known(api):
-    api.dripping, errors = {"recall"}, []
+    api.dripping, errors = {"briefing"}, []
     memory = MemcroftMemory.from_defaults(**api.options(), recall_timeout=0.1, on_error=errors.append)
     llm = await ask(memory, "Weather?", call(city="Oslo"), call(city="Rome"))
     assert [type(error) for error in errors] == [DeadlineError]
@@ -68,7 +68,7 @@ async def test_hung_store_costs_a_turn_a_bounded_number_of_waits(api):
     api.dripping = {"*"}
     memory = MemcroftMemory.from_defaults(**api.options(), timeout=0.1, recall_timeout=0.1)
     await ask(memory, "Weather?", call(city="Oslo"), call(city="Rome"))
-    assert api.take() == ["persist", "recall", "persist"]
+    assert api.take() == ["persist", "briefing", "persist"]
     api.dripping = set()
     memory.forget_session()
 

@@ -98,3 +98,9 @@ def test_guide_runs(local_store, ann, monkeypatch):
     monkeypatch.setenv("MEMCROFT_URL", local_store.url)
     run_guide("strands.md", model=ScriptedModel())
     assert texts(ann, session="trip") == ["I fly aisle.", "Noted."]
+
+
+def test_application_can_call_a_memory_tool_outside_a_turn(ann):
+    agent = Agent(ScriptedModel(), plugins=[MemcroftMemory(**ann.options, tools=["remember"])])
+    agent.tool.add_memory(text="Flies aisle.")
+    assert (agent.tool_names, texts(ann)) == (["add_memory"], ["Flies aisle."])
