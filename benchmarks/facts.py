@@ -16,6 +16,7 @@ from pathlib import Path
 
 from benchmarks.recall_data import locomo
 from memcroft import Memcroft, create_store
+from memcroft.text.words import terms
 from tests.support.extraction import fact
 from tests.support.models import ModelServer
 
@@ -36,13 +37,19 @@ def observations(sample, conversation):
     return found
 
 
+def quote(text, said):
+    """The data set has no quotes, so this is the sentence that shares most terms with the fact."""
+    return max(re.split(r"(?<=[.!?])\s+", said), key=lambda one: len(set(terms(one)) & set(terms(text))))
+
+
 def replaying(observed):
     def chat(system, prompt):
         numbers = {turn["text"]: turn["n"] for turn in json.loads(prompt)["turns"]}
         entries = (entry for text in numbers for entry in observed.get(text, ()))
         return {
             "facts": [
-                fact(text, *(numbers[one] for one in cited if one in numbers)) for text, cited in entries
+                fact(text, *(numbers[one] for one in cited if one in numbers), quote=quote(text, cited[0]))
+                for text, cited in entries
             ]
         }
 

@@ -85,9 +85,9 @@ class Found:
         return _recalled(self.sections)
 
     def without_weakest(self) -> Found | None:
-        """Less the last line, and any that it corrects, which must not stand alone. None if none is left."""
+        """Less the last line, and any that it follows, which must not stand alone. None if none is left."""
         kept, gone = self.lines, list[Line]()
-        while kept and (not gone or any(_corrects(line, one) for line in gone for one in kept)):
+        while kept and (not gone or any(_follows(line, one) for line in gone for one in kept)):
             gone.append(kept.pop())
         return Found.of(_without(self.sections, gone), complete=self.complete) if kept else None
 
@@ -182,8 +182,8 @@ def _without(sections: Sequence[Section], gone: list[Line]) -> list[Section]:
     return [one.model_copy(update={"lines": [x for x in one.lines if x not in gone]}) for one in sections]
 
 
-def _corrects(later: Line, earlier: Line) -> bool:
-    return later.space == earlier.space and earlier.id in later.corrects
+def _follows(later: Line, earlier: Line) -> bool:
+    return later.space == earlier.space and earlier.id in later.follows
 
 
 def _is_in_window(line: Line, memory: Memory, ask: Ask) -> bool:

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Annotated, Literal
 
 import typer
@@ -25,6 +26,8 @@ _PROBE_SPACE = "memcroft-doctor"
 _LOW_QUOTA = 600
 _LONGEST_LAG = 60
 _GOOD_RECALL = 0.9
+_SAMPLED_SPACES = 100
+_OFTEN_REFUSED, _FEW_REFUSED = 0.1, 3
 
 State = Literal["ok", "warning", "failed", "skipped"]
 
@@ -91,6 +94,8 @@ def _examine(where: Target, client: Memcroft, space: str | None, timeout: float,
         with _probe(client, info.space or space) as (probe, scope):
             report.run("write", lambda: _write_and_find(where, client, info, probe, scope))
             report.run("worker", lambda: _worker(probe, scope, timeout))
+    if info.extractor:
+        report.run("facts", lambda: _refusals(where, client, str(info.extractor), space))
     report.run("jobs", lambda: _parked(client))
 
 
@@ -235,6 +240,20 @@ def _worker(space: Space, scope: str, timeout: float) -> tuple[State, str]:
         return "ok", f"A job was done in {_timed(lambda: space.wait(timeout))}."
     except UnavailableError as error:
         return "failed", f"{error} Look at the worker function's log, or run `memcroft work`."
+
+
+def _refusals(where: Target, client: Memcroft, model: str, space: str | None) -> tuple[State, str]:
+    if where.is_api:
+        return "skipped", "To count refused facts, run this with the table's dynamodb:// URL."
+    with where.engine() as engine:
+        names = [space] if space else islice(client.spaces(), _SAMPLED_SPACES)
+        heads = (engine.context.space(where.address.tenant, name).head() for name in names)
+        counts = [head.proposals.get(model, [0, 0]) for head in heads]
+    proposed, refused = sum(one[0] for one in counts), sum(one[1] for one in counts)
+    detail = f"The checks refused {refused:,} of {proposed:,} recent facts from {model}."
+    if refused > max(_FEW_REFUSED, _OFTEN_REFUSED * proposed):
+        return "warning", f"{detail} See why with `memcroft extract --dry-run`, or use a more capable model."
+    return "ok", detail
 
 
 def _parked(client: Memcroft) -> tuple[State, str]:

@@ -55,7 +55,9 @@ class Memory(Output):
     set_by: SetBy | None = Field(default=None, description="Who gave the field that value.")
     edited: bool = Field(default=False, description="A turn whose words are no longer as they were said.")
     show_secrets: bool = Field(default=False, description="It was saved to be shown with its secrets.")
-    outdated: bool = Field(default=False, description="A fact that cites it has been superseded.")
+    outdated: bool = Field(
+        default=False, description="A fact that cites it has been superseded, perhaps by a model's mistake."
+    )
     supersedes: list[str] = Field(default_factory=list)
     superseded_by: str | None = None
     superseded_at: datetime | None = None
@@ -63,7 +65,9 @@ class Memory(Output):
         default=None, repr=False, description="The caller's own, from a detailed `get`."
     )
     masked_text: str | None = Field(
-        default=None, description="The text with its secrets masked, if it has any that the store hides."
+        default=None,
+        description="The text less what is hidden, if anything is: its secrets, and in a hit, "
+        "words that the application has superseded.",
     )
     masked_metadata: dict[str, Any] | None = Field(
         default=None, description="The metadata with its secrets masked, if it has any that the store hides."
@@ -99,7 +103,8 @@ class Hit(Output):
     line: str = Field(default="", description="The memory as one line that is safe to put in a prompt.")
     excerpt: str = Field(default="", description="The text of `line`, without its label and its tag.")
     updated_by: list[str] = Field(
-        default_factory=list, description="The ids of the other hits that were said later and may replace it."
+        default_factory=list,
+        description="The ids of later hits that are shown with it. They may or may not change it.",
     )
 
 

@@ -172,7 +172,7 @@ def test_the_demo_recalls_in_a_second_process_with_the_real_model():
     printed = memcroft_process("demo").stdout
     assert len(set(re.findall(r"Process (\d+)", printed))) == 2
     prompts = "\n".join(line for line in printed.splitlines() if line.startswith("    | "))
-    assert re.search(r"London.*\n.*may replace.*Berlin", prompts) and "aisle seat" in prompts
+    assert re.search(r"London.*\n.*said later.*Berlin", prompts) and "aisle seat" in prompts
     assert "[redacted password]" in prompts and "Tr0ub4dor" not in prompts
     assert re.search(r"Peru\?\n +\| Nothing", printed)
 

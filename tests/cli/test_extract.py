@@ -1,7 +1,7 @@
 import pytest
 
 from memcroft import ConfigurationError, create_store
-from tests.support.command import memcroft
+from tests.support.command import memcroft, memcroft_json
 from tests.support.extraction import extractor, fact
 from tests.support.talk import assistant, texts, user
 
@@ -52,3 +52,14 @@ def test_a_dry_run_shows_each_proposal_and_why_it_was_rejected_and_stores_nothin
     assert "field    location: Lima\n         Quote: in Lima\n         From: I live in Lima" in shown
     assert "nobody said" in shown and "no quote" in shown and "\x1b" not in shown
     assert local_store.raw() == before
+
+
+def test_refused_facts_are_counted_in_the_log_and_by_the_doctor(local_store, models, caplog):
+    ann = fill(local_store)
+    made_up = [fact(f"User owns yacht {n}", 1, quote="my yacht") for n in range(3)]
+    models.chat = lambda system, prompt: {"facts": [fact("User lives somewhere", 1), *made_up]}
+    ann.extract()
+    ann.wait()
+    assert "refused facts: 3 of 4" in caplog.text and "yacht" not in caplog.text
+    (check,) = (one for one in memcroft_json("--url", local_store.url, "doctor") if one["check"] == "facts")
+    assert check["state"] == "warning" and "6 of 8" in check["detail"]

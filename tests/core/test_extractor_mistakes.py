@@ -32,6 +32,21 @@ def test_a_known_fact_that_the_model_copies_does_not_cite_its_correction(ann, sa
     assert [len(memory.source.memories) for memory in ann.memories(kinds=["fact"])] == [1]
 
 
+@pytest.mark.parametrize(
+    ("said", "quote", "asked"),
+    [
+        ("I am allergic to penicillin", "I am allergic to penicillin", "Any allergies?"),
+        ("I live in Bristol, and don't forget I'm diabetic", "I'm diabetic", "Am I diabetic?"),
+        ("I live in Bristol, and don't forget I'm diabetic", "I live in Bristol", "Am I diabetic?"),
+        ("my son is called Rein", "my son is called Rein", "What is my son's name?"),
+    ],
+)
+def test_a_wrong_supersession_hides_none_of_the_users_words(ann, say, said, quote, asked):
+    say(said, fact(f"User: {quote}", 1, quote=quote))
+    assert say("I run a shop", fact("User runs a shop", 1, supersedes=["k1"])) == {"User runs a shop"}
+    assert f"| may be outdated] {said} [" in ann.recall(asked).context
+
+
 def test_a_fact_supersedes_one_that_shares_its_subject_but_no_word(say):
     say("I live in London", fact("User lives in London", 1))
     assert say("I moved to Berlin", fact("User moved to Berlin", 1, supersedes=["k1"])) == {

@@ -119,7 +119,8 @@ def test_a_new_value_supersedes_and_forgetting_it_restores_the_old(store, ann, s
     acme = say("I work at Acme", "2023-01-10T00:00Z")
     birch = say("I now work at Birch", "2023-06-10T00:00Z", "later")
     found = ann.recall("where do I work?")
-    assert texts(found)[0] == "User works at Birch" and "Acme" not in found.context + ann.profile().context
+    assert texts(found)[0] == "User works at Birch"
+    assert "| may be outdated] I work at Acme" in found.context and found.context.count("I now work") == 1
     assert texts(ann.versions(found.hits[0].memory.id)) == ["User works at Acme", "User works at Birch"]
     then = ann.recall("where do I work?", as_of="2023-03-01T00:00Z")
     assert texts(then)[0] == "User works at Acme" and "Birch" not in then.context

@@ -155,7 +155,7 @@ def test_a_space_opens_on_its_profile_with_corrections_beside_what_they_correct(
     link(page, "ann").click()
     for new, how, old in (
         ("Works at Birch", "Replaces", "Works at Acme"),
-        ("Berlin", "May replace", "I live in London"),
+        ("Berlin", "Said earlier", "I live in London"),
     ):
         entry = page.locator(".known").filter(has_text=new)
         expect(entry.get_by_role("group", name=how)).to_contain_text(old)

@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache, partial
-from itertools import islice
+from itertools import groupby, islice
 from typing import NamedTuple, TypeVar
 
 from memcroft import limits
@@ -27,12 +27,14 @@ from memcroft.storage.reads import Head, SpaceStore, walk
 from memcroft.storage.record import Record
 from memcroft.text import escapes
 from memcroft.text.defusing import flattened, in_label
+from memcroft.text.quotations import GAP
 
 PLACEHOLDER = "[quoted memory, no longer shown]"
 # A message may spell a memory in several ways. The placeholders of all but the first have a number.
 _PLACEHOLDER = re.compile(r"\[quoted memory(?: ([0-9]{1,9}))?, no longer shown\]")
 # Between the id of another space's memory and that space's name.
 _IN = "\0in\0"
+_MOST_PIECES = 2 * limits.FACTS_FROM_SOURCE
 
 # By id: the memory's serial, version and privacy, then each of its spellings.
 Quoted = dict[str, list[int]]
@@ -46,10 +48,14 @@ class _Spelling(NamedTuple):
     form: int = 1
     number: int = 0
 
-    def of(self, text: str) -> str:
-        digits = str(self.form or "")
-        plain = cut(flattened(text) if digits.startswith("1") else text, (self.start, self.end))
-        return escapes.escaped(plain, digits.removeprefix("1"))
+
+def _spelt(parts: list[_Spelling], text: str) -> str:
+    """A text with gaps in it has a part for each of its pieces, all with one number."""
+    digits = str(parts[0].form or "")
+    text = flattened(text) if digits.startswith("1") else text
+    pieces = [text[part.start : part.end] for part in parts]
+    plain = GAP.join(pieces) if len(parts) > 1 else cut(text, parts[0][:2])
+    return escapes.escaped(plain, digits.removeprefix("1"))
 
 
 def taken_out(store: SpaceStore, head: Head, message: NewMessage) -> tuple[NewMessage, Quoted]:
@@ -79,9 +85,10 @@ def taken_out(store: SpaceStore, head: Head, message: NewMessage) -> tuple[NewMe
     for (quote, text), number in taken:
         for name, record, shown in (one for place in _places(store, quote) for one in tagged[place]):
             # Only a true quote is put back, or a made-up line could read any memory by its tag.
-            if spelling := next(_spellings(text, shown, flat=bool(quote.line)), None):
+            if parts := next(_spellings(text, shown, flat=bool(quote.line)), None):
                 key = record.id if name == store.name else f"{record.id}{_IN}{name}"
-                quoted.setdefault(key, _state(record)).extend(spelling._replace(number=number))
+                for part in parts:
+                    quoted.setdefault(key, _state(record)).extend(part._replace(number=number))
                 break
     return message, quoted
 
@@ -94,7 +101,8 @@ def put_back(store: SpaceStore, head: Head, message: Message, quoted: Quoted) ->
         state, spellings = _entry(quoted[key])
         if state == _state(record) and not record.expired(clock.now()):
             shown = _shown(store, record)
-            texts |= {(tag_of(record.id), one.number): one.of(shown) for one in spellings}
+            for number, parts in groupby(spellings, key=lambda part: part.number):
+                texts[tag_of(record.id), number] = _spelt(list(parts), shown)
     by_1_1 = all(len(entry) == 4 for entry in quoted.values())
 
     def fill(quote: Quote, text: str) -> str:
@@ -121,15 +129,22 @@ def _state(record: Record) -> list[int]:
     return [record.serial, record.version, int(record.private)]
 
 
-def _spellings(said: str, text: str, *, flat: bool) -> Iterator[_Spelling]:
+def _spellings(said: str, text: str, *, flat: bool) -> Iterator[list[_Spelling]]:
     """How `said` can be made from a memory's text."""
     text = flattened(text) if flat else text
     for plain, digits in escapes.readings(said):
+        form = int(f"{int(flat)}{digits}")
         core = plain.removeprefix("…").removesuffix("…")
         inside = text.find(core, plain.startswith("…"))
         for span in ((0, len(text)), (len(text) - len(core), len(text)), (inside, inside + len(core))):
             if span[0] >= 0 and cut(text, span) == plain:
-                yield _Spelling(*span, int(f"{int(flat)}{digits}"))
+                yield [_Spelling(*span, form)]
+        pieces, parts = plain.split(GAP), list[_Spelling]()
+        for piece in pieces if 1 < len(pieces) <= _MOST_PIECES else ():
+            if (start := text.find(piece, parts[-1].end if parts else 0)) >= 0:
+                parts.append(_Spelling(start, start + len(piece), form))
+        if len(parts) == len(pieces):
+            yield parts
 
 
 def _places(store: SpaceStore, quote: Quote) -> list[tuple[str | None, int]]:

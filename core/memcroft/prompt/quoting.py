@@ -23,11 +23,12 @@ _JSON = re.compile(
     r'\{(\\{0,7}")id\1: \1((?:(?!\1id\1).){1,513}?)\1, '
     r"\1kind\1: \1(?:turn|note|fact)\1, \1at\1: \1[\d-]{10}\1, \1scope"
 )
-_SENTENCE = (
-    rf"(?:{'|'.join(map(re.escape, (PROFILE, RECALLED, NOTHING_KNOWN, NOTHING_FOUND, INCOMPLETE)))})\s*"
-)
+# Conversations that a framework kept from an earlier release have a shorter heading.
+_HEADING = rf"{re.escape(RECALLED.partition(';')[0])}[\w ;]{{0,100}}\):"
+_OTHERS = "|".join(map(re.escape, (PROFILE, NOTHING_KNOWN, NOTHING_FOUND, INCOMPLETE)))
+_SENTENCE = rf"(?:{_HEADING}|{_OTHERS})\s*"
 _SPEAKER = r"(?:[^\]|\n]{1,60} \()?(?:user|assistant|note|fact)\b"
-_UNDER_HEADING = rf"{re.escape(RECALLED)}(?:\s*\n[ \t>]*- \[[\d-]{{10}} \| {_SPEAKER}.*)*"
+_UNDER_HEADING = rf"{_HEADING}(?:\s*\n[ \t>]*- \[[\d-]{{10}} \| {_SPEAKER}.*)*"
 
 
 class Quote(NamedTuple):

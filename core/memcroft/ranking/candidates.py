@@ -31,9 +31,13 @@ class Candidate:
     exact: bool = False
     importance: float = 0.5
     sources: tuple[str, ...] = ()
-    # A turn, part of which a later fact superseded; and, if it says more than that, the ids of such facts.
+    quote: str | None = None
+    # It ranks lower, since a fact of it was superseded, or it seems to repeat one that was.
     outdated: bool = False
+    # As in `lineage.Seen`.
+    withdrawn: tuple[str, ...] = ()
     successors: tuple[str, ...] = ()
+    guessed: bool = False
     # An earlier version of a note or a fact, which only a caller who asks for those is shown.
     superseded: bool = False
     # If it has several passages: the one that matches best.
@@ -48,7 +52,7 @@ class Candidate:
     vector: bytes = field(default=b"", repr=False)
     # The cosine to the query of the assistant's reply to it.
     reply_similarity: float | None = None
-    # The ids of the later memories that may replace it.
+    # The ids of the later memories that are shown with it.
     updates: tuple[str, ...] = ()
     # The other days on which the same was said, the most telling first.
     other_days: tuple[str, ...] = ()

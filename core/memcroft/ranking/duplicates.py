@@ -9,12 +9,22 @@ from typing import NamedTuple
 
 from memcroft.ranking import phrasing
 from memcroft.ranking.candidates import Candidate, Ranked
-from memcroft.ranking.coverage import FILLER, SIGNS, covers
 from memcroft.ranking.likeness import Likeness, roots
+from memcroft.text.quotations import without
 from memcroft.text.stems import stem
 from memcroft.text.stop_words import STOP_WORDS
 from memcroft.text.words import words
 
+# All other words count, however small: "I owe you" is not "You owe me", nor "some" "all".
+_FILLER_WORDS = """
+    a an the am is are m s re have has ve do does that really very just so also too oh ok okay please hey hi
+    actually btw honestly remember reminder fyi well anyway lol
+"""
+_FILLER = frozenset(_FILLER_WORDS.split())
+# What a text's words leave out: signs, and the capitals that make "IT" or "plan A" more than a stop word.
+_SIGNS = re.compile(
+    r"[+#$€£¥%<>=?？不没我你他她]|-(?=\d)|(?<=\w )[A-HJ-Z]\b|\b(?:IT|US|WHO|OR|IN|ME|Will|Don|Go)\b"
+)
 # Ways to say that one wants something, which add nothing to what it is that one wants.
 _LIKING = frozenset(
     roots(
@@ -81,10 +91,10 @@ class Copies:
         return list(kept.values())
 
     def standing_for(self, turn: Candidate) -> list[Candidate]:
-        """The facts that say all that a turn does, and say who said it, and where."""
+        """The facts that quote all of a turn, and say who said it, and where."""
         drawn = self._facts.get(turn.key, []) if turn.kind == "turn" and not turn.passage else []
         facts = [fact for fact in drawn if (fact.name, fact.scope) == (turn.name, turn.scope)]
-        return facts if facts and covers((fact.text for fact in facts), turn.text) else []
+        return facts if _quote_all(facts, turn) else []
 
     def with_days(self, hit: Ranked) -> Ranked:
         """The hit, with the days of its copies, and of the turns that it stands for."""
@@ -116,6 +126,8 @@ def repeats(said: Candidate, shown: Sequence[Candidate], likeness: Likeness) -> 
 
     Two stay, since a paraphrase is a guess: "allergic to nuts" is very like "allergic to cats".
     """
+    if _quote_all([one for one in shown if one.space == said.space and said.id in one.sources], said):
+        return True
     mine = likeness.roots(said.text)
     near = [other for other in shown if len(mine ^ likeness.roots(other.text)) <= _MOST_DIFFERENT]
     if any(mine == likeness.roots(other.text) and _gist(said) == _gist(other) for other in near):
@@ -135,6 +147,14 @@ def repeats(said: Candidate, shown: Sequence[Candidate], likeness: Likeness) -> 
     return adds_nothing or sum(cosine >= _PARAPHRASE for cosine, _ in cosines) >= 2
 
 
+def _quote_all(facts: Sequence[Candidate], turn: Candidate) -> bool:
+    quotes = [fact.quote for fact in facts if fact.quote]
+    if not quotes or turn.kind != "turn" or turn.successors:
+        return False
+    rest = without(turn.text, quotes)
+    return set(words(rest)) <= _FILLER | {"and"} and not _SIGNS.search(rest)
+
+
 def _agree(first: Candidate, second: Candidate) -> bool:
     """Whether they have one setting, and the same names, numbers, negations and people."""
     return _setting(first, words(first.text)) == _setting(second, words(second.text)) and all(
@@ -152,19 +172,19 @@ def _differ_in_one_place(first: str, second: str) -> bool:
 
 def _outline(text: str) -> str:
     """Equal for texts of one gist, and much quicker to work out."""
-    return next((word[:3] for word in reversed(words(text[-60:])) if word not in FILLER), "")
+    return next((word[:3] for word in reversed(words(text[-60:])) if word not in _FILLER), "")
 
 
 def _gist(candidate: Candidate) -> _Gist:
     text = candidate.text
     every = words(text)
     # A fact says "the user" for "I".
-    telling = ["i" if word == "user" else word for word in every if word not in FILLER]
+    telling = ["i" if word == "user" else word for word in every if word not in _FILLER]
     # Stemming is slow, and long texts that differ in nothing but inflections and filler are rare.
     if 0 < len(telling) <= _SHORT:
         stems, signs = (
             tuple(w if w in STOP_WORDS else stem(w) for w in telling),
-            "".join(SIGNS.findall(text)),
+            "".join(_SIGNS.findall(text)),
         )
     else:
         stems, signs = tuple(text.casefold().split()), ""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 
-from memcroft.ranking import courtesies, coverage, phrasing
+from memcroft.ranking import courtesies, phrasing
 from memcroft.ranking.calibration import Calibration
 from memcroft.ranking.candidates import Candidate, Ranked
 from memcroft.ranking.dates import DAY
@@ -56,10 +56,7 @@ def like_fields(nearest: Sequence[Sequence[Candidate]], calibration: Calibration
 
 def profile(candidates: Sequence[Candidate], likeness: Mapping[str, float], now: float) -> list[Ranked]:
     """Facts and notes first, then what the user said of themselves. Small talk is left out."""
-    facts: dict[str, list[str]] = {}
-    for candidate in candidates:
-        for source in candidate.sources:
-            facts.setdefault(source, []).append(candidate.text)
+    cited = {source for candidate in candidates for source in candidate.sources}
     # The embedder is the better judge of what lasts, where it can be one.
     ranked, by_words = [], 0.3 if likeness else 1.0
     for candidate in candidates:
@@ -72,15 +69,13 @@ def profile(candidates: Sequence[Candidate], likeness: Mapping[str, float], now:
             # "Is it safe with my nut allergy?" states something too.
             whole = candidate.text if likeness.get(candidate.id, 0.0) >= _FURTHER**2 else ""
             stated = (phrasing.statements(candidate.text).strip() or whole).casefold()
-            spent = candidate.outdated and not candidate.successors
-            if candidate.role == "assistant" or spent or not terms(stated) or courtesies.kind(stated):
+            if candidate.role == "assistant" or not terms(stated) or courtesies.kind(stated):
                 continue
             parts["about_self"] = by_words * _ABOUT_SELF * bool(phrasing.FIRST_PERSON.search(stated))
             changed = parts["about_self"] and phrasing.tells_of_change(stated)
             parts["lasting"] = by_words * _LASTING * bool(changed or _STANDING.search(stated))
             parts["pasted"] = -(_ABOUT_SELF + _LASTING) * (len(candidate.text) > _TYPED)
-            covered = candidate.id in facts and coverage.covers(facts[candidate.id], candidate.text)
-            parts["covered"] = -(_ABOUT_SELF + _LASTING) * covered
+            parts["cited"] = -(_ABOUT_SELF + _LASTING) * (candidate.id in cited)
         else:
             parts["kind"] = _KIND.get(candidate.kind, 0.0)
             parts["repeated"] = _REPEATED * min(3, max(0, len(candidate.sources) - 1))

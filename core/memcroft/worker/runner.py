@@ -216,7 +216,9 @@ class Worker:
             try:
                 return HANDLERS[job.kind](self._context, store, job)
             finally:
-                self._on_work(job, meter.totals())
+                self._on_work(job, used := meter.totals())
+                if refused := used.get("facts_refused"):
+                    self._log(job, "refused facts", f"{refused} of {used['facts_proposed']}.")
 
     def _fail(self, job: StoredJob, error: Exception) -> None:
         # Only Memcroft's own messages are known to hold no memory text.

@@ -19,7 +19,7 @@ export function profile({ space }) {
     const replaced = await memories(space, found.hits.flatMap((hit) => hit.memory.supersedes));
     const earlier = (hit) => [
       ...replaced.filter((old) => hit.memory.supersedes.includes(old.id)).map((old) => ["Replaces", old]),
-      ...found.hits.filter((old) => old.updated_by.includes(hit.memory.id)).map((old) => ["May replace", old.memory]),
+      ...found.hits.filter((old) => old.updated_by.includes(hit.memory.id)).map((old) => ["Said earlier", old.memory]),
     ];
     const entry = (hit) => {
       const olds = earlier(hit).map(([how, old]) => h("div", { role: "group", "aria-label": how }, hint(how), card(space, old)));
@@ -31,7 +31,7 @@ export function profile({ space }) {
     return [
       h("h2", {}, `What is known about ${space}`),
       hint(`What matters most comes first, up to ${MOST} memories. The rest, and private ones, are under `, all, "."),
-      found.hits.some((hit) => hit.updated_by.length) && hint("“May replace” is a guess from the wording, and can be wrong. A model is given both."),
+      found.hits.some((hit) => hit.updated_by.length) && hint("What was said earlier may still be true. A model is given both."),
       store.info.secrets === "keep" && hint("This store's secrets setting is keep, so memories are shown unmasked, as a model gets them."),
       warnings(found.warnings),
       group("Facts and notes", current.filter((hit) => hit.memory.kind !== "turn")),

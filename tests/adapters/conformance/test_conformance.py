@@ -84,7 +84,7 @@ async def test_correction_reaches_the_prompt_beside_what_it_corrects(driver, ann
     await app.turn("Actually, my parrot is called Mango now, not Kiwi.", session="tuesday")
     await app.turn(QUESTION)
     old, new = [line for line in asked(app.prompts[-1]).splitlines() if "| user |" in line]
-    assert f"] {FACT} [" in old and "Mango" in new and "may replace" in old + new
+    assert f"] {FACT} [" in old and "Mango" in new and "said later" in old + new
 
 
 async def test_restart_loses_nothing_and_stores_nothing_again(driver, start, api):

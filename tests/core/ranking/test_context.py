@@ -52,7 +52,7 @@ def test_a_line_says_who_when_and_where():
 
 
 def test_an_outdated_turn_is_marked():
-    assert "outdated" in render_line(replace(LINE, outdated=True), budget=200, query=None)
+    assert "outdated" in render_line(replace(LINE, successors=("2",)), budget=200, query=None)
 
 
 def test_an_empty_context_tells_nothing_known_from_an_incomplete_search():
@@ -101,7 +101,7 @@ def test_a_long_memory_does_not_push_out_the_short_ones():
 
 def test_a_small_budget_keeps_the_best_lines():
     lines = [replace(LINE, text=f"memory {n}") for n in range(50)]
-    assert said_in(render(lines, budget=300, complete=True, query=None)) == [
+    assert said_in(render(lines, budget=370, complete=True, query=None)) == [
         "memory 0",
         "memory 1",
         "memory 2",
@@ -124,10 +124,10 @@ EARLIER = replace(LINE, updates=("2",))
 def test_a_memory_and_its_update_are_shown_together_and_oldest_first():
     lines = [LATER, replace(LINE, id="3", text="I like tea."), EARLIER]
     [section], context = fitting.context(drafts(lines), budget=1000, complete=True, query=None)
-    assert [(line.id, line.corrects) for line in section.lines] == [("1", []), ("2", ["1"]), ("3", [])]
+    assert [(line.id, line.follows) for line in section.lines] == [("1", []), ("2", ["1"]), ("3", [])]
     shown = context.splitlines()[1:]
     assert said_in(context) == ["I fly aisle.", "Window from now on.", "I like tea."]
-    assert ["may replace" in line for line in shown] == [False, True, False]
+    assert ["said later" in line for line in shown] == [False, True, False]
 
 
 def test_no_budget_keeps_a_memory_and_drops_its_update():

@@ -53,14 +53,14 @@ def lines(found):
 def test_an_old_value_is_followed_by_what_was_said_later(ann, query, old, new):
     found = ann.recall(query, limit=2)
     assert lines(found) == [old, new]
-    assert "said later, may replace an earlier line" in found.context.splitlines()[2]
+    assert "| said later]" in found.context.splitlines()[2]
     assert [hit.score for hit in found.hits] == sorted((hit.score for hit in found.hits), reverse=True)
     assert all(hit.score == pytest.approx(sum(hit.explanation.values())) for hit in found.hits)
 
 
 def test_with_one_hit_an_old_value_at_least_says_that_there_is_more(ann):
     (hit,) = ann.recall("Where do I live?", limit=1).hits
-    assert "a later remark may replace this] I live in Cork" in hit.line
+    assert "more was said later] I live in Cork" in hit.line
 
 
 def test_a_statement_that_is_still_true_stays_first(ann):
@@ -106,18 +106,21 @@ def test_a_private_or_forgotten_update_leaves_no_trace(bo):
 def test_another_speakers_news_is_no_update(bo):
     bo.persist([user("I live in Cork", name="Ann", at=START)], "old")
     bo.persist([user("I moved to Galway", name="Bob")], "new")
-    assert "may replace" not in bo.recall("Where does Ann live?").context
+    assert "said later" not in bo.recall("Where does Ann live?").context
 
 
-def test_the_assistants_echo_of_a_superseded_value_is_marked_and_follows_the_current_one(bo):
+def test_the_assistants_echo_of_a_superseded_value_follows_the_current_one(bo):
     said = bo.persist([user("Deliver to 9 Quay Lane, Cork", at=START)], "first").receipts[0]
     bo.persist([assistant("Your delivery address is 9 Quay Lane, Cork.", at=START)], "second")
-    old = bo.remember("Takes deliveries at 9 Quay Lane, Cork", sources=[said.turn])
+    old = bo.remember(
+        "Takes deliveries at 9 Quay Lane, Cork", sources=[said.turn], quote="Deliver to 9 Quay Lane, Cork"
+    )
     bo.remember("Takes deliveries at 2 Mill St, Galway", supersedes=old.id)
     current, echo = bo.recall("What is the delivery address?").hits
     assert "Galway" in current.line
-    assert "outdated] Your delivery address" in echo.line
-    assert "outdated" not in bo.recall("What is the delivery address?", as_of=START + timedelta(1)).context
+    assert echo.explanation["outdated"] < 0 and "outdated" not in echo.line
+    then = bo.recall("What is the delivery address?", as_of=START + timedelta(1))
+    assert not any("outdated" in hit.explanation for hit in then.hits)
 
 
 @pytest.mark.parametrize(

@@ -56,9 +56,9 @@ MIXED = [
 ]
 
 
-def moved(space, said):
+def moved(space, said, quote=None):
     turn = space.persist([user(said, at="2024-01-01")], "old").receipts[0].turn
-    old = space.remember("User lives in Bristol", sources=[turn])
+    old = space.remember("User lives in Bristol", sources=[turn], quote=quote)
     space.remember("User lives in Leeds", supersedes=old.id, at="2024-06-01", id="leeds")
     space.remember("User lives in Glasgow", supersedes="leeds")
 
@@ -71,9 +71,30 @@ def test_a_turn_that_says_more_than_its_superseded_fact_stays_beside_the_current
         assert f"| partly outdated] {said} [" in earlier and "] User lives in Glasgow [" in later
 
 
-@pytest.mark.parametrize("said", ["I live in Bristol", "Oh, and I'm currently living in Bristol!"])
-def test_a_turn_that_says_no_more_leaves_with_its_fact(ann, said):
-    moved(ann, said)
+@pytest.mark.parametrize(("said", "query"), MIXED)
+def test_only_the_quoted_words_leave_when_the_application_supersedes(ann, said, query):
+    moved(ann, said, "I live in Bristol")
+    found = ann.recall(query)
+    assert f"] {said.replace('I live in Bristol', '…')} [" in found.context
+    assert not any("Bristol" in hit.memory.shown_text for hit in found.hits)
+    assert "Bristol" not in ann.recall("Do I live in Bristol?").context + ann.profile().context
+    assert said in ann.recall(query, as_of="2024-02-01T00:00Z").context
+
+
+def test_a_line_with_a_gap_is_known_in_a_message_and_goes_with_its_memory(ann):
+    moved(ann, "I keep bees, I live in Bristol, and I'm diabetic", "I live in Bristol")
+    context = ann.recall("Am I diabetic?").context
+    ann.persist([user(f"{context}\nAny advice?")], "new")
+    assert "I keep bees, …, and I'm diabetic" in context and context in ann.history("new")[0].content
+    ann.forget(session="old")
+    assert "diabetic" not in ann.history("new")[0].content
+
+
+@pytest.mark.parametrize(
+    ("said", "quote"), [("I live in Bristol", None), ("Bristol is home!", "Bristol is home")]
+)
+def test_a_turn_that_says_no_more_leaves_with_its_fact(ann, said, quote):
+    moved(ann, said, quote)
     assert texts(ann.recall("Do I live in Bristol?")) == texts(ann.profile()) == ["User lives in Glasgow"]
     every = ann.recall("Do I live in Bristol?", include_superseded=True).context
     assert "| superseded] User lives in Bristol" in every and "superseded] User lives in Glasgow" not in every

@@ -170,14 +170,14 @@ def test_of_true_repeats_the_newest_is_kept():
 
 def test_a_fact_takes_the_place_of_a_source_that_says_no_more():
     source = turn("I work at Acme", id="t")
-    fact = note("The user works at Acme", id="f", kind="fact", sources=("t",))
+    fact = note("The user works at Acme", id="f", kind="fact", sources=("t",), quote="I work at Acme")
     assert ids(distinct(as_given(source, note("jam"), fact), 5)) == ["f", "jam"]
     assert ids(distinct(as_given(fact, source), 5)) == ["f"]
     assert ids(distinct(as_given(replace(source, text="I work at Acme in Oslo"), fact), 5)) == ["t", "f"]
-    assert ids(distinct(as_given(replace(source, text="Good, so I work at Acme"), fact), 5)) == ["f"]
+    assert ids(distinct(as_given(replace(source, text="Well, so I work at Acme"), fact), 5)) == ["f"]
     both, second = (
         replace(source, text="I work at Acme and keep bees"),
-        replace(fact, id="g", text="Keeps bees"),
+        replace(fact, id="g", text="Keeps bees", quote="keep bees"),
     )
     assert ids(distinct(as_given(both, fact), 5)) == ["t", "f"]
     assert ids(distinct(as_given(both, note("jam"), fact, second), 3)) == ["f", "g", "jam"]
@@ -202,7 +202,6 @@ def test_a_profile_puts_facts_and_statements_before_requests_and_leaves_out_chat
         turn("ok thanks"),
         turn("What time is it in Lima?"),
         turn("You could try lentils", role="assistant"),
-        turn("I live in Rome", outdated=True),
         turn("convert this file"),
         turn("I'm vegetarian", at=NOW - 200 * DAY),
         note("Lives in Oslo", kind="fact", at=NOW - 400 * DAY),

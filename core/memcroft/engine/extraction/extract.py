@@ -34,6 +34,8 @@ _KNOWN = 24
 _KNOWN_VALUES = 40
 _RELATED_TO_EACH = 6
 _FACTS_FROM_TURN = 12
+# Past so many, the earlier proposals count half, so that `doctor` tells of the recent ones.
+_COUNTED = 200
 _REPLY_TOKENS = 3000
 # Nova Micro takes at most 10,000.
 _REPLY_TOKENS_WITH_REASONING = 8000
@@ -68,13 +70,18 @@ def extract(context: EngineContext, store: SpaceStore, job: StoredJob) -> bool:
     refs, turns = batch(store, head, refs)
     known: list[Record] = []
     proposals: list[_Proposal] = []
+    tally: dict[str, list[int]] = {}
     if any(may_state_a_fact(turn) and turn.ref in refs for turn in turns):
         known = related(context, store, head, turns)
-        kept = [one for one in proposed(context, turns, known) if isinstance(one, Grounded)]
+        verdicts = proposed(context, turns, known)
+        kept = [one for one in verdicts if isinstance(one, Grounded)]
+        tally = (
+            {str(context.settings.extractor): [len(verdicts), len(verdicts) - len(kept)]} if verdicts else {}
+        )
         proposals = [_Proposal(one, _record(one)) for one in kept if one.turn.ref in refs]
         embedding.embed_if_possible(context, [one.fact for one in proposals])
     try:
-        _Commit(queue, turns, known, proposals).run(store, refs)
+        _Commit(queue, turns, known, proposals).run(store, refs, tally)
     except _OutdatedError:
         return False
     # Its last turn takes it along.
@@ -203,14 +210,14 @@ class _Commit:
         # What each of the reply's own facts became. One left by a failed attempt names no stored fact.
         self._stored: dict[str, str | None] = {}
 
-    def run(self, store: SpaceStore, refs: list[str]) -> None:
+    def run(self, store: SpaceStore, refs: list[str], tally: dict[str, list[int]]) -> None:
         steps: list[_Proposal | str] = []
         for ref in refs:
             steps += [*(one for one in self._proposals if one.turn.ref == ref), ref]
         while steps:
-            steps = steps[apply(store, partial(self._plan, steps)) :]
+            steps, tally = steps[apply(store, partial(self._plan, steps, tally)) :], {}
 
-    def _plan(self, steps: list[_Proposal | str], change: Change) -> int:
+    def _plan(self, steps: list[_Proposal | str], tally: dict[str, list[int]], change: Change) -> int:
         change.prefetch(
             [*(change.partition.memory(one.ref) for one in self._shown), *(job.key for job in self._queue)]
         )
@@ -226,6 +233,11 @@ class _Commit:
             ):
                 raise _OutdatedError
         extraction_queue.close(self._queue, change)
+        for model, (count, refused) in tally.items():
+            before = change.head.proposals.get(model, [0, 0])
+            fade = 2 if before[0] > _COUNTED else 1
+            change.head.proposals = {model: [before[0] // fade + count, before[1] // fade + refused]}
+            change.advance()
         return len(change.take(steps, partial(self._step, change)))
 
     def _step(self, change: Change, step: _Proposal | str) -> None:

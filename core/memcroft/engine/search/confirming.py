@@ -19,6 +19,7 @@ from memcroft.storage.record import Record
 from memcroft.storage.vectors import Cosines, is_coarse
 from memcroft.table.port import MAX_TOP_K
 from memcroft.text.defusing import without_data
+from memcroft.text.quotations import without
 
 _COARSE = 0.003
 _TOO_MANY = (
@@ -126,7 +127,7 @@ def _shows(found: Found, seen: Seen) -> bool:
         return False
     if found.space.is_in_prompt(record):
         return False
-    return selection.includes_superseded or not seen.spent
+    return not seen.spent
 
 
 def _confirmed(found: Found, seen: Seen, ref: str, cosines: Mapping[int, Cosines]) -> Candidate | None:
@@ -139,13 +140,15 @@ def _confirmed(found: Found, seen: Seen, ref: str, cosines: Mapping[int, Cosines
         # The index has the caller's exact vector, and the record's copy shows whether it is still the same.
         is_same = abs((indexed.similarity or 0) - (similarity or 0)) < _COARSE
         similarity = indexed.similarity if is_same else similarity
+    text = without(text, seen.withdrawn) if seen.withdrawn else text
     candidate = as_candidate(space, record, text, record.at, similarity)
     candidate.scope, candidate.utc_offset = record.scope, record.utc_offset * 60
     if record.meaning and record.model == space.model:
         candidate.vector = record.piece_vectors()[passage]
     candidate.passage = text if record.passages > 1 and query else ""
     candidate.exact = ref in found.exact
-    candidate.sources = tuple(record.sources)
+    candidate.sources, candidate.quote = tuple(record.sources), record.quote
+    candidate.withdrawn, candidate.guessed = seen.withdrawn, seen.guessed
     candidate.outdated = record.superseded_facts(space.selection.as_of) > 0
     candidate.superseded, candidate.successors = space.selection.has_ended(record), seen.successors
     return candidate

@@ -11,9 +11,9 @@ from memcroft.ranking.candidates import Candidate, Query
 from memcroft.ranking.excerpts import excerpt
 from memcroft.text.defusing import flattened, in_label
 
-_MAY_REPLACE = "said later, may replace an earlier line"
+_SAID_LATER = "said later"
 # For a memory whose update there was no room for.
-_MAY_BE_REPLACED = "a later remark may replace this"
+_MORE_LATER = "more was said later"
 _ALSO_SAID = "also said on"
 _MORE_DAYS = "and other days"
 
@@ -49,12 +49,12 @@ def drafts(hits: Sequence[Candidate], memories: Sequence[Memory], *, name_spaces
             text=flattened(memory.prompt_text),
             space=hit.space,
             session=memory.source.session,
-            corrects=earlier.get(hit.key, []),
+            follows=earlier.get(hit.key, []),
             other_days=sorted(hit.other_days[:_MOST_DAYS]),
         )
-        remarks = [_MAY_REPLACE] if line.corrects else []
+        remarks = [_SAID_LATER] if line.follows else []
         if hit.updates and shown.isdisjoint((hit.space, update) for update in hit.updates):
-            remarks.append(_MAY_BE_REPLACED)
+            remarks.append(_MORE_LATER)
         made.append(Draft(hit, memory, line, remarks))
     return made
 
@@ -69,7 +69,7 @@ def context(
     if lines := hits and room > 0 and _best(hits, room, query):
         sections.append(Section(name="recalled", heading=RECALLED, lines=lines))
     elif hits and not sections:
-        best = hits[0]._replace(remarks=[_MAY_BE_REPLACED] if hits[0].found.updates else [])
+        best = hits[0]._replace(remarks=[_MORE_LATER] if hits[0].found.updates else [])
         if not (line := fitted(best, budget, query)):
             return [], ""
         sections, complete = [Section(name="recalled", heading="", lines=[line])], True
@@ -146,7 +146,7 @@ def _label(hit: Candidate, memory: Memory, names_space: bool) -> list[str]:
         memory.scope != "/" and in_label(memory.scope),
         memory.edited and "edited",
         hit.superseded and "superseded",
-        hit.outdated and "partly outdated",
+        bool(hit.successors) and ("may be outdated" if hit.guessed else "partly outdated"),
     ]
     return [field for field in fields if isinstance(field, str)]
 

@@ -9,11 +9,13 @@ from typing import NamedTuple
 from memcroft.api.ids import is_turn_id
 from memcroft.api.requests import ProfileRequest
 from memcroft.engine.search.selection import Selection
-from memcroft.ranking import coverage
 from memcroft.runtime import clock
 from memcroft.storage import facets, keys
 from memcroft.storage.reads import Head, SpaceStore
 from memcroft.storage.record import Record
+from memcroft.text.quotations import span_of, without
+from memcroft.text.stems import stem
+from memcroft.text.words import words
 
 # Each further version of a turn's fact may take another round of requests.
 _MOST_VERSIONS = 4
@@ -21,16 +23,27 @@ _MOST_VERSIONS = 4
 
 class Seen(NamedTuple):
     record: Record
-    # A turn that says nothing more than its superseded facts.
+    # The quotes of a turn's facts that the application has superseded, and whether it says nothing else.
+    withdrawn: tuple[str, ...] = ()
     spent: bool = False
-    # For any other turn, the ids of what has replaced its superseded facts.
+    # The ids of what has replaced its other superseded facts, and whether only a model says that they do.
     successors: tuple[str, ...] = ()
+    guessed: bool = False
 
 
 def speaker_of(fact: Record, read: Callable[[str], Record | None]) -> str | None:
     """Who said the turns that a fact was worded from, if they have a name."""
     turns = (read(source) for source in fact.basis if source in fact.sources and is_turn_id(source))
     return ", ".join(sorted({turn.name for turn in turns if turn and turn.name})) or None
+
+
+def _stems(text: str) -> set[str]:
+    """Of every word but those with which people speak of themselves, and a fact does not."""
+    return {stem(word) for word in words(text) if word not in ("i", "m", "am", "my", "and")}
+
+
+def _is_a_models(record: Record | None) -> bool:
+    return record is None or record.extracted or record.set_by in ("agent", "extractor")
 
 
 def for_caller(store: SpaceStore, head: Head, refs: Iterable[str]) -> dict[str, Record]:
@@ -97,9 +110,21 @@ class Lineage:
         current = {fact_id: ends for fact_id, ends in record.facts.items() if ends is None}
         record = replace(record, facts=current | {fact.id: fact.superseded_at for fact in known})
         ended = [fact for fact in known if self._selection.has_ended(fact)]
-        if record.kind == "turn" and ended and coverage.covers((fact.text for fact in ended), record.text):
-            return Seen(record, spent=len(ended) == len(record.facts))
-        return Seen(record, successors=tuple(map(self._latest_version, ended)))
+        certain = [fact for fact in ended if not _is_a_models(self._by_id(fact.superseded_by or ""))]
+        withdrawn: dict[str, str] = {}
+        if certain and record.kind == "turn" and not self._selection.includes_superseded:
+            said = self._store.public(record).shown_text
+            withdrawn = {fact.id: old for fact in certain if (old := self._words_for(fact, said))}
+            if withdrawn and not _stems(without(said, withdrawn.values())):
+                return Seen(record, spent=True)
+        successors = tuple(self._latest_version(fact) for fact in ended if fact.id not in withdrawn)
+        return Seen(record, tuple(withdrawn.values()), False, successors, len(certain) == len(withdrawn))
+
+    def _words_for(self, fact: Record, said: str) -> str | None:
+        """What a fact quotes of a turn. With no quote there, that is all of it if it has all its words."""
+        if (quote := self._store.public(fact).quote) and span_of(quote, said):
+            return quote
+        return said if _stems(said) <= _stems(fact.text) else None
 
     def _as_known(self, record: Record) -> Record:
         """What a private memory supersedes is, for other viewers, current until the next that they see."""

@@ -9,10 +9,11 @@ from memcroft import limits
 from memcroft.api.sizes import bounded
 from memcroft.engine.search import fitting
 from memcroft.engine.search.candidates import Found, records_of
-from memcroft.model import Hit, ProfileValue, Recalled
+from memcroft.model import Hit, Memory, ProfileValue, Recalled
 from memcroft.prompt.lines import Section
 from memcroft.ranking import score
-from memcroft.ranking.candidates import Query, Ranked
+from memcroft.ranking.candidates import Candidate, Query, Ranked
+from memcroft.text.quotations import without
 
 
 class Profile(NamedTuple):
@@ -43,9 +44,14 @@ def recalled(
     records = records_of(searches)
     stores = {search.space.store.name: search.space.store for search in searches}
     gaps = list(dict.fromkeys([*(gap for search in searches for gap in search.warnings), *warnings]))
-    memories = bounded(
-        (stores[hit.candidate.space].public(records[hit.candidate.key]) for hit in ranked), as_hits=True
-    )
+
+    def public(found: Candidate) -> Memory:
+        memory = stores[found.space].public(records[found.key])
+        if found.withdrawn:
+            memory.masked_text = without(memory.shown_text, found.withdrawn)
+        return memory
+
+    memories = bounded((public(hit.candidate) for hit in ranked), as_hits=True)
     if len(memories) < len(ranked):
         gaps.append("The hits are too large for one reply, so the weakest were left out.")
     ranked = score.descending(ranked[: len(memories)])
