@@ -36,7 +36,7 @@ def two_turns(open_store):
                 run_guide("no-framework.md")[loop](
                     sdk, client.space("ann"), "s", content, lambda *_: "Sunny", **request
                 )
-                assert relay.take() == ["history", "recall", "persist"]
+                assert relay.take() == ["history", "briefing", "persist"]
         assert all(FACT in str(messages[0]) for messages in sent[:3])
         # The history goes on the wire as it first did, less what was recalled and the reasoning about that.
         steps = map(without_reasoning, sent[2][1:])
