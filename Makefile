@@ -73,7 +73,10 @@ reference: install
 # Benchmarks
 .PHONY: bench-lambda-cpu bench-recall bench-recall-cost bench-adapters bench-requests bench-local bench-cost \
 	bench-contention bench-load bench-scale bench-facts bench-extraction bench-crewai bench-import bench-async \
-	bench-langgraph bench-secrets bench-topics bench-migration
+	bench-langgraph bench-secrets bench-topics bench-migration bench-briefing
+
+bench-briefing: install
+	$(BIN)/python -m benchmarks.briefing $(ARGS)
 
 bench-migration: install
 	$(BIN)/python -m benchmarks.migration

@@ -105,3 +105,27 @@ def test_a_bad_file_is_explained(tmp_path, content, fault):
 def test_what_counts_as_shown(tmp_path, expected, hits, passed):
     (case,) = cases.load(written(tmp_path, {"query": "anything", **expected}))
     assert measure.Judge(case).outcome(case.queries[0], hits).passed is passed
+
+
+def test_expected_fields_and_a_briefing_are_checked(open_store, models, tmp_path):
+    def entry(text, field, value):
+        return {"text": text, "quote": text, "sources": [1], "field": field, "value": value}
+
+    said = "no nuts for me, and my sister lives in Lyon"
+    models.chat = lambda system, prompt: {
+        "facts": [entry("no nuts for me", "allergies", "nuts"), entry("lives in Lyon", "location", "Lyon")]
+    }
+    store, path = open_store("sqlite", extractor="openai:small"), tmp_path / "cases.json"
+    case = {
+        "name": "ann",
+        "sessions": {"s": [{"role": "user", "content": said}]},
+        "fields": {"allergies": [["noix", "nut"]], "name": ["Ann"]},
+        "queries": [{"query": "hi", "must": ["nuts"], "briefing": briefing} for briefing in (True, False)],
+    }
+    path.write_text(json.dumps({"spaces": [case]}))
+    report = memcroft_json("--url", store.url, "eval", path)
+    assert (report["fields"]["right"], report["fields"]["stated"], report["memcroft"]["recall"]) == (1, 2, 50)
+    printed = memcroft("--url", store.url, "eval", path).stdout
+    assert "ann, location, wrong: Lyon" in printed and "ann, name, missing: Ann" in printed
+    path.write_text(json.dumps({"spaces": [{**case, "fields": {"nmae": ["Ann"]}}]}))
+    assert "no field 'nmae'" in memcroft("--url", store.url, "eval", path, status=1).stderr

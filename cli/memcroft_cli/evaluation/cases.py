@@ -24,6 +24,12 @@ class Query(Input):
     outdated: list[Text] = Field(default_factory=list)
     no_hits: Flag = False
     kind: Name = "other"
+    # Judge the whole briefing, and not a recall's hits.
+    briefing: Flag = False
+
+
+# By field, its values. Each is a text that the value holds, or a list of texts of which it holds any.
+Expected = dict[Name, list[Text | list[Text]]]
 
 
 class Case(Input):
@@ -32,7 +38,10 @@ class Case(Input):
     name: Name
     sessions: dict[Name, list[NewMessage]] = Field(default_factory=dict)
     notes: list[NewNote] = Field(default_factory=list)
-    queries: Annotated[list[Query], Field(min_length=1)]
+    queries: list[Query] = Field(default_factory=list)
+    # All that the profile must hold afterwards, and what else it may.
+    fields: Expected | None = None
+    optional_fields: Expected = Field(default_factory=dict)
 
     def texts(self) -> list[str]:
         said = [message.spoken_text() for messages in self.sessions.values() for message in messages]
@@ -63,6 +72,8 @@ def load(path: Path) -> list[Case]:
         )
     cases = validated(_File, data).spaces
     for number, case in enumerate(cases):
+        if not case.queries and case.fields is None:
+            raise InvalidRequestError(f"'spaces[{number}]' expects nothing; give it 'queries' or 'fields'.")
         stored = [plain(text) for text in case.texts()]
         for index, query in enumerate(case.queries):
             if fault := _fault(query, stored):

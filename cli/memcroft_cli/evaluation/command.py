@@ -11,8 +11,9 @@ from typing import Annotated
 import typer
 
 from memcroft import AccessDeniedError, InvalidRequestError, Memcroft, limits
+from memcroft.api.profile_fields import named
 from memcroft_cli import target, terminal
-from memcroft_cli.evaluation import cases, measure
+from memcroft_cli.evaluation import cases, fields, measure
 from memcroft_cli.evaluation.measure import RECALL, VECTOR_SEARCH, Outcome
 from memcroft_cli.target import JsonOption
 
@@ -24,7 +25,7 @@ def evaluate(
     sample: Annotated[bool, typer.Option("--sample", help="Print a small file to start from.")] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Measure recall beside plain vector search, in scratch spaces that are erased afterwards."""
+    """Measure recall and the profile, in scratch spaces that are erased afterwards."""
     if sample:
         terminal.say(cases.SAMPLE.read_text(encoding="utf-8").rstrip())
         return
@@ -34,20 +35,26 @@ def evaluate(
     # Being told to stop must erase the scratch spaces, as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with store.client() as client:
-        outcomes = _run(client, loaded, limit, index_lags=not store.url.lower().startswith("sqlite"))
-    (_print_json if as_json else _print_report)(outcomes, limit)
+        outcomes, profiles = _run(
+            client, loaded, limit, index_lags=not store.url.lower().startswith("sqlite")
+        )
+    (_print_json if as_json else _print_report)(outcomes, profiles, limit)
 
 
 def _run(
     client: Memcroft, loaded: list[cases.Case], limit: int, *, index_lags: bool
-) -> dict[str, list[Outcome]]:
+) -> tuple[dict[str, list[Outcome]], list[fields.Outcome]]:
     info = client.info()
     if info.space is not None or info.read_only:
         raise AccessDeniedError(
             "eval writes to scratch spaces. Use a credential that may write to any space."
         )
+    declared = {field.name: field for field in info.profile_fields}
+    for name in (name for case in loaded for name in {**(case.fields or {}), **case.optional_fields}):
+        named(declared, name)
     client.embed(["Fail now if the model cannot be reached."])
     outcomes: dict[str, list[Outcome]] = {RECALL: [], VECTOR_SEARCH: []}
+    profiles: list[fields.Outcome] = []
     with ExitStack() as stack:
         spaces = [stack.enter_context(measure.scratch_space(client)) for _ in loaded]
         for space, case in zip(spaces, loaded, strict=True):
@@ -57,10 +64,11 @@ def _run(
             # Until then recall reads new memories directly, and the index would go untested.
             time.sleep(info.index_lag_seconds)
         for space, case in zip(spaces, loaded, strict=True):
+            profiles += fields.outcomes(space, case)
             judge = measure.Judge(case)
             for system, hits in measure.ask(client, space, case, limit).items():
                 outcomes[system] += map(judge.outcome, case.queries, hits)
-    return outcomes
+    return outcomes, profiles
 
 
 def _by_kind(outcomes: list[Outcome]) -> list[tuple[str, list[Outcome]]]:
@@ -68,7 +76,15 @@ def _by_kind(outcomes: list[Outcome]) -> list[tuple[str, list[Outcome]]]:
     return [*((kind, [o for o in outcomes if o.query.kind == kind]) for kind in kinds), ("all", outcomes)]
 
 
-def _print_report(outcomes: dict[str, list[Outcome]], limit: int) -> None:
+def _print_report(outcomes: dict[str, list[Outcome]], profiles: list[fields.Outcome], limit: int) -> None:
+    if profiles:
+        counts = fields.summary(profiles)
+        terminal.say(f"Stated values that are in the profile: {counts['right']} of {counts['stated']}")
+        terminal.say(f"Fields with a wrong value: {counts['with_a_wrong_value']} of {counts['filled']}")
+        for one in profiles:
+            for label, texts in (("missing", one.missing), ("wrong", one.wrong)):
+                for text in texts:
+                    terminal.say(terminal.plain(f"  {one.case}, {one.field}, {label}: {text}", most=200))
     rows = []
     for (kind, ours), (_, plain) in zip(*map(_by_kind, outcomes.values()), strict=True):
         figures = [
@@ -93,7 +109,7 @@ def _print_report(outcomes: dict[str, list[Outcome]], limit: int) -> None:
                 terminal.say(f"    {label}: {terminal.plain(text, most=200)}")
 
 
-def _print_json(outcomes: dict[str, list[Outcome]], limit: int) -> None:
+def _print_json(outcomes: dict[str, list[Outcome]], profiles: list[fields.Outcome], limit: int) -> None:
     def summary(each: list[Outcome]) -> dict[str, object]:
         recall, wrong = measure.evidence_recall(each), measure.wrongly_shown(each)
         return {"queries": len(each), "recall": recall, "wrongly_shown": wrong}
@@ -110,6 +126,10 @@ def _print_json(outcomes: dict[str, list[Outcome]], limit: int) -> None:
     terminal.say_json(
         {
             "limit": limit,
+            "fields": {
+                **fields.summary(profiles),
+                "misses": [one._asdict() for one in profiles if one.missing or one.wrong],
+            },
             "memcroft": system(outcomes[RECALL]),
             "vector_search": system(outcomes[VECTOR_SEARCH]),
         }

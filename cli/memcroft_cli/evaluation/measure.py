@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from statistics import fmean
 
-from memcroft import Memcroft, Memory, Space, UnavailableError
+from memcroft import Memcroft, Memory, NewMessage, Space, UnavailableError
 from memcroft_cli.evaluation.cases import Case, Query, plain
 
 RECALL, VECTOR_SEARCH = "Memcroft", "vector search"
@@ -77,8 +77,11 @@ def ask(client: Memcroft, space: Space, case: Case, limit: int) -> dict[str, lis
     found: dict[str, list[list[list[str]]]] = {RECALL: [], VECTOR_SEARCH: []}
     for query in case.queries:
         (vector,) = client.embed([query.query], purpose="query")
+        messages = [*query.conversation, NewMessage(role="user", content=query.query)]
         replies = {
-            RECALL: space.recall(query.query, limit=limit, conversation=query.conversation),
+            RECALL: space.briefing(messages, SCRATCH_PREFIX, limit=limit)
+            if query.briefing
+            else space.recall(query.query, limit=limit, conversation=query.conversation),
             VECTOR_SEARCH: space.recall(vector=vector, vector_from="store", limit=limit),
         }
         for system, reply in replies.items():
@@ -86,7 +89,11 @@ def ask(client: Memcroft, space: Space, case: Case, limit: int) -> dict[str, lis
                 raise UnavailableError(
                     f"A recall was incomplete, so it cannot be scored. {reply.warnings[0]}"
                 )
-            found[system].append([texts(hit.memory) for hit in reply.hits])
+            lines = (
+                line for section in reply.sections if section.name == "profile" for line in section.lines
+            )
+            values = filter(None, (space.get(line.id) for line in lines))
+            found[system].append(list(map(texts, [*values, *(hit.memory for hit in reply.hits)])))
     return found
 
 
