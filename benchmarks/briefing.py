@@ -25,6 +25,7 @@ from memcroft.api.ids import hashed
 from memcroft.engine.dispatch import Engine
 from memcroft.engine.extraction import extract
 from memcroft.engine.extraction.grounding import Rejected
+from memcroft.engine.facts import values
 from memcroft.providers.base import Answer, Embedded
 from memcroft.providers.local import LocalEmbedder
 from memcroft.storage import keys
@@ -84,7 +85,9 @@ def converse(engine, person, filler, replay):
         space.persist(
             [{**one, "at": f"2026-0{number}-10T09:0{n}Z"} for n, one in enumerate(messages)], f"s{number}"
         )
-        Worker(engine).finish(keys.space("default", space.name))
+        # The second time is for the jobs that the first has added.
+        for _ in range(2):
+            Worker(engine).finish(keys.space("default", space.name))
         if len(replay.missing) > lacking:
             # The next prompt depends on this reply.
             break
@@ -101,6 +104,12 @@ def has_need(told, request):
     )
 
 
+def is_found(space, said):
+    """Asked for by its own words, as a turn or as the quote of a fact."""
+    found = [hit.memory for hit in space.recall(said).hits]
+    return any(one.text == said or (one.quote and one.quote in said) for one in found)
+
+
 def measure(people, folder, extractor, replay):
     embedder, counts, outcomes, refused = Remembering(), Counter(), [], []
     filler = list(
@@ -111,6 +120,11 @@ def measure(people, folder, extractor, replay):
     if not extractor:
         engine.context.chat_model = lambda spec: replay
 
+    def valued(*arguments, propose=values.propose):
+        if isinstance(outcome := propose(*arguments), str):
+            refused.append(Rejected(arguments[2].text, outcome))
+        return outcome
+
     def watched(*arguments):
         verdicts = proposed(*arguments)
         counts["facts proposed"] += len(verdicts)
@@ -118,7 +132,7 @@ def measure(people, folder, extractor, replay):
         return verdicts
 
     for person in people:
-        with patch.object(extract, "proposed", watched):
+        with patch.object(extract, "proposed", watched), patch.object(values, "propose", valued):
             space, alone = (converse(one, person, filler, replay) for one in (engine, bare))
         case = Case(
             name=person["id"], fields=person.get("fields", {}), optional_fields=person.get("optional", {})
@@ -128,15 +142,21 @@ def measure(people, folder, extractor, replay):
         for said in (
             one["content"] for session in person["sessions"] for one in session if one["role"] == "user"
         ):
-            found = [said in [hit.memory.text for hit in one.recall(said).hits] for one in (alone, space)]
+            found = [is_found(one, said) for one in (alone, space)]
+            if found == [True, False]:
+                print("Lost:", said, "|", space.recall(said).context)
             counts.update(
-                {"turns found with no extractor": found[0], "of those, lost with it": found == [True, False]}
+                {
+                    "turns found with no extractor": found[0],
+                    "turns hidden by the extractor": found == [True, False],
+                }
             )
         for request in person.get("requests", ()):
             asked, kind = (
                 [user(request["message"])],
                 "no field" if "no-field" in person["tags"] else "a field",
             )
+            kind += ", not in English" * ("non-english" in person["tags"])
             counts[f"requests, {kind}"] += 1
             for way, told in (
                 ("recall, no extractor", alone.recall(request["message"])),

@@ -260,3 +260,30 @@ def test_the_command_line_declares_sets_and_shows_fields(local_store, tmp_path):
     assert "application" in memcroft(*show).stdout
     assert "type integer" in memcroft(*show, "--set", "size=big", status=1).stderr
     assert "size: 39" in memcroft(*at, "briefing", "hi", "--space", "ann").stdout
+
+
+def test_an_extractors_removal_whose_words_do_not_name_the_item_is_shown_beside_it(open_store, models):
+    ann = open_store("sqlite", extractor="openai:small").client.space("ann")
+    for words, field, value, remove in [
+        ("sou vegana", "diet", "vegana", False),
+        ("nietolerancja laktozy", "allergies", "laktoza", False),
+        ("moro em Faro", "location", "Faro", False),
+        ("voltei a comer ovo", "diet", "vegana", True),
+        ("jednak nie mam nietolerancji laktozy", "allergies", "laktoza", True),
+        ("esquece onde moro", "location", "Faro", True),
+    ]:
+        entry = {
+            "quote": words,
+            "text": words,
+            "sources": [1],
+            "field": field,
+            "value": value,
+            "remove": remove,
+        }
+        models.chat = lambda system, prompt, entry=entry: {"facts": [entry]}
+        ann.persist([user(words)])
+        ann.wait()
+    told = ann.briefing([user("hi")])
+    assert values(ann) == {"diet": ["vegana"]}
+    assert told.sections[0].lines[-1].text == 'diet: no longer vegana (their words: "voltei a comer ovo")'
+    assert "no longer" not in ann.briefing([user("hi")], budget=300).context

@@ -86,6 +86,11 @@ def propose(
     outdated = [one for one in (same if field.is_list or record.ends else peers) if one not in repeats]
     if reason := _refusal(field, record, peers, outdated, [*sources, *borrowed]):
         return reason
+    if record.ends and field.is_list and not _names(record, [*sources, *borrowed]):
+        if record.set_by != "extractor":
+            return "An item is removed only by the user's own words, and they must name it."
+        # Nobody can be asked for a better quote. The item stays, and the profile shows this beside it.
+        outdated = []
     if sources:
         record.kind, record.at = "fact", max(source.at for source in sources)
         record.extracted = record.set_by == "extractor"
@@ -110,8 +115,14 @@ def _refusal(
         return f"{field.name} has {limits.FIELD_VALUES} values already." if full else None
     if not outdated:
         return f"{field.name} has no such value to remove."
-    named = set(terms(" ".join(f"{value_in(one, one.text)}" for one in outdated)))
-    shown = terms(" ".join([record.quote or "", *(one.text for one in basis if one.role == "assistant")]))
-    if not (record.quote and named.intersection(shown)):
-        return "A value is removed only by the user's own words, and they must name it."
-    return None
+    return None if record.quote else "A value is removed only by the user's own words. Quote them."
+
+
+def _names(record: Record, basis: list[Record]) -> bool:
+    """Whether its quote, or the question that this answers, has a word of its value, in any inflection."""
+    shown = " ".join([record.quote or "", *(one.text for one in basis if one.role == "assistant")])
+    value, said = (
+        {term[:-1] if len(term) > 5 else term for term in terms(text)}
+        for text in (str(value_in(record, record.text)), shown)
+    )
+    return not value.isdisjoint(said)

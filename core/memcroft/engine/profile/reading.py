@@ -24,6 +24,7 @@ from memcroft.text.defusing import flattened
 # Of a budget. It is the same whatever is recalled, so that the section is too.
 _SHARE = 0.6
 _TOO_LONG = "The profile is too long for the budget, so its last values were left out."
+_Shown = Sequence[tuple[Record, Memory]]
 _LABELS = {
     "application": "set by the application",
     "user": "set by the user",
@@ -54,8 +55,14 @@ def profile(space: Opened, request: ProfileRequest, declared: Mapping[str, Profi
     shown = {name: [(one, store.public(one)) for one in held] for name, held in chosen.items() if held}
     fields = {name: [_value(*pair) for pair in pairs] for name, pairs in shown.items()}
     pairs = [pair for name in shown if name in declared for pair in shown[name]]
-    lines = _fitted(pairs, store, int(request.budget * _SHARE) - len(PROFILE))
-    texts = {record.text for record, _ in pairs[: len(lines)]}
+    held = {(record.field_name, values.sameness(record)) for record, _ in pairs}
+    doubts = [
+        (one, store.public(one))
+        for one in sorted(records, key=lambda one: one.serial)
+        if one.ends and not one.supersedes and (one.field_name, values.sameness(one)) in held
+    ]
+    lines = _fitted(pairs, doubts, store, int(request.budget * _SHARE) - len(PROFILE))
+    texts = {record.text for record, _ in [*pairs, *doubts][: len(lines)]}
     warnings = [_TOO_LONG] if len(lines) < len(pairs) and request.budget else []
     section = Section(name="profile", heading=PROFILE, lines=lines)
     return Profile(fields, section, frozenset(one.id for one in records if one.text in texts), warnings)
@@ -105,8 +112,11 @@ def _value(record: Record, memory: Memory) -> ProfileValue:
     return ProfileValue(id=record.id, value=value, at=memory.at, set_by=record.set_by, quote=memory.quote)
 
 
-def _fitted(pairs: Sequence[tuple[Record, Memory]], store: SpaceStore, room: int) -> list[Line]:
-    """With the user's words if all fit so, and else as many of the bare values as do."""
+def _fitted(pairs: _Shown, doubts: _Shown, store: SpaceStore, room: int) -> list[Line]:
+    """With the user's words if all fit so, and else as many of the bare values as do.
+
+    `doubts` are removals whose words do not name their item. They mean nothing without those words.
+    """
     quoted = [
         Line(
             id=record.id,
@@ -116,12 +126,12 @@ def _fitted(pairs: Sequence[tuple[Record, Memory]], store: SpaceStore, room: int
             space=store.name,
             session=record.session,
         )
-        for record, memory in pairs
+        for record, memory in [*pairs, *doubts]
     ]
     if sum(len(line.render()) + 1 for line in quoted) <= room:
         return quoted
     bare = []
-    for line, (_, memory) in zip(quoted, pairs, strict=True):
+    for line, (_, memory) in zip(quoted, pairs, strict=False):
         span = (0, min(limits.LINE_CHARS, len(flattened(memory.shown_text))))
         bare.append(line.model_copy(update={"text": cut(line.text, span), "span": span}))
     return [line for line in bare if (room := room - len(line.render()) - 1) >= 0]
