@@ -139,3 +139,11 @@ def test_a_quote_goes_with_its_own_source(ann):
     other = ann.remember("Rows", sources=[second], quote="i row")
     ann.forget(ids=[first])
     assert ann.get(saved.id) is None and ann.get(other.id).quote == "I ROW"
+
+
+def test_a_turn_and_a_fact_in_the_same_words_are_not_both_shown(ann, say):
+    said = "I keep bees on the roof with my aunt, and I sell the honey tomorrow"
+    bees = fact("User keeps bees on the roof", 1, quote="I keep bees on the roof")
+    say(said, bees, fact("User sells honey tomorrow", 1, quote="I sell the honey tomorrow"), at="2025-03-10")
+    assert set(texts(ann.recall("bees and honey"))) == {said, "User sells honey on 2025-03-11"}
+    assert "User keeps bees on the roof" in texts(ann.profile())

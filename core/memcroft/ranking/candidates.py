@@ -32,6 +32,7 @@ class Candidate:
     importance: float = 0.5
     sources: tuple[str, ...] = ()
     quote: str | None = None
+    extracted: bool = False
     # It ranks lower, since a fact of it was superseded, or it seems to repeat one that was.
     outdated: bool = False
     # As in `lineage.Seen`.

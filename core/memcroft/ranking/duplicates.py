@@ -13,7 +13,7 @@ from memcroft.ranking.likeness import Likeness, roots
 from memcroft.text.quotations import without
 from memcroft.text.stems import stem
 from memcroft.text.stop_words import STOP_WORDS
-from memcroft.text.words import words
+from memcroft.text.words import terms, words
 
 # All other words count, however small: "I owe you" is not "You owe me", nor "some" "all".
 _FILLER_WORDS = """
@@ -40,6 +40,7 @@ _TIED_TO_ITS_DAY = frozenset(
     ["today", "yesterday", "tomorrow", "tonight", "ago", "last", "next", "this", "just"]
 )
 _SHORT = 16
+_SHORT_TURN = 400
 _MOST_DIFFERENT = 10
 _PERSONS = re.compile(r"\b(?:you|your|we|us|our|he|she|they|his|her|their|him|them)\b")
 _PARTICULAR = re.compile(r"(?<=[\w,;] )[A-Z]\w+|\w*\d\w*")
@@ -96,6 +97,16 @@ class Copies:
         facts = [fact for fact in drawn if (fact.name, fact.scope) == (turn.name, turn.scope)]
         return facts if _quote_all(facts, turn) else []
 
+    def in_place_of(self, fact: Candidate) -> Candidate:
+        """The short turn that an extracted fact quotes, if both are hits and the fact adds little to it."""
+        hit = self._hits.get((fact.space, fact.sources[0])) if fact.quote and len(fact.sources) == 1 else None
+        if not (hit and fact.extracted) or hit.candidate.outdated or len(hit.candidate.text) > _SHORT_TURN:
+            return fact
+        stated = set(terms(fact.text)) - set(terms(f"user {fact.name or ''}"))
+        added = stated - set(terms(hit.candidate.text))
+        adds = 2 * len(added) > len(stated) or any(map(str.isdigit, added))
+        return fact if adds or self.standing_for(hit.candidate) else hit.candidate
+
     def with_days(self, hit: Ranked) -> Ranked:
         """The hit, with the days of its copies, and of the turns that it stands for."""
         shown = hit.candidate
@@ -106,15 +117,16 @@ class Copies:
         return replace(hit, candidate=replace(shown, other_days=tuple(days))) if days else hit
 
 
-def distinct(ranked: Sequence[Ranked]) -> Iterator[Ranked]:
+def distinct(ranked: Sequence[Ranked], *, facts_first: bool = False) -> Iterator[Ranked]:
     """The hits that differ in some word that matters, or in speaker or scope, each as it was last said.
 
-    Facts replace a source that adds nothing.
+    Facts replace a source that adds nothing, and a source replaces facts that add little.
     """
     copies = Copies(ranked)
     seen: set[_Gist] = set()
     for hit in ranked:
-        for candidate in copies.standing_for(hit.candidate) or [hit.candidate]:
+        own = hit.candidate if facts_first else copies.in_place_of(hit.candidate)
+        for candidate in copies.standing_for(hit.candidate) or [own]:
             if (gist := copies.gist(candidate)) not in seen:
                 seen.add(gist)
                 kept = copies.of(candidate)[0].candidate

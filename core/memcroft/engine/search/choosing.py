@@ -41,5 +41,6 @@ def final(
     ranked: Sequence[Ranked], pool: Sequence[Ranked], limit: int, likeness: Likeness, leads: int = 1
 ) -> list[Ranked]:
     """The best hits without repeats, each with what was said about it later, from the pool."""
-    hits = updates.with_updates(duplicates.distinct(ranked), pool, limit, likeness, leads) if limit else []
+    distinct = duplicates.distinct(ranked, facts_first=not likeness.has_query)
+    hits = updates.with_updates(distinct, pool, limit, likeness, leads) if limit else []
     return list(map(duplicates.Copies(pool).with_days, hits))

@@ -148,6 +148,7 @@ def _confirmed(found: Found, seen: Seen, ref: str, cosines: Mapping[int, Cosines
     candidate.passage = text if record.passages > 1 and query else ""
     candidate.exact = ref in found.exact
     candidate.sources, candidate.quote = tuple(record.sources), record.quote
+    candidate.extracted = record.extracted
     candidate.withdrawn, candidate.guessed = seen.withdrawn, seen.guessed
     candidate.outdated = record.superseded_facts(space.selection.as_of) > 0
     candidate.superseded, candidate.successors = space.selection.has_ended(record), seen.successors
