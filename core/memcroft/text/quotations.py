@@ -31,7 +31,8 @@ def span_of(quote: str, text: str) -> tuple[int, int] | None:
 
 def without(text: str, quotes: Iterable[str]) -> str:
     """With a gap in the place of each quote that it holds."""
-    kept, reached = [], 0
+    kept: list[str] = []
+    reached = 0
     for start, end in sorted(filter(None, (span_of(quote, text) for quote in quotes))):
         if start > reached or not kept:
             kept.append(text[reached:start])
