@@ -18,7 +18,9 @@ from tests.support.agents import run_python
 
 def test_hundred_timeouts_leave_no_thread_or_socket(api):
     def held():
-        return threading.active_count(), len(os.listdir("/dev/fd"))
+        # An event loop's own pool has a bound, and grows whenever two calls happen to meet.
+        threads = [one for one in threading.enumerate() if not one.name.startswith("asyncio_")]
+        return len(threads), len(os.listdir("/dev/fd"))
 
     binding, errors = Binding("camel", **api.options()), []
     blocking(binding.space().count())
