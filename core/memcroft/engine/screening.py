@@ -116,7 +116,7 @@ def in_query(given: RecallRequest) -> list[str]:
 
 
 def marks_in(record: Record, marks: Iterable[str]) -> list[str]:
-    return marks_among({"text": record.text, "metadata": record.metadata}, marks)
+    return marks_among({"text": record.text, "metadata": record.metadata, "quote": record.quote}, marks)
 
 
 def marks_among(fields: Mapping[str, Any], marks: Iterable[str]) -> list[str]:
