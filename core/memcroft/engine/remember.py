@@ -90,6 +90,8 @@ def update(context: EngineContext, store: SpaceStore, request: UpdateRequest) ->
     request, (replaced, marks), learnt = screening.memory(settings.secrets, request, known, shown=shown)
     reworded.secrets = marks
     if request.text is not None and request.text != reworded.text:
+        if reworded.field_name:
+            raise InvalidRequestError("A value of the profile cannot be reworded. Set its field instead.")
         reworded.text, reworded.meaning, reworded.model = request.text, b"", None
         warnings = embedding.embed_if_possible(context, [reworded])
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from memcroft.api.requests import UpdateRequest
+from memcroft.api.requests import ProposeRequest, SetProfileRequest, UpdateRequest
 from memcroft.errors import ConfigurationError, UnavailableError
 from memcroft.inputs import NewMessage, NewNote
 from memcroft.options import BeforeSave
@@ -30,11 +30,16 @@ class Hook(Editor):
         return self._results[text] or DROPPED
 
     def model(self, given: Model) -> Model | None:
-        """None for a note or an update whose text is dropped. A message keeps its place, with no turn."""
+        """None if a note's, an update's or a value's text is dropped. A message stays, with no turn."""
         new: Any = edited(given, self)
         if isinstance(new, NewMessage) and set(new.spoken_text().split("\n")) == {DROPPED}:
             new = new.model_copy(update={"index": False})
-        dropped = isinstance(new, NewNote | UpdateRequest) and new.text == DROPPED
+        if isinstance(new, SetProfileRequest):
+            dropped = any(DROPPED in (one if isinstance(one, list) else [one]) for one in new.fields.values())
+        elif isinstance(new, ProposeRequest):
+            dropped = new.value == DROPPED
+        else:
+            dropped = isinstance(new, NewNote | UpdateRequest) and new.text == DROPPED
         return None if dropped else new
 
     def _result(self, text: str) -> str | None:
