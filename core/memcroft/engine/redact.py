@@ -104,9 +104,13 @@ class _Redaction:
                 waiting += self._store.records(self._head, map(keys.ref, changed.dependents)).values()
 
     def _rewrite_memory(self, seen: Record, replacer: Replacer) -> Record | None:
-        source = self._store.records(self._head, map(keys.ref, seen.basis[:1] if seen.quote else ()))
-        cut = seen.quote if any(self._cuts_quote(seen, one, replacer) for one in source.values()) else None
-        if (ahead := _redacted(seen, replacer, cut)) is None:
+        cut, voice = None, seen.voice
+        first = seen.basis[:1] if seen.quote or seen.field_name else []
+        for source in self._store.records(self._head, map(keys.ref, first)).values():
+            source = _redacted(source, replacer) or source
+            cut = seen.quote if self._cuts_quote(seen, source, replacer) else None
+            voice = memories.voice_of(source.name) if seen.field_name else ""
+        if (ahead := _redacted(seen, replacer, cut, voice)) is None:
             return None
         if ahead.model is None and self._can_embed:
             failures = embedding.embed_if_possible(self._context, [ahead])
@@ -115,7 +119,7 @@ class _Redaction:
 
         def plan(change: Change) -> Record | None:
             stored = change.record(seen.id)
-            if stored is None or (record := _redacted(stored, replacer, cut)) is None:
+            if stored is None or (record := _redacted(stored, replacer, cut, voice)) is None:
                 return None
             if (record.text, record.name, record.embed) == (ahead.text, ahead.name, ahead.embed):
                 record.meaning, record.model = ahead.meaning, ahead.model
@@ -128,8 +132,7 @@ class _Redaction:
     def _cuts_quote(self, fact: Record, source: Record, replacer: Replacer) -> bool:
         """Whether the quote holds only a part of the text, which replacing the whole would leave there."""
         quote = (_redacted(fact, replacer) or fact).quote or ""
-        left = _redacted(source, replacer) or source
-        return quote not in left.text and not provenance.words_quoted(self._store, quote, left)
+        return quote not in source.text and not provenance.words_quoted(self._store, quote, source)
 
     def _message(self, item: Item) -> None:
         stored: StoredMessage | None = StoredMessage.of(item)
@@ -174,16 +177,20 @@ class _Redaction:
             self.reply.warnings.append(_IN_A_NAME)
 
 
-def _redacted(record: Record, replacer: Replacer, cut_quote: str | None = None) -> Record | None:
-    """None if it does not hold the text."""
+def _redacted(
+    record: Record, replacer: Replacer, cut_quote: str | None = None, voice: str | None = None
+) -> Record | None:
+    """None if it does not hold the text. A value's `voice` follows its speaker's name."""
     names = ("text", "categories", "metadata", "payload", "name", "quote")
     changed = changes({name: getattr(record, name) or None for name in names}, replacer)
     if cut_quote and record.quote == cut_quote:
         changed["quote"] = None
+    if voice not in (None, record.voice):
+        changed["voice"] = voice
     if not changed:
         return None
     as_note: dict[str, Any] = {
-        name: value for name, value in changed.items() if name not in ("name", "quote")
+        name: value for name, value in changed.items() if name not in ("name", "quote", "voice")
     }
     checked = validated(NewNote, {"text": record.text, **as_note})
     new = replace(record, **changed | {name: getattr(checked, name) for name in as_note})

@@ -18,7 +18,8 @@ from memcroft.storage.change import Change
 from memcroft.storage.record import Record
 from memcroft.text.words import terms
 
-# A value that is said again is kept again, so that it stays when one of its messages is forgotten.
+# A value that is said again is kept again, so that it stays when one of its messages is forgotten or expires.
+# Past this many, the new one takes another's place.
 _MOST_REPEATS = 3
 _ENDED = "no longer "
 
@@ -81,16 +82,25 @@ def propose(
     same = [one for one in peers if sameness(one) == sameness(record)]
     repeats = [one for one in same if one.ends == record.ends]
     said = {source.id for source in sources}
-    if repeats and (len(repeats) >= _MOST_REPEATS or any(said <= set(one.basis) for one in repeats)):
+    spare = [one for one in repeats[1:] if _is_spare(one, sources) and one not in borrowed]
+    crowded = len(repeats) >= _MOST_REPEATS
+    if (crowded and not spare) or any(said <= set(one.basis) for one in repeats):
         return repeats[0]
     outdated = [one for one in (same if field.is_list or record.ends else peers) if one not in repeats]
     if reason := _refusal(field, record, peers, outdated, [*sources, *borrowed]):
         return reason
-    if record.ends and field.is_list and not _names(record, [*sources, *borrowed]):
+    unnamed = record.ends and not _names(record, [*sources, *borrowed])
+    if unnamed and {one.id for one in outdated}.isdisjoint(one.id for one in borrowed):
+        # It has its words from the value, so it must go when that does.
+        borrowed = [*borrowed, *filter(provenance.has_room, outdated[:1])]
+    if field.is_list and record.ends and (unnamed or any(said & one.sources.keys() for one in outdated)):
         if record.set_by != "extractor":
-            return "An item is removed only by the user's own words, and they must name it."
+            return "An item is removed only by the user's own words. They must name it, in a later message."
         # Nobody can be asked for a better quote. The item stays, and the profile shows this beside it.
         outdated = []
+    for old in spare[:1] if crowded else ():
+        provenance.detach(change, old)
+        memories.delete(change, old)
     if sources:
         record.kind, record.at = "fact", max(source.at for source in sources)
         record.extracted = record.set_by == "extractor"
@@ -101,6 +111,11 @@ def propose(
     for old in outdated:
         supersession.supersede(change, record.id, old.id)
     return record
+
+
+def _is_spare(repeat: Record, sources: Sequence[Record]) -> bool:
+    is_linked = repeat.supersedes or repeat.facts or repeat.dependents
+    return bool(repeat.basis) and not is_linked and any(repeat.at <= source.at for source in sources)
 
 
 def _refusal(

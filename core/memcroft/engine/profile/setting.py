@@ -14,7 +14,8 @@ from memcroft.api.profile_fields import ProfileField, SetBy, Value
 from memcroft.api.requests import Criteria, MemoryReply, ProposeRequest, SetProfileRequest, Writing
 from memcroft.engine import embedding, screening
 from memcroft.engine.context import EngineContext
-from memcroft.engine.facts import cascade, provenance, supersession, values
+from memcroft.engine.facts import cascade, inheritance, provenance, supersession, values
+from memcroft.engine.facts.inheritance import Limits
 from memcroft.engine.search.selection import Selection
 from memcroft.errors import AccessDeniedError, InvalidRequestError
 from memcroft.inputs import NewNote
@@ -66,9 +67,11 @@ def set_profile(context: EngineContext, store: SpaceStore, request: SetProfileRe
 def propose(context: EngineContext, store: SpaceStore, request: ProposeRequest) -> MemoryReply:
     start, field = Change(store), profile_fields.named(context.settings.profile_fields, request.field)
     value = field.parsed(request.value)
-    record = _prepared(context, start, request, field, value, "agent", ends=request.remove)
-    record.scope, turn = request.scope, None
-    if request.quote and (turn := _quoted_turn(start, request)):
+    turn = _quoted_turn(start, request) if request.quote else None
+    session = turn.session if turn else None
+    record = _prepared(context, start, request, field, value, "agent", session, ends=request.remove)
+    record.scope = request.scope
+    if request.quote and turn:
         record.quote, record.scope = provenance.words_quoted(store, request.quote, turn), turn.scope
     elif request.quote or request.session:
         raise InvalidRequestError("The quote is not in the user's latest messages. Copy their words exactly.")
@@ -98,11 +101,12 @@ def _prepared(
     field: ProfileField,
     value: Value,
     by: SetBy,
+    session: str | None = None,
     *,
     ends: bool = False,
 ) -> Record:
     record, settings = values.new(field, value, by, start.now, ends=ends), context.settings
-    known = screening.known(start.head, hashed(getattr(request, "session", None) or ""))
+    known = screening.known(start.head, hashed(session or ""))
     note, (_, record.secrets), _ = screening.memory(
         settings.secrets, NewNote(text=record.text), known, shown=False
     )
@@ -131,11 +135,14 @@ def _steps(
         hidden = [one for one in held if one.private and one.owner != change.store.name]
         held = [one for one in held if one.set_by != "application" and one not in hidden]
     current = [one for one in held if values.is_current(one, change.now) and not one.ends]
-    kept = {one.text: one.id for one in current if one.set_by == by}
+    kept = {one.text: one for one in current if one.set_by == by}
     for record in wanted:
-        if record.text not in kept:
-            yield partial(_add, change, deepcopy(record), current if is_single else [])
-    staying = {kept.get(record.text) for record in wanted}
+        if (same := kept.get(record.text)) is None:
+            others = [one for one in current if values.sameness(one) != values.sameness(record)]
+            yield partial(_add, change, deepcopy(record), others if is_single else [])
+        elif same.expires != record.expires:
+            yield partial(_renew, change, same.id, record.expires)
+    staying = {kept[record.text].id for record in wanted if record.text in kept}
     if is_single and wanted:
         # What the user said earlier returns if this value is forgotten.
         staying |= {one.id for one in held if one.set_by != by}
@@ -151,6 +158,13 @@ def _add(change: Change, record: Record, outdated: Sequence[Record]) -> None:
     memories.save(change, record)
     for old in outdated[-supersession.MOST_SUPERSEDED :]:
         supersession.supersede(change, record.id, old.id)
+
+
+def _renew(change: Change, value_id: str, expires: int | None) -> None:
+    for record in change.records([value_id]):
+        before, record.expires = Limits.of(record), expires
+        memories.save(change, record)
+        inheritance.pass_on(change, record, before)
 
 
 def _quoted_turn(start: Change, request: ProposeRequest) -> Record | None:
