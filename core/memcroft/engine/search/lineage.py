@@ -122,8 +122,13 @@ class Lineage:
 
     def _words_for(self, fact: Record, said: str) -> str | None:
         """What a fact quotes of a turn. With no quote there, that is all of it if it has all its words."""
-        if (quote := self._store.public(fact).quote) and span_of(quote, said):
-            return quote
+        shown = self._store.public(fact)
+        if shown.quote and span_of(shown.quote, said):
+            if not fact.field_name:
+                return shown.quote
+            # A model chose these words, and whoever sets the field has not seen what else they say.
+            span = span_of(shown.shown_text.partition(": ")[2], shown.quote)
+            return shown.quote[slice(*span)] if span else None
         return said if _stems(said) <= _stems(fact.text) else None
 
     def _as_known(self, record: Record) -> Record:

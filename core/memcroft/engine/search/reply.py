@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from memcroft import limits
@@ -40,7 +41,7 @@ def recalled(
 
     For a message that has not `needed` any memory, the context does not say that there is none.
     """
-    ranked = [hit for hit in ranked if not who or hit.candidate.id not in who.ids]
+    ranked = _beside(who, ranked, searches) if who else ranked
     records = records_of(searches)
     stores = {search.space.store.name: search.space.store for search in searches}
     gaps = list(dict.fromkeys([*(gap for search in searches for gap in search.warnings), *warnings]))
@@ -84,3 +85,20 @@ def recalled(
         complete=not gaps,
         warnings=[*gaps, *notes, *(who.warnings if who else ())],
     )
+
+
+def _beside(who: Profile, ranked: Sequence[Ranked], searches: Sequence[Found]) -> list[Ranked]:
+    """Without the profile's values. One may stand for its turn, which returns if its quote is not shown."""
+    quoted = {line.id for line in who.section.lines if line.span is None}
+    read = {one.candidates[id_].key: one.candidates[id_] for one in searches for id_ in one.records}
+    others = {hit.candidate.key for hit in ranked}
+    kept = []
+    for hit in ranked:
+        value = hit.candidate
+        turn = read.get((value.space, value.sources[0])) if value.sources else None
+        if value.id not in who.ids:
+            kept.append(hit)
+        elif turn and value.id not in quoted and turn.key not in others:
+            others.add(turn.key)
+            kept.append(replace(hit, candidate=turn))
+    return kept
