@@ -6,7 +6,15 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from memcroft.prompt.lines import INCOMPLETE, NOTHING_FOUND, NOTHING_KNOWN, PROFILE, RECALLED, tag_of
+from memcroft.prompt.lines import (
+    INCOMPLETE,
+    NOTHING_FOUND,
+    NOTHING_KNOWN,
+    PART_OF_PROFILE,
+    PROFILE,
+    RECALLED,
+    tag_of,
+)
 
 MAY_QUOTE = re.compile(rb' \[m\d{6}|"kind\\+": ')
 
@@ -25,7 +33,7 @@ _JSON = re.compile(
 )
 # Conversations that a framework kept from an earlier release have a shorter heading.
 _HEADING = rf"{re.escape(RECALLED.partition(';')[0])}[\w ;]{{0,100}}\):"
-_OTHERS = "|".join(map(re.escape, (PROFILE, NOTHING_KNOWN, NOTHING_FOUND, INCOMPLETE)))
+_OTHERS = "|".join(map(re.escape, (PROFILE, PART_OF_PROFILE, NOTHING_KNOWN, NOTHING_FOUND, INCOMPLETE)))
 _SENTENCE = rf"(?:{_HEADING}|{_OTHERS})\s*"
 _SPEAKER = r"(?:[^\]|\n]{1,60} \()?(?:user|assistant|note|fact)\b"
 _UNDER_HEADING = rf"{_HEADING}(?:\s*\n[ \t>]*- \[[\d-]{{10}} \| {_SPEAKER}.*)*"

@@ -13,7 +13,7 @@ from memcroft.engine.search.reply import Profile
 from memcroft.engine.search.selection import Selection
 from memcroft.engine.search.spaces import Opened
 from memcroft.model import Memory, ProfileValue
-from memcroft.prompt.lines import PROFILE, Line, Section, cut
+from memcroft.prompt.lines import PART_OF_PROFILE, PROFILE, Line, Section, cut
 from memcroft.ranking.dates import day_of
 from memcroft.runtime import clock
 from memcroft.storage import facets, memories
@@ -23,7 +23,8 @@ from memcroft.text.defusing import flattened
 
 # Of a budget. It is the same whatever is recalled, so that the section is too.
 _SHARE = 0.6
-_TOO_LONG = "The profile is too long for the budget, so its last values were left out."
+_TOO_LONG = "The profile is too long for the budget, so some values were left out."
+_KEPT_FIRST = ("name", "allergies")
 _Shown = Sequence[tuple[Record, Memory]]
 _LABELS = {
     "application": "set by the application",
@@ -61,11 +62,15 @@ def profile(space: Opened, request: ProfileRequest, declared: Mapping[str, Profi
         for one in sorted(records, key=lambda one: one.serial)
         if one.ends and not one.supersedes and (one.field_name, values.sameness(one)) in held
     ]
-    lines = _fitted(pairs, doubts, store, int(request.budget * _SHARE) - len(PROFILE))
-    texts = {record.text for record, _ in [*pairs, *doubts][: len(lines)]}
-    warnings = [_TOO_LONG] if len(lines) < len(pairs) and request.budget else []
-    section = Section(name="profile", heading=PROFILE, lines=lines)
-    return Profile(fields, section, frozenset(one.id for one in records if one.text in texts), warnings)
+    section = _fitted(pairs, doubts, store, int(request.budget * _SHARE))
+    fitted = {line.id for line in section.lines}
+    said = [record for record, _ in [*pairs, *doubts] if record.id in fitted]
+    texts, settled = {one.text for one in said}, {one.field_name for one in said}
+    # A field of one value also stands for those that it overrules.
+    settled -= {name for name, field in declared.items() if field.is_list}
+    ids = frozenset(one.id for one in records if one.text in texts or one.field_name in settled)
+    warnings = [_TOO_LONG] if section.heading != PROFILE and request.budget else []
+    return Profile(fields, section, ids, warnings if pairs else [])
 
 
 def _selection(request: ProfileRequest) -> Selection:
@@ -112,7 +117,7 @@ def _value(record: Record, memory: Memory) -> ProfileValue:
     return ProfileValue(id=record.id, value=value, at=memory.at, set_by=record.set_by, quote=memory.quote)
 
 
-def _fitted(pairs: _Shown, doubts: _Shown, store: SpaceStore, room: int) -> list[Line]:
+def _fitted(pairs: _Shown, doubts: _Shown, store: SpaceStore, room: int) -> Section:
     """With the user's words if all fit so, and else as many of the bare values as do.
 
     `doubts` are removals whose words do not name their item. They mean nothing without those words.
@@ -128,10 +133,16 @@ def _fitted(pairs: _Shown, doubts: _Shown, store: SpaceStore, room: int) -> list
         )
         for record, memory in [*pairs, *doubts]
     ]
-    if sum(len(line.render()) + 1 for line in quoted) <= room:
-        return quoted
     bare = []
     for line, (_, memory) in zip(quoted, pairs, strict=False):
         span = (0, min(limits.LINE_CHARS, len(flattened(memory.shown_text))))
         bare.append(line.model_copy(update={"text": cut(line.text, span), "span": span}))
-    return [line for line in bare if (room := room - len(line.render()) - 1) >= 0]
+    for lines in (quoted, bare):
+        if len(PROFILE) + sum(len(line.render()) + 1 for line in lines) <= room:
+            return Section(name="profile", heading=PROFILE, lines=lines)
+    # However much a user has said, it does not push out what the application set.
+    need = {one.id: (one.field_name not in _KEPT_FIRST, one.set_by != "application") for one, _ in pairs}
+    room -= len(PART_OF_PROFILE)
+    by_need = sorted(bare, key=lambda line: need[line.id])
+    kept = {line.id for line in by_need if (room := room - len(line.render()) - 1) >= 0}
+    return Section(name="profile", heading=PART_OF_PROFILE, lines=[one for one in bare if one.id in kept])
