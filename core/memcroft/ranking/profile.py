@@ -26,7 +26,8 @@ _ALIKE = 0.5
 _TYPED = 1000
 
 _ALL_ABOUT_ME = re.compile(
-    r"(?:\bwho am i|\b(?:know|remember|recall|stored|saved|got|have|learn\w*|everything|tell me)\b[\w ]{0,24}"
+    r"(?:\bwho am i|\b(?:know|remember|recall|stored|saved|learn\w*|everything|tell me"
+    r"|(?:you|u)(?:['’]ve)? (?:got|have))\b[\w ]{0,24}"
     r" (?:about|abt|on|of) (?:me|myself)|(?:über|an) mich(?: \w+)?|(?:sabes?|recuerdas?|lembra|sai|ricordi)"
     r" (?:de|sobre|di) m(?:[ií]|im|e)|(?:sais|savez|souviens|souvenez)[\w -]* (?:de|sur) moi|обо мне(?: \w+)?"
     r"|关于我[^？?]{0,8}|私について[^？?]{0,12})(?: so far| now| then| please| exactly)?\W*$"

@@ -14,6 +14,11 @@ from memcroft.ranking import profile
 from memcroft.ranking.calibration import Calibration
 
 _MOST_FIELDS = 16
+# These last too, though not every assistant needs a field for them.
+_WORK_AND_FAMILY = (
+    ("I'm a teacher by profession", "My job is in accounting"),
+    ("I have two children", "My wife and I have a daughter"),
+)
 
 
 def like_fields(
@@ -24,7 +29,7 @@ def like_fields(
     if not (turns and calibration and "turn" in turns.head.counts and settings.model in turns.head.models):
         return {}
     fields = [field for field in settings.profile_fields.values() if not field.read_only][:_MOST_FIELDS]
-    texts = tuple(tuple(field.examples[:3] or [field.description]) for field in fields)
+    texts = tuple(tuple(field.examples[:3] or [field.description]) for field in fields) + _WORK_AND_FAMILY
     try:
         vectors = _centres(context.embedder, settings.embedders[-1], texts)
     except (UnavailableError, ConfigurationError):
