@@ -187,12 +187,13 @@ def _field(name: str, part: Any, schema: Mapping[str, Any]) -> ProfileField:
     try:
         whole = _resolved(part, schema)
         one = _resolved(whole["items"], schema) if (is_list := whole.get("type") == "array") else whole
+        choices = [choice for choice in one["enum"] if choice is not None] if "enum" in one else None
         return ProfileField(
             name=name,
             description=whole.get("description") or name.replace("_", " "),
-            type=one.get("type", "string") if "enum" in one else one["type"],
+            type=one["type"] if "type" in one or not choices else _type_of(choices),
             is_list=is_list,
-            choices=[choice for choice in one["enum"] if choice is not None] if "enum" in one else None,
+            choices=choices,
             read_only=whole.get("readOnly", False),
             examples=[example for example in whole.get("examples", ()) if isinstance(example, str)],
         )
@@ -201,6 +202,10 @@ def _field(name: str, part: Any, schema: Mapping[str, Any]) -> ProfileField:
             f"The profile's field {name!r} must be a string, a number, an integer, a boolean, or a list of "
             "one of those. Make several fields of an object."
         ) from None
+
+
+def _type_of(choices: list[Any]) -> Any:
+    return next((name for name, types in _TYPES.items() if set(map(type, choices)) <= set(types)), None)
 
 
 def _resolved(part: Mapping[str, Any], schema: Mapping[str, Any]) -> dict[str, Any]:
