@@ -41,7 +41,7 @@ async function details(space, id) {
   const forgetIt = async () => {
     if ((await forget(space, `“${cut(shownText(memory), 80)}”`, { ids: [id] })) && place.memory === id) closePanel();
   };
-  const actions = [button(memory.masked_text == null ? "Correct" : "Reveal and correct", correct), button("Forget", forgetIt, ".danger")];
+  const actions = [!memory.field && button(memory.masked_text == null ? "Correct" : "Reveal and correct", correct), button("Forget", forgetIt, ".danger")];
   const refused = refusal("update", space);
   fill(body, hasDraft() ? editor() : [memoryText(memory), refused ? hint(refused) : h("div.row", {}, actions)]);
   return [body, listed("Sources", sources), listed("Facts drawn from it", facts), listed("History", history), fields(space, memory)];

@@ -13,10 +13,12 @@ export function profile({ space }) {
   return loaded(async () => {
     const found = await call("profile", { space, limit: MOST, budget: 0 });
     const all = link("a", { space, view: "memories" }, "Memories");
-    if (!found.hits.length) {
+    const ids = Object.values(found.fields).flatMap((held) => held.map(({ id }) => id));
+    if (!found.hits.length && !ids.length) {
       return (await exists(space)) ? state("Nothing lasting is known yet. Small talk, questions and private memories are under ", all, ".") : noSuchSpace(space);
     }
     const replaced = await memories(space, found.hits.flatMap((hit) => hit.memory.supersedes));
+    const values = (await memories(space, ids)).sort((a, b) => ids.indexOf(a.id) - ids.indexOf(b.id));
     const earlier = (hit) => [
       ...replaced.filter((old) => hit.memory.supersedes.includes(old.id)).map((old) => ["Replaces", old]),
       ...found.hits.filter((old) => old.updated_by.includes(hit.memory.id)).map((old) => ["Said earlier", old.memory]),
@@ -34,6 +36,7 @@ export function profile({ space }) {
       found.hits.some((hit) => hit.updated_by.length) && hint("What was said earlier may still be true. A model is given both."),
       store.info.secrets === "keep" && hint("This store's secrets setting is keep, so memories are shown unmasked, as a model gets them."),
       warnings(found.warnings),
+      values.length > 0 && section("Profile", h("ul", {}, values.map((value) => h("li.known", {}, card(space, value))))),
       group("Facts and notes", current.filter((hit) => hit.memory.kind !== "turn")),
       group("In their own words", current.filter((hit) => hit.memory.kind === "turn")),
     ];
