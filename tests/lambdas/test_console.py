@@ -151,8 +151,10 @@ def test_long_texts_open_in_full_and_secrets_are_absent_until_revealed(page, ann
 def test_a_space_opens_on_its_profile_with_corrections_beside_what_they_correct(page, ann, visit):
     ann.persist([user("I live in London", at="2024-01-01T00:00Z")], "one")
     ann.persist([user("Actually I no longer live in London, I moved to Berlin")], "two")
+    ann.set_profile(allergies=["peanuts"])
     visit()
     link(page, "ann").click()
+    expect(page.locator(".known").first).to_contain_text("allergies: peanuts")
     for new, how, old in (
         ("Works at Birch", "Replaces", "Works at Acme"),
         ("Berlin", "Said earlier", "I live in London"),
