@@ -130,6 +130,13 @@ def test_a_value_that_was_said_twice_is_shown_once_and_stays_until_both_are_forg
     assert values(ann) == {}
 
 
+def test_forgetting_a_value_by_its_id_takes_its_repeats(ann):
+    for words in ("no peanuts pls", "peanuts again"):
+        tell(ann, words, "allergies", "peanuts")
+    ann.forget(ids=[ann.profile().fields["allergies"][0].id])
+    assert values(ann) == {} and len(ann.history("s")) == 2
+
+
 def test_no_model_overrides_the_application(ann):
     tell(ann, "call me Mo", "name", "Mo")
     ann.set_profile(name="Maya", allergies=["peanuts"])

@@ -27,6 +27,7 @@ EVERYTHING = {
     "instructions": 'Keep "diet" and ${travel}.',
     "reranker": "bedrock",
     "retention_days": "30",
+    "profile": '{"properties": {"size": {"type": "integer"}}}',
     "secrets": "redact",
     "openai_base_url": "https://models.example.com/v1",
     "openai_secret": f"arn:aws:secretsmanager:{ACCOUNT}:secret:openai-AbCdEf",
@@ -188,6 +189,7 @@ def test_context_values_reach_their_resources(everything):
     assert (variables["MEMCROFT_TENANT"], variables["POWERTOOLS_LOG_LEVEL"]) == ("shop", "ERROR")
     settings = json.loads(properties(everything, "MemcroftSettings")["Settings"])
     assert (settings["instructions"], settings["retention_days"]) == (EVERYTHING["instructions"], 30)
+    assert settings["profile"] == json.loads(EVERYTHING["profile"])
     assert settings["secrets"] == "redact"
 
 

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Literal
 
 from memcroft.api.ids import hashed
-from memcroft.engine.facts import exchanges, extraction_queue, provenance, supersession
+from memcroft.engine.facts import exchanges, extraction_queue, provenance, supersession, values
 from memcroft.storage import memories
 from memcroft.storage.change import Change
 from memcroft.storage.commits import apply
@@ -109,6 +109,11 @@ class _Cascade:
             yield partial(provenance.change_basis, change, record.id, spare)
             if not any(map(self._matches, change.records([record.id]))):
                 return
+        # The profile shows a value once, however often it was said. Another copy must not take its place.
+        for repeat in values.repeats_of(change, record) if self._singled_out else ():
+            yield from self.below(change, self._paths.setdefault(repeat.id, [repeat.id]))
+            for target in change.records([repeat.id]):
+                yield from _deletion(change, target, for_itself=True)
         if said := _message_of(change, record):
             yield from self._exchange(change, said)
         # The turn that was asked for goes last, with the message, so that it leads to the rest after a crash.

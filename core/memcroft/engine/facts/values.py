@@ -21,6 +21,7 @@ from memcroft.text.words import terms
 # A value that is said again is kept again, so that it stays when one of its messages is forgotten or expires.
 # Past this many, the new one takes another's place.
 _MOST_REPEATS = 3
+_MODELS = ("agent", "extractor")
 _ENDED = "no longer "
 
 
@@ -56,6 +57,24 @@ def of_field(change: Change, name: str | None) -> list[Record]:
     refs = [keys.ref_in_position(row["sk"]) for row in rows if token in row["tokens"]]
     change.prefetch(map(change.partition.memory, refs))
     return sorted(filter(None, map(change.record_by_ref, refs)), key=lambda one: (one.at, one.serial))
+
+
+def repeats_of(change: Change, record: Record) -> list[Record]:
+    """The other times that the same speaker gave a model the same current value."""
+
+    def marks(one: Record) -> object:
+        return sameness(one), one.ends, one.scope, one.voice, one.private, one.owner
+
+    said = record.set_by in _MODELS and record.superseded_by is None
+    held = of_field(change, record.field_name) if said else []
+    return [
+        one
+        for one in held
+        if one.id != record.id
+        and one.set_by in _MODELS
+        and not one.superseded_by
+        and marks(one) == marks(record)
+    ]
 
 
 def is_current(record: Record, now: int) -> bool:
