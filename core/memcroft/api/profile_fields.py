@@ -158,7 +158,11 @@ def _loaded(text: str) -> Any:
     try:
         if text.lstrip().startswith("{"):
             return json.loads(text)
-        return json.loads(Path(text).read_bytes()) if text.endswith(".json") else pkgutil.resolve_name(text)
+        return (
+            json.loads(Path(text).read_bytes())
+            if text.lower().endswith(".json")
+            else pkgutil.resolve_name(text)
+        )
     except (OSError, ValueError, ImportError, AttributeError) as error:
         raise ConfigurationError(
             f"The profile's declaration cannot be read: {error}. Give a .json file of JSON Schema, or a "
