@@ -16,8 +16,6 @@ from subprocess import PIPE, Popen
 
 from benchmarks import recall_cases, recall_data
 from benchmarks.recall import PEOPLE
-from memcroft import Memcroft, create_store
-from memcroft_cli.evaluation import measure
 from tests import conftest  # noqa: F401 (keeps boto3 off the network)
 from tests.support.emulator import Emulator
 
@@ -25,10 +23,16 @@ ROOT = Path(__file__).parents[1]
 # It runs in either checkout, so it uses only what both have.
 CHILD = """
 import json, sys, time, boto3
-from memcroft import Memcroft
+from memcroft import Memcroft, create_store
 from memcroft.providers.local import LocalEmbedder
 
-url, name, calls = json.loads(input())
+url, spaces, calls = json.loads(input())
+# Checkouts may differ in format, so each fills a store of its own.
+create_store(url, embedder="local", own_dimensions=8, index_lag_seconds=0)
+with Memcroft(url) as client:
+    for name, sessions in spaces.items():
+        for session, messages in () if client.space(name).count() else sessions.items():
+            client.space(name).persist(messages, session)
 sent, texts, in_model, real, session = [], [], [], LocalEmbedder.embed, boto3.Session()
 
 def embed(self, given, purpose):
@@ -44,7 +48,7 @@ def held(**_):
 
 LocalEmbedder.embed, hold = embed, 0
 session.events.register("before-send", held)
-space = Memcroft(url, boto_session=session).space(name)
+space = Memcroft(url, boto_session=session).space(next(iter(spaces)))
 for call in calls[:10]:
     space.recall(**call)
 del sent[:], texts[:], in_model[:]
@@ -64,7 +68,9 @@ print(json.dumps({
 """
 
 
-def compare(label: str, checkouts: list[Path], columns: list[str], url: str, space: str, calls: list) -> None:
+def compare(
+    label: str, checkouts: list[Path], columns: list[str], url: str, spaces: dict, calls: list
+) -> None:
     """The checkouts take turns call by call, so that both meet the same load on the machine."""
     with ExitStack() as stack:
         children = []
@@ -72,14 +78,19 @@ def compare(label: str, checkouts: list[Path], columns: list[str], url: str, spa
             environment = {**os.environ, "PYTHONPATH": str(checkout / "core")}
             child = Popen([sys.executable, "-c", CHILD], stdin=PIPE, stdout=PIPE, env=environment, text=True)
             children.append(stack.enter_context(child))
-        for line in (json.dumps([url, space, calls]), *[""] * len(calls)):
-            for child in children:
+        for step in range(len(calls) + 1):
+            for number, child in enumerate(children):
+                line = "" if step else json.dumps([f"{url}-{number}", spaces, calls], default=as_json)
                 print(line, file=child.stdin, flush=True)
                 child.latest = child.stdout.readline()
     for column in columns:
         ours, *other = (json.loads(child.latest)[column] for child in children)
         against = f"{other[0]:8.1f}{ours / other[0]:7.2f}x" if other else ""
         print(f"{label:34}{column:20}{ours:8.1f}{against}", flush=True)
+
+
+def as_json(message):
+    return message.model_dump(mode="json", exclude_unset=True)
 
 
 def call_of(query) -> dict:
@@ -91,7 +102,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--against", type=Path, help="another checkout, such as the last release")
     parser.add_argument("--locomo", type=Path, help="adds questions that name a speaker")
-    parser.add_argument("--keep", type=Path, help="the folder of benchmarks.recall's --keep")
+    parser.add_argument("--keep", type=Path, help="a folder in which the stores are kept for the next run")
     given = parser.parse_args()
     both = [ROOT, *([given.against] if given.against else [])]
     person = recall_cases.people(PEOPLE, "tuning")[0]
@@ -110,17 +121,14 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as temporary, Emulator() as emulator:
         for label, checkouts, name, case, calls in jobs:
-            url = f"sqlite:///{given.keep or temporary}/{name}-minilm.db"
-            with Memcroft(url, embedder="local") as client:
-                if not client.space(case.name).count():
-                    measure.store(client.space(case.name), case)
-            compare(label, checkouts, ["CPU, ms", "without the model"], url, case.name, calls)
+            url, spaces = f"sqlite:///{given.keep or temporary}/{name}", {case.name: case.sessions}
+            compare(label, checkouts, ["CPU, ms", "without the model"], url, spaces, calls)
 
         os.environ["AWS_ENDPOINT_URL"] = emulator.url
-        create_store("dynamodb://memory", embedder="local", own_dimensions=8, index_lag_seconds=0)
-        with Memcroft("dynamodb://memory") as client:
-            client.space("ann").persist(person.sessions[min(person.sessions)])
-            client.space("handbook").remember("Holidays need a week's notice.")
+        spaces = {
+            "ann": {"default": person.sessions[min(person.sessions)]},
+            "handbook": {"default": [{"role": "user", "content": "Holidays need a week's notice."}]},
+        }
         for label, checkouts, call in (
             ("no conversation", both, alone[0]),
             ("with a conversation", [ROOT], in_conversation[0]),
@@ -131,7 +139,7 @@ def main() -> None:
                 checkouts,
                 ["texts embedded", "table requests", "rounds"],
                 "dynamodb://memory",
-                "ann",
+                spaces,
                 [call],
             )
 
