@@ -5,6 +5,7 @@ import gc
 import inspect
 import os
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
@@ -125,3 +126,11 @@ def models(model_server, monkeypatch):
         monkeypatch.setenv(name, value)
     yield model_server
     assert not model_server.malformed
+
+
+@pytest.fixture(autouse=True)
+def _no_default_session():
+    """A framework's `boto3.client` makes one, and it would lend its credentials to the tests that follow."""
+    yield
+    if boto3 := sys.modules.get("boto3"):
+        boto3.DEFAULT_SESSION = None
