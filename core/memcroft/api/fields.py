@@ -118,6 +118,11 @@ def _scope(path: str) -> str:
     return "/" + "/".join(levels)
 
 
+def is_within(scope: str, ancestor: str | None) -> bool:
+    """Whether it is that scope or one below it. None is the root."""
+    return f"{scope}/".startswith(f"{(ancestor or '').rstrip('/')}/")
+
+
 def _utc(moment: datetime) -> datetime:
     if moment.tzinfo is None:
         return moment.replace(tzinfo=timezone.utc)

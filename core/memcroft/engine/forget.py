@@ -8,6 +8,7 @@ from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
+from memcroft.api.fields import is_within
 from memcroft.api.ids import hashed
 from memcroft.api.requests import CountReply, Criteria, ForgetRequest, Forgetting, Keyed
 from memcroft.engine.facts import cascade, exchanges
@@ -105,9 +106,9 @@ def covered_messages(
 
 
 def _covers(store: SpaceStore, head: Head, request: Forgetting, message: StoredMessage) -> bool:
-    at, scope = clock.to_datetime(message.at), (request.scope or "").rstrip("/")
+    at = clock.to_datetime(message.at)
     in_time = (request.since is None or request.since <= at) and (request.until is None or at < request.until)
-    in_place = request.surface in (None, message.surface) and f"{message.scope}/".startswith(f"{scope}/")
+    in_place = request.surface in (None, message.surface) and is_within(message.scope, request.scope)
     if not (in_time and in_place):
         return False
     if not (request.metadata or store.end_user):

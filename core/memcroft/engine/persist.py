@@ -225,7 +225,7 @@ class _Call:
         )
 
     def _erased(self, change: Change, made_at: datetime | None) -> bool:
-        return change.head.generation != self._start.generation or cutoffs.erased(change, made_at)
+        return cutoffs.erased(change, self._start.generation, made_at)
 
     def _forgotten(self, change: Change, session: SessionHead, made_at: datetime | None) -> bool:
         request = self._request

@@ -79,11 +79,12 @@ def taken_out(store: SpaceStore, head: Head, message: NewMessage) -> tuple[NewMe
     message, quoted = _requoted(message, _Requoter(take)), Quoted()
     taken = list(islice(numbers.items(), limits.HITS))
     opened = cache(partial(_opened, store, head))
-    tags = list(dict.fromkeys(place for (quote, _), _ in taken for place in _places(store, quote)))
+    places = {quote: _places(store, quote) for (quote, _), _ in taken}
+    tags = list(dict.fromkeys(place for own in places.values() for place in own))
     reads = [partial(_tagged, *opened(name), tag) for name, tag in tags]
     tagged = dict(zip(tags, store.overlap(reads), strict=True))
     for (quote, text), number in taken:
-        for name, record, shown in (one for place in _places(store, quote) for one in tagged[place]):
+        for name, record, shown in (one for place in places[quote] for one in tagged[place]):
             # Only a true quote is put back, or a made-up line could read any memory by its tag.
             if parts := next(_spellings(text, shown, flat=bool(quote.line)), None):
                 key = record.id if name == store.name else f"{record.id}{_IN}{name}"

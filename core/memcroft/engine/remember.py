@@ -207,7 +207,7 @@ def _save(
     if one.event and (receipt := one.event.receipt(change)):
         return _replay(change, one, receipt)
     note, record = one.note, deepcopy(one.record)
-    erased = change.head.generation != generation or cutoffs.erased(change, made_at)
+    erased = cutoffs.erased(change, generation, made_at)
     if erased or cutoffs.forgotten(change, made_at, session=None, surface=record.surface, scope=record.scope):
         if one.event:
             one.event.record_refused(change, erased=erased)

@@ -145,8 +145,9 @@ class Change:
         self._early[key] = expect
 
     def write(self, write: Write) -> None:
-        self._writes[key_of(write)] = write
-        self._eager.add(key_of(write))
+        key = key_of(write)
+        self._writes[key] = write
+        self._eager.add(key)
 
     def require(self, key: Key, expect: Expect) -> None:
         """Put a condition on this change's write to an item that can change without the head."""

@@ -24,8 +24,9 @@ def record(change: Change, *, session: str | None, surface: str | None, scope: s
     change.advance()
 
 
-def erased(change: Change, made_at: datetime | None) -> bool:
-    return came_after(change, change.head.erased_at, made_at)
+def erased(change: Change, generation: int, made_at: datetime | None) -> bool:
+    """Whether the space was erased since this write began, in `generation`, or since it was made."""
+    return change.head.generation != generation or came_after(change, change.head.erased_at, made_at)
 
 
 def forgotten(

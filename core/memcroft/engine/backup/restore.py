@@ -68,7 +68,7 @@ def restore(context: EngineContext, store: SpaceStore, request: RestoreRequest) 
         for stored in filter(None, (one.message, *one.records)):
             stored.expires = settings.expiry(stored.expires, start.now)
     start.prefetch(key for one in incoming for key in _reads(start, one))
-    if cutoffs.erased(start, request.made_at):
+    if cutoffs.erased(start, start.head.generation, request.made_at):
         return RestoreReply(outcomes=["forgotten"] * len(incoming), marks=[None] * len(request.marks))
     expected = [_step(settings, None, start, one) for one in incoming]
     marked = marks.look_up(start, request.marks)

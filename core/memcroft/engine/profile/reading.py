@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from itertools import islice
 
 from memcroft import limits
+from memcroft.api.fields import is_within
 from memcroft.api.profile_fields import ProfileField
 from memcroft.api.requests import ProfileRequest
 from memcroft.engine.facts import values
@@ -39,9 +40,7 @@ def refs(store: SpaceStore, request: ProfileRequest, head: Head) -> list[str]:
         return []
     selection = _selection(request)
     rows = list(islice(selection.listed(store, head, facets.PROFILE, None, False, 1000), limits.EXACT_ROWS))
-    # What is superseded is so for every viewer, unless there is something that one cannot see.
-    admits = selection.may_admit if any(selection.hides(row.tokens) for row in rows) else selection.admits
-    return [row.ref for row in rows if admits(row.tokens)][: limits.EXACT_MEMORIES]
+    return selection.worth_reading(rows)[: limits.EXACT_MEMORIES]
 
 
 def profile(space: Opened, request: ProfileRequest, declared: Mapping[str, ProfileField]) -> Profile:
@@ -82,7 +81,7 @@ def _selection(request: ProfileRequest) -> Selection:
 def _applies(record: Record, store: SpaceStore, head: Head, request: ProfileRequest) -> bool:
     if record.set_by in ("application", "user") and record.scope == "/":
         return True
-    if not f"{record.scope}/".startswith(f"{(request.scope or '').rstrip('/')}/"):
+    if not is_within(record.scope, request.scope):
         return False
     # One who speaks under the space's own name, or under none, is the space's user. So is a lone speaker.
     own = {"", memories.voice_of(store.name)}

@@ -118,7 +118,7 @@ def _prepared(
 
 def _is_void(change: Change, start: Change, request: Writing, event: Event | None, scope: str) -> bool:
     """Whether it was done before, or was made before an erase or a forget that would have taken it."""
-    if change.head.generation != start.head.generation or cutoffs.erased(change, request.made_at):
+    if cutoffs.erased(change, start.head.generation, request.made_at):
         return True
     late = cutoffs.forgotten(change, request.made_at, session=None, surface=request.surface, scope=scope)
     return late or bool(event and event.receipt(change))
@@ -147,7 +147,8 @@ def _steps(
         # What the user said earlier returns if this value is forgotten.
         staying |= {one.id for one in held if one.set_by != by}
     else:
-        staying |= {one.id for one in current if values.sameness(one) in set(map(values.sameness, wanted))}
+        asked_for = set(map(values.sameness, wanted))
+        staying |= {one.id for one in current if values.sameness(one) in asked_for}
     for old in held:
         if old.id not in staying:
             yield partial(cascade.remove_one, change, old)

@@ -96,9 +96,7 @@ def with_all_matching(found: Found) -> Found:
     listed = selection.rows(space.store, space.head, page=5000, unlisted=False)
     rows = list(islice(listed, limits.EXACT_ROWS + 1))
     known = found.read | {keys.ref(memory_id) for memory_id in found.nearest}
-    # What is superseded is so for every viewer, unless there is something that one cannot see.
-    admits = selection.may_admit if any(selection.hides(row.tokens) for row in rows) else selection.admits
-    refs = [row.ref for row in rows if admits(row.tokens) and row.ref not in known]
+    refs = [ref for ref in selection.worth_reading(rows) if ref not in known]
     refs = [*selection.unlisted(space.head), *refs]
     too_many = len(rows) > limits.EXACT_ROWS or len(refs) > limits.EXACT_MEMORIES
     return confirm(found.wanting(refs[: limits.EXACT_MEMORIES], _TOO_MANY if too_many else ""))

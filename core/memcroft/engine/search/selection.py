@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -96,6 +96,12 @@ class Selection:
         if not (self.since <= at < self.until and expires > self._alive_at) or self.hides(tokens):
             return False
         return all(any(map(tokens.__contains__, group)) for group in self._groups)
+
+    def worth_reading(self, rows: Sequence[IndexEntry]) -> list[str]:
+        """The refs of the rows that can match for this viewer."""
+        # What is superseded is so for every viewer, unless there is something that one cannot see.
+        admits = self.may_admit if any(self.hides(row.tokens) for row in rows) else self.admits
+        return [row.ref for row in rows if admits(row.tokens)]
 
     def has_ended(self, record: Record) -> bool:
         """Whether it had been superseded by the time that is asked about."""
