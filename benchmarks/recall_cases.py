@@ -48,7 +48,7 @@ def people(path: Path, part: str) -> list[Case]:
             else:
                 day += line.split(" > ")
         if language == "en":
-            days = _with_everyday(days, _everyday(), name)
+            days = _with_everyday(days, everyday(), name)
         if language != "zh":
             queries += _needing_no_memory(part)
         cases.append(Case(name=name, sessions=_sessions(days), queries=queries))
@@ -100,7 +100,7 @@ def _needing_no_memory(part: str) -> list[dict]:
     ]
 
 
-def _everyday() -> list[list[str]]:
+def everyday() -> list[list[str]]:
     """Short exchanges, then the wordy ones that the assistant chats share."""
     block = (DATA / "assistant-chats.txt").read_text(encoding="utf-8").split("\n= ")[1]
     wordy = [line[3:] for line in block.splitlines() if line.startswith(("U:", "A:"))]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence  # noqa: F401 (see `iterating`)
+from datetime import datetime
 from typing import Any, Literal
 
 from typing_extensions import Unpack
@@ -178,6 +179,7 @@ class Space:
         conversation: Sequence[NewMessage | Mapping[str, Any]] | None = None,
         also: Sequence[str] | None = None,
         distinct: bool = True,
+        asked_at: datetime | str | None = None,
         **options: Unpack[ProfileOptions],
     ) -> Steps[Recalled]:
         """Find the memories that bear on a query, or those nearest to a vector.
@@ -196,6 +198,8 @@ class Space:
             also: Up to four further spaces to search with the same filters. Each hit names its `space`.
             distinct: False gives the plain ranking: memories that say the same are not folded into one hit,
                 and no later remark is placed beside a hit.
+            asked_at: When the query was asked, with the user's offset: what "yesterday" is counted from.
+                By default now, at the offset of their latest message.
             **options: Filters, the context's `budget`, a `window` to leave out, and a `viewer`.
 
         Raises:
@@ -205,7 +209,7 @@ class Space:
             >>> ann.recall("the second option then", conversation=messages, also=["handbook"]).context
         """
         asked = given(query=query, vector=vector, vector_from=vector_from, min_similarity=min_similarity)
-        wider = given(conversation=conversation, also=also, distinct=distinct)
+        wider = given(conversation=conversation, also=also, distinct=distinct, asked_at=asked_at)
         return self._call(ops.RECALL, limit=limit, **asked, **wider, **options)
 
     @blocking

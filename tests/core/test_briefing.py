@@ -1,5 +1,7 @@
 """One call that gives all that a model should be told."""
 
+from datetime import datetime, timedelta, timezone
+
 import pytest
 
 from memcroft import AsyncMemcroft, InvalidRequestError, render_context
@@ -56,6 +58,19 @@ def test_a_user_of_whom_nothing_is_known_gets_what_a_recall_would_give(local_sto
     new = local_store.client.space("new")
     assert new.briefing([user("hi")]).context == ""
     assert new.briefing([user("Where do I live?")]).context == "Nothing relevant is known."
+
+
+@pytest.mark.parametrize("asked", ["hi", "What do you remember about me?"])
+def test_it_opens_with_the_users_date(ann, asked):
+    def opening(hours, **more):
+        day = datetime.now(timezone(timedelta(hours=hours)))
+        told = ann.briefing([user(asked, **more)])
+        return told.context.startswith(f"Today is {day:%A}, {day.date()}.\nAbout the user")
+
+    assert opening(0)
+    ann.persist([user("good morning", at=datetime.now(timezone(timedelta(hours=14))))])
+    assert opening(14) and opening(-11, at=datetime.now(timezone(timedelta(hours=-11))))
+    assert "Today" not in ann.recall("boots size").context
 
 
 def test_one_budget_covers_all_and_never_says_that_nothing_is_known(ann):

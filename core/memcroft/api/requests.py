@@ -17,6 +17,7 @@ from memcroft.api.fields import (
     Ids,
     Importance,
     Input,
+    LocalTime,
     Metadata,
     Name,
     NotePayload,
@@ -250,7 +251,7 @@ def _words(messages: list[NewMessage], most: int = limits.CONVERSATION_MESSAGE_C
     for message in messages:
         if (text := message.spoken_text()).strip():
             kept = text if len(text) <= most else text[: most // 2] + text[-most // 2 :]
-            spoken.append(NewMessage(role=message.role, content=kept, name=message.name))
+            spoken.append(NewMessage(role=message.role, content=kept, name=message.name, at=message.at))
     return spoken
 
 
@@ -270,6 +271,11 @@ class RecallRequest(ProfileRequest):
         default=None,
         description="The messages before the query, oldest first, so that a follow-up finds its subject. "
         f"The last {limits.CONVERSATION_MESSAGES} with a user's or an assistant's words are used.",
+    )
+    asked_at: LocalTime | None = Field(
+        default=None,
+        description="When the query was asked, with the user's offset: what `yesterday` is counted from. "
+        "By default now, at the offset of their latest message.",
     )
     also: Annotated[list[Name], Field(max_length=limits.ALSO_SPACES)] | None = Field(
         default=None, description="Further spaces to search, with the same filters."
@@ -330,7 +336,7 @@ class BriefingRequest(InSpace):
         if last is not None:
             new, earlier = self.messages[last], self.messages[:last][-limits.CONVERSATION_MESSAGES :]
             query = new.spoken_text() if self.limit else None
-            options |= {"query": query, "speaker": new.name, "conversation": earlier}
+            options |= {"query": query, "speaker": new.name, "conversation": earlier, "asked_at": new.at}
         return RecallRequest.model_construct(**options)
 
 

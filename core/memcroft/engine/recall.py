@@ -55,7 +55,8 @@ def searched(
     if request.query is None:
         return not_needed
     conversation = [Said(message.role, message.spoken_text()) for message in request.conversation or ()]
-    message, *beside = long_messages.queries(request.query, clock.now() / clock.SECOND)
+    now = clock.now() if request.asked_at is None else clock.to_micros(request.asked_at)
+    message, *beside = long_messages.queries(request.query, now / clock.SECOND)
     courtesy = courtesies.kind(message.text) if request.min_similarity is None else None
     # With no conversation, "Cheers" may be a name that is looked up. Its words alone can show that.
     looked_up = bool(courtesy and message.terms and not conversation)
@@ -77,11 +78,12 @@ def searched(
     ]
     if request.min_similarity is None:
         lists = [
-            abstention.relevant(q, pool, question.calibration)
+            score.with_undated(q, abstention.relevant(q, pool, question.calibration))
             for q, pool in zip(question.queries, pools, strict=True)
         ]
     else:
-        lists = pools = [_similar_enough(pool, request.min_similarity) for pool in pools]
+        pools = [_similar_enough(pool, request.min_similarity) for pool in pools]
+        lists = list(map(score.with_undated, question.queries, pools))
     first = question.queries[0]
     ranked, pool, leads = follow_ups.merged(
         question.queries, conversation, lists, pools, question.calibration

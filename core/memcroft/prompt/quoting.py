@@ -35,6 +35,7 @@ _JSON = re.compile(
 _HEADING = rf"{re.escape(RECALLED.partition(';')[0])}[\w ;]{{0,100}}\):"
 _OTHERS = "|".join(map(re.escape, (PROFILE, PART_OF_PROFILE, NOTHING_KNOWN, NOTHING_FOUND, INCOMPLETE)))
 _SENTENCE = rf"(?:{_HEADING}|{_OTHERS})\s*"
+_TODAY = r"Today is \w+day, [\d-]{10}\.(?=\s*.{0,100}\(quoted records)"
 _SPEAKER = r"(?:[^\]|\n]{1,60} \()?(?:user|assistant|note|fact)\b"
 _UNDER_HEADING = rf"{_HEADING}(?:\s*\n[ \t>]*- \[[\d-]{{10}} \| {_SPEAKER}.*)*"
 
@@ -65,7 +66,7 @@ def without_recalled(text: str) -> str:
     edges = [0, *(edge for line in lines for edge in line), len(text)]
     rest = "".join(text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
     # A line that was cut short has lost its tag.
-    rest = re.sub(_SENTENCE, "", re.sub(_UNDER_HEADING, "", rest))
+    rest = re.sub(_SENTENCE, "", re.sub(_UNDER_HEADING, "", re.sub(_TODAY, "", rest)))
     # One of our sentences is no memory, so by itself it can be the user's own.
     if rest == text or re.fullmatch(_SENTENCE, text):
         return text

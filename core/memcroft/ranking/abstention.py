@@ -29,7 +29,7 @@ _CAUTION, _MARGIN = 0.75, 0.03
 _FRAGMENT = 0.5
 _COVERAGE = 0.5
 _CERTAIN = frozenset(["identifier", "speaker"])
-_MATCHED = _CERTAIN | {"words", "date", "reply", "neighbours"}
+_MATCHED = _CERTAIN | {"words", "reply", "neighbours"}
 
 
 def relevant(query: Query, ranked: Sequence[Ranked], calibration: Calibration | None) -> list[Ranked]:
@@ -45,10 +45,11 @@ def relevant(query: Query, ranked: Sequence[Ranked], calibration: Calibration | 
 def _above_the_bar(query: Query, ranked: Sequence[Ranked], calibration: Calibration | None) -> list[Ranked]:
     cosines = [_cosine(hit, calibration) for hit in ranked]
     floor = max(_FLOOR, _SHARE_OF_BEST * max(cosines, default=0.0)) if calibration else _UNCALIBRATED
+    matched = _MATCHED if query.only_time is None else _MATCHED | {"date"}
     related = [
         hit
         for hit, cosine in zip(ranked, cosines, strict=True)
-        if (cosine >= floor or _MATCHED & hit.parts.keys()) and not _is_pleasantry(hit)
+        if (cosine >= floor or matched & hit.parts.keys()) and not _is_pleasantry(hit)
     ]
     if query.unread:
         return related if _personal(query) or any(_shares_a_word(query, hit) for hit in related) else []
@@ -81,7 +82,7 @@ def impersonality(query: Query) -> float:
 
 
 def evidence(query: Query, hit: Ranked, calibration: Calibration | None) -> float:
-    dated = "date" in hit.parts and impersonality(query) < _IMPERSONAL
+    dated = "date" in hit.parts and (query.only_time is not None or impersonality(query) < _IMPERSONAL)
     if hit.candidate.similarity is None or dated or not _CERTAIN.isdisjoint(hit.parts):
         return 1.0
     # Squared, since one word in common is often chance and all of them seldom are.

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from memcroft.ranking import phrasing
-from memcroft.ranking.dates import Period, day_of, periods
+from memcroft.ranking.dates import Period, day_of
+from memcroft.ranking.periods import asked
 from memcroft.ranking.reading import Reader
 from memcroft.text.words import identifiers, terms
 
@@ -73,9 +74,13 @@ class Query:
     now: float
     terms: tuple[str, ...]
     identifiers: tuple[str, ...]
-    periods: tuple[Period, ...]
     # Each text is read once, though it is ranked twice. It is not kept past the query.
     reader: Reader = field(compare=False, repr=False)
+    # As in `periods.Asked`; and how far the user's clock is ahead of UTC, in seconds.
+    periods: tuple[Period, ...] = ()
+    only_time: frozenset[str] | None = None
+    yearly: bool = False
+    utc_offset: int = 0
     # It holds the conversation before the user's message.
     in_context: bool = False
     # It is a long message, or a part of one, that is searched for besides the message's own question.
@@ -109,10 +114,21 @@ class Query:
             now,
             wanted,
             exact,
-            tuple(periods(text, now)),
             Reader(wanted, exact),
+            *asked(text, now),
             of_user=phrasing.asks_of_user(text),
             of_assistant=phrasing.asks_of_assistant(text),
+        )
+
+    def by_clock(self, utc_offset: int) -> Query:
+        """With the periods that it names for a user whose clock is that far ahead of UTC."""
+        if not (self.periods and utc_offset):
+            return self
+        return replace(self, periods=asked(self.text, self.now + utc_offset).periods, utc_offset=utc_offset)
+
+    def dated_as(self, other: Query) -> Query:
+        return replace(
+            self, periods=other.periods, only_time=None, yearly=other.yearly, utc_offset=other.utc_offset
         )
 
 

@@ -43,7 +43,7 @@ def in_context(query: Query, conversation: Sequence[Said]) -> list[Query]:
         exchange += f"\n{query.text}"
     texts = dict.fromkeys(filter(None, (exchange, turns)))
     # A date in an earlier message is seldom when the memory was made.
-    return [replace(Query.parse(text, query.now), periods=query.periods, in_context=True) for text in texts]
+    return [replace(Query.parse(text, query.now).dated_as(query), in_context=True) for text in texts]
 
 
 def last_exchange(conversation: Sequence[Said]) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 
 from memcroft.ranking import updates
@@ -31,9 +32,16 @@ WEIGHTS = {
     "outdated": -0.3,
     "importance": 0.2,
     "recency": 0.02,
+    "summary": 1.0,
 }
 # Where the embedder cannot read the query's script.
 _BY_WORDS = WEIGHTS | {"meaning": 0.05, "substance": 0.05, "words": 0.6, "session": 0.1}
+# A question that names only a time has no subject, and its words would match by chance.
+_BY_TIME = WEIGHTS | {"date": 2.0, "meaning": 0.05, "words": 0.05}
+_BY_TIME |= dict.fromkeys(["session", "neighbours", "reply", "echoed", "standalone", "when"], 0.0)
+_ANOTHER_OF_ITS_CONVERSATION = -0.6
+# The places, from 0, by which the best hits apart from their date are shown.
+_KEPT_PLACES = (2, 6)
 # A request for advice shares few words with the tastes that bear on it, and many with earlier requests.
 _FOR_ADVICE = {
     "meaning": 0.45,
@@ -57,7 +65,7 @@ def shortlist(
     query: Query, candidates: Sequence[Candidate], limit: int, distinct: bool = True
 ) -> tuple[list[Candidate], list[tuple[str, str, int]]]:
     """The candidates to read consistently, and the (space, thread, position) of neighbours to read too."""
-    ranked = _ranked(query, candidates, reread=False)
+    ranked = with_undated(query, _ranked(query, candidates, reread=False))
     size = limit + max(limit, _SPARE)
     # Copies of one text must not use up the list; those that fill it are spares for hits since forgotten.
     copies = Copies(ranked)
@@ -80,6 +88,19 @@ def shortlist(
     return chosen, [place for place in around if place not in places]
 
 
+def with_undated(query: Query, ranked: list[Ranked]) -> list[Ranked]:
+    """With places kept for what matches best at any date, since "March" or "last week" may be no period."""
+    if not query.periods:
+        return ranked
+    words, hits = query.only_time, list(ranked)
+    rivals = [h for h in hits if words is None or words <= query.reader.read(h.candidate.text).matches.keys()]
+    rivals.sort(key=lambda hit: hit.parts.get("date", 0.0) - hit.score)
+    for place, rival in zip(_KEPT_PLACES, rivals, strict=False):
+        if (was := hits.index(rival)) > place:
+            hits.insert(place, hits.pop(was))
+    return hits
+
+
 def blend(ranked: Sequence[Ranked], relevance: Sequence[float]) -> list[Ranked]:
     """Reorder by a reranker's scores and the plain ones, half and half. Exact identifiers stay first."""
     plain = [hit.score - hit.parts.get("identifier", 0.0) for hit in ranked]
@@ -99,6 +120,8 @@ def descending(hits: Sequence[Ranked]) -> list[Ranked]:
 
 
 def _weights(query: Query) -> dict[str, float]:
+    if query.only_time is not None:
+        return _BY_TIME
     if query.unread:
         return _BY_WORDS
     advice = query.seeks_advice
@@ -108,7 +131,19 @@ def _weights(query: Query) -> dict[str, float]:
 def _ranked(query: Query, candidates: Sequence[Candidate], *, reread: bool) -> list[Ranked]:
     ranked, weights = [], _weights(query)
     for candidate, found in zip(candidates, signals(query, candidates, reread=reread), strict=True):
-        parts = {name: weights[name] * value for name, value in found.items() if value}
+        parts = {name: weights[name] * value for name, value in found.items() if value and weights[name]}
         ranked.append(Ranked(candidate, sum(parts.values()), parts))
     ranked.sort(key=lambda hit: (-hit.score, hit.candidate.id))
-    return ranked
+    return ranked if query.only_time is None else _spread(ranked)
+
+
+def _spread(ranked: list[Ranked]) -> list[Ranked]:
+    """Each of a period's conversations gets a hit before any gets another. One session may last for days."""
+    shown: Counter[object] = Counter()
+    spread = []
+    for hit in ranked:
+        said = hit.candidate
+        earlier = shown[conversation := (said.space, said.thread or said.id, said.day)]
+        shown[conversation] += 1
+        spread.append(hit.plus("placed", _ANOTHER_OF_ITS_CONVERSATION) if earlier else hit)
+    return sorted(spread, key=lambda hit: -hit.score)

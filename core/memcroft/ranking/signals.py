@@ -22,7 +22,8 @@ _K1, _B = 1.2, 0.3
 _FULL_LENGTH = 25
 _SUBSTANCE = [math.log1p(length) / math.log1p(_FULL_LENGTH) for length in range(_FULL_LENGTH + 1)]
 # People tell of a thing in the days after it.
-_TOLD_WITHIN = 7 * DAY
+TOLD_WITHIN = 7 * DAY
+_YEAR = 365.25 * DAY
 _ECHO = 0.5
 _ASSISTANT_SWAY = 0.5
 # A note or a fact was worth saving, however short it is.
@@ -95,7 +96,8 @@ def signals(query: Query, candidates: Sequence[Candidate], *, reread: bool) -> l
         if candidate.name in named or not (spoken_by_name or name_terms.isdisjoint(reading.matches)):
             each["speaker"] = 1.0
         if query.periods:
-            each["date"] = _date(query, candidate.at)
+            each["date"] = _date(query, candidate)
+            each["summary"] = each["date"] * (query.only_time is not None and candidate.kind == "summary")
         if asks_when and reading.tells_time:
             each["when"] = 1.0
         if candidate.exact or reading.holds_identifier:
@@ -186,7 +188,12 @@ def _telling(text: str, reading: Reading, advice: bool) -> float:
     return (min(reading.first_person, 2) / 2 + reading.tells_time * (not advice) - asks) / 2
 
 
-def _date(query: Query, at: float) -> float:
+def _date(query: Query, candidate: Candidate) -> float:
+    at = candidate.at + (candidate.utc_offset or query.utc_offset)
     if any(start <= at < end for start, end in query.periods):
         return 1.0
-    return 0.5 * any(end <= at < end + _TOLD_WITHIN for _, end in query.periods)
+    told = query.only_time is None and any(end <= at < end + TOLD_WITHIN for _, end in query.periods)
+    earlier = query.yearly and any(
+        at < a - DAY and (at - a + DAY) % _YEAR < b - a + 2 * DAY for a, b in query.periods
+    )
+    return 0.5 * (told or earlier)

@@ -84,6 +84,11 @@ def of(record: Record) -> bytes:
     return TIMES.pack(record.at, *ends) + b"".join(tokens)
 
 
+def origin(tokens: bytes) -> bytes:
+    """The same for the memories of one kind and session. With no session, the surface takes its place."""
+    return tokens[TIMES.size : TIMES.size + 16]
+
+
 def _whole(value: Any) -> Any:
     """1.0 equals 1 in a filter, while true equals neither."""
     if isinstance(value, float) and value.is_integer():

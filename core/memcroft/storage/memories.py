@@ -129,6 +129,12 @@ def voice_of(name: str | None) -> str:
 
 
 def count_speaker(head: Head, record: Record, step: int) -> None:
+    second, latest = record.at // clock.SECOND, head.last_offset[:1]
+    if record.role == "user" and step < 0 and [second] == latest:
+        head.last_offset = []
+    # A turn that is dated ahead would stay the latest.
+    elif record.role == "user" and step > 0 and [second] >= latest and record.at < record.updated + clock.DAY:
+        head.last_offset = [second, record.utc_offset] if record.utc_offset else []
     if record.role == "user" and len({*head.voices, voice_of(record.name)}) <= _VOICES:
         head.voices = dict(head.voices)
         tally(head.voices, [voice_of(record.name)], step)

@@ -45,6 +45,8 @@ class Head:
     speakers: dict[str, int] = field(default_factory=dict)
     # Likewise the users' turns, by `memories.voice_of`, to tell one person from several.
     voices: dict[str, int] = field(default_factory=dict)
+    # The second of the users' latest turn, and its offset from UTC in minutes. Empty for UTC.
+    last_offset: list[int] = field(default_factory=list)
     # For the latest extractor: how many facts it has lately proposed, and how many of them were refused.
     proposals: dict[str, list[int]] = field(default_factory=dict)
     own_length: int | None = None

@@ -12,11 +12,11 @@ from memcroft.api.requests import BriefingRequest, ProfileRequest, RecallRequest
 from memcroft.engine import recall as recalling
 from memcroft.engine import screening
 from memcroft.engine.context import EngineContext
-from memcroft.engine.profile import reading, statements
+from memcroft.engine.profile import reading, statements, today
 from memcroft.engine.search import calibrator, choosing, reply
 from memcroft.engine.search.candidates import candidates_of, newest
 from memcroft.engine.search.confirming import confirm
-from memcroft.engine.search.question import openers
+from memcroft.engine.search.question import openers, utc_offset
 from memcroft.engine.search.selection import Selection
 from memcroft.engine.search.spaces import Opened
 from memcroft.model import Recalled
@@ -34,8 +34,8 @@ def briefing(context: EngineContext, store: SpaceStore, request: BriefingRequest
         context = context.knowing(screening.in_query(asked))
     if context.settings.secrets == "redact":
         asked, _ = screening.request(asked)
-    if _asks_for_all(asked):
-        return profile(context, store, asked)
+    if request.budget >= today.LEAST_BUDGET:
+        asked = asked.model_copy(update={"budget": request.budget - today.CHARS})
 
     @cache
     def own() -> Opened:
@@ -45,19 +45,28 @@ def briefing(context: EngineContext, store: SpaceStore, request: BriefingRequest
             return space
         return space.holding(request.session, (message.spoken_text() for message in request.messages))
 
-    answer = recalling.searched(context, store, asked, [own, *openers(context, store, asked)[1:]])
-    return answer(reading.profile(own(), asked, context.settings.profile_fields))
+    if _asks_for_all(asked):
+        told = profile(context, store, asked, own)
+    else:
+        answer = recalling.searched(context, store, asked, [own, *openers(context, store, asked)[1:]])
+        told = answer(reading.profile(own(), asked, context.settings.profile_fields))
+    return today.stated(told, utc_offset(asked, own().head), request.budget)
 
 
 def recall(context: EngineContext, store: SpaceStore, request: RecallRequest) -> Recalled:
     return (profile if _asks_for_all(request) else recalling.recall)(context, store, request)
 
 
-def profile(context: EngineContext, store: SpaceStore, request: ProfileRequest) -> Recalled:
+def profile(
+    context: EngineContext,
+    store: SpaceStore,
+    request: ProfileRequest,
+    opener: Callable[[], Opened] | None = None,
+) -> Recalled:
     now, asked = clock.now(), min(request.limit, limits.EXACT_MEMORIES // 2)
     model = context.settings.model
     calls: list[Callable[[], Any]] = [
-        partial(Opened.of, store, request, model, partial(reading.refs, store, request)),
+        opener or partial(Opened.of, store, request, model, partial(reading.refs, store, request)),
         partial(calibrator.load, context, model),
     ]
     space, calibration = store.overlap(calls)

@@ -9,6 +9,7 @@ from itertools import chain, islice
 from typing import Any
 
 from memcroft import limits
+from memcroft.engine.search import dated
 from memcroft.engine.search.selection import Selection
 from memcroft.engine.search.spaces import Opened
 from memcroft.engine.search.window import Window
@@ -103,6 +104,13 @@ def gather(searches: Sequence[Search], lag_seconds: float, limit: int) -> list[F
         identifiers = search.query.identifiers[:_IDENTIFIERS] if search.query else ()
         calls["index", search] = _searches(search, search.space.selection.inline_filters())
         calls["exact", search] = [partial(_holding, search.space, word) for word in identifiers]
+        if search.query and search.query.periods:
+            narrowed, most = (
+                dated.searched(search.space, search.query),
+                1 if search.query.in_context else None,
+            )
+            calls["period", search] = [call for one in narrowed for call in _searches(search, one)[:most]]
+            calls["rows", search] = dated.listings(search.space, search.query)
     for space in spaces:
         lags = space.selection.refs is None and space.store.table.remote and space.head.indexed >= since
         calls["window", space] = [space.find_window] if space.find_window else []
@@ -117,12 +125,21 @@ def gather(searches: Sequence[Search], lag_seconds: float, limit: int) -> list[F
         found = Found(
             search, window, wanted=[*sorted(exact), *(search.space.selection.refs or ())], exact=exact
         )
-        if search.space.store.table.remote:
+        if listed := answers.get(("rows", search)):
+            found = found.wanting(
+                [*dated.sample(listed), *search.space.selection.unlisted(search.space.head)]
+            )
+        elif search.space.store.table.remote:
             # Under a narrow filter they would be read anyway, in a round of their own.
             found = found.wanting(search.space.selection.unlisted(search.space.head))
         for written in answers["journal", search.space]:
             found = found.wanting(*written)
-        gathered.append(_admitting(found, answers.get(("index", search), [])))
+        found = _admitting(found, answers.get(("index", search), []))
+        # A period's answer only adds candidates. It says nothing of how far the plain one reached.
+        more = _admitting(found, answers.get(("period", search), []))
+        gathered.append(
+            replace(found, candidates=more.candidates, wanted=more.wanted, speakers=more.speakers)
+        )
     return _past_window(gathered, limit)
 
 

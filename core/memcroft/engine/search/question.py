@@ -17,8 +17,8 @@ from memcroft.errors import ConfigurationError, UnavailableError
 from memcroft.ranking import speakers
 from memcroft.ranking.calibration import Calibration, dot
 from memcroft.ranking.candidates import Query
-from memcroft.runtime import deadline
-from memcroft.storage.reads import SpaceStore
+from memcroft.runtime import clock, deadline
+from memcroft.storage.reads import Head, SpaceStore
 
 _EMBED_SECONDS = 8
 
@@ -53,6 +53,14 @@ def openers(context: EngineContext, store: SpaceStore, request: RecallRequest) -
     return [partial(Opened.of, one, request, context.settings.model) for one in stores]
 
 
+def utc_offset(request: RecallRequest, head: Head) -> int:
+    """The user's, in minutes: by the question's own time, the conversation's, or their latest turn's."""
+    spoken = [message.at for message in request.conversation or () if message.role == "user"]
+    if known := next(filter(None, [request.asked_at, *reversed(spoken)]), None):
+        return clock.offset_minutes(known)
+    return head.last_offset[1] if head.last_offset else 0
+
+
 def prepare(
     context: EngineContext,
     store: SpaceStore,
@@ -80,6 +88,10 @@ def prepare(
     spaces = [s for s in answers[: len(heads)] if request.limit and s.head.total() and not s.selection.empty]
     if not spaces:
         return Question(queries)
+    if any(query.periods for query in queries):
+        offset = 60 * utc_offset(request, answers[0].head)
+        first = first.by_clock(offset)
+        queries = [query.dated_as(first) if query.in_context else query.by_clock(offset) for query in queries]
     warnings = []
     if any("unembedded" in space.head.counts for space in spaces):
         warnings.append("Some memories are waiting to be embedded, and were matched by their words alone.")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import heapq
 from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -73,6 +74,11 @@ class Selection:
         selection._visible = [facets.PUBLIC]
         selection._alive_at, selection._current_at = now, facets.NEVER - 1
         return selection
+
+    def within(self, since: int, until: int) -> Selection:
+        narrower = copy(self)
+        narrower.since, narrower.until = max(self.since, since), min(self.until, until)
+        return narrower
 
     @property
     def empty(self) -> bool:
@@ -147,7 +153,7 @@ class Selection:
             return _in_order(_records(store, head, sorted(self.refs)), after, oldest_first)
         if self._request.session is not None and unlisted:
             return self.in_session(store, head, self._request.session, after, oldest_first, page)
-        lists = [self.listed(store, head, token, after, oldest_first, page) for token in self._lists(head)]
+        lists = [self.listed(store, head, token, after, oldest_first, page) for token in self.lists(head)]
         return (row for row, _ in groupby(heapq.merge(*lists, reverse=not oldest_first)))
 
     def in_session(
@@ -177,7 +183,7 @@ class Selection:
         thread, count = head.partition.thread(hashed(session)), layout.FIRST_TURNS * ("turn" in self._kinds)
         return [keys.ref(turn_id(thread, position + 1)) for position in range(count)]
 
-    def _lists(self, head: Head) -> list[bytes]:
+    def lists(self, head: Head) -> list[bytes]:
         more = [layout.MORE_LABELS] if "labelled" in head.counts else []
         if self._request.session is not None:
             return [facets.token("session", self._request.session)]
