@@ -13,10 +13,15 @@ demo: .venv/demo.stamp
 
 # Many tests wait on a process or an install, so the type check and three workers share two cores.
 test: install
-	@$(MAKE) --no-print-directory -j 2 lint pytest
+	@$(MAKE) --no-print-directory -j 2 lint pytest typescript
 
 pytest: install
 	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder -q
+
+# Installs its own Node, and the package's development dependencies.
+.PHONY: typescript
+typescript: install
+	$(BIN)/pytest -q tests/adapters/typescript/package.py
 
 install: .venv/all.stamp
 
@@ -66,6 +71,7 @@ constraints: $(UV)
 
 openapi: install
 	$(BIN)/python -m memcroft_lambdas.openapi > docs/openapi.json
+	$(BIN)/python -m scripts.typescript_types
 
 reference: install
 	$(BIN)/python -m scripts.reference

@@ -54,7 +54,6 @@ LONGEST = [
     "release/test_stored_formats.py",
     "release/test_docs.py",
     "infra/test_bundle.py",
-    "lambdas/test_typescript.py",
 ]
 
 

@@ -1,5 +1,7 @@
 """The wheel, installed outside the checkout. `make test-installs` tries every extra and Python version."""
 
+import zipfile
+
 import pytest
 
 from tests.support import installs
@@ -8,6 +10,11 @@ from tests.support import installs
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
     return installs.build_wheel(tmp_path_factory.mktemp("wheel"))
+
+
+def test_it_holds_only_the_python_packages(wheel):
+    names = zipfile.ZipFile(wheel).namelist()
+    assert [name for name in names if not name.startswith("memcroft") or "node_modules" in name] == []
 
 
 def test_with_no_extra_each_missing_one_is_named(wheel, tmp_path):
