@@ -126,10 +126,10 @@ def measure(people, folder, extractor, replay):
         return outcome
 
     def watched(*arguments):
-        verdicts = proposed(*arguments)
+        verdicts, summary = proposed(*arguments)
         counts["facts proposed"] += len(verdicts)
         refused.extend(verdict for verdict in verdicts if isinstance(verdict, Rejected))
-        return verdicts
+        return verdicts, summary
 
     for person in people:
         with patch.object(extract, "proposed", watched), patch.object(values, "propose", valued):

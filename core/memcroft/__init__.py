@@ -23,6 +23,7 @@ from memcroft.errors import (
 from memcroft.inputs import NewMessage, NewNote
 from memcroft.limits import Limits
 from memcroft.model import (
+    Action,
     Extraction,
     ForgetPreview,
     Hit,
@@ -52,6 +53,7 @@ from memcroft.space import Space
 
 __all__ = [
     "AccessDeniedError",
+    "Action",
     "AsyncMemcroft",
     "AsyncSpace",
     "AuthenticationError",

@@ -46,6 +46,8 @@ _SUBSTANCE = {"content", "tool_calls", "function_call", "refusal", "audio", "rea
 _NOT_FOR_MESSAGES = {"private", "owner", "scope", "expires_at", "extract", "categories", "importance"}
 _MOST_EXTRAS = 64
 
+Actions = Flag | Annotated[list[Name], Field(max_length=limits.PAGE)]
+
 
 class NewMessage(Input):
     """A chat message in the form of OpenAI, Anthropic or Bedrock Converse, with what Memcroft adds."""
@@ -76,6 +78,9 @@ class NewMessage(Input):
     )
     index_text: LongText | None = Field(
         default=None, description="Text to make recallable in place of the content."
+    )
+    actions: Actions | None = Field(
+        default=None, description="Which of its tool calls become actions, in place of the call's `actions`."
     )
     extra: Members = Field(
         default_factory=dict,

@@ -26,6 +26,9 @@ VECTOR_LENGTH = 4096
 SOURCES = 8
 FACTS_FROM_SOURCE = 32
 QUOTE_CHARS = 500
+MESSAGE_ACTIONS = 64
+# Of its arguments, and of its result.
+ACTION_CHARS = 500
 PROFILE_FIELDS = 50
 FIELD_VALUES = 30
 VALUE_CHARS = 300
@@ -39,10 +42,14 @@ ALSO_SPACES = 4
 LINE_CHARS = 1000
 REDACTED_CHARS = 10_000
 KNOWN_SECRETS = 32
+# No secret is longer, not even a private key.
+SECRET_CHARS = 8000
 # What recall reads to rank exactly when the index's answer may have been cut short.
 EXACT_MEMORIES = 1000
 EXACT_ROWS = 10_000
 
+# After such a pause, a session goes on with a new conversation.
+CONVERSATION_PAUSE_HOURS = 4
 INDEX_LAG_SECONDS = 10
 RECEIPT_DAYS = 30
 KEY_CACHE_SECONDS = 5

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from memcroft.api import sdk_forms
 from memcroft.api.fields import Output, Payload, Role, Vector
-from memcroft.api.kinds import Kind
+from memcroft.api.kinds import Kind, Outcome
 from memcroft.api.profile_fields import ProfileField, SetBy, Value
 from memcroft.prompt.lines import Section, with_quote
 
@@ -21,13 +21,27 @@ class Source(Output):
     surface: str
     session: str | None = None
     seq: int | None = Field(default=None, description="The number of the message in its session.")
+    through: int | None = Field(
+        default=None, description="That of an action's result, or of the last message that a summary covers."
+    )
     role: Role | None = None
     name: str | None = None
     memories: list[str] = Field(default_factory=list, description="The ids that a fact is derived from.")
 
 
+class Action(Output):
+    """A tool's call and its result, cut short and masked."""
+
+    tool: str
+    arguments: str
+    result: str | None = None
+    outcome: Outcome = Field(
+        description="`failed` if the result was marked as an error, and `unknown` if none was recorded."
+    )
+
+
 class Memory(Output):
-    """A turn, a note or a fact."""
+    """A turn, a note, a fact, an action or a summary."""
 
     id: str
     kind: Kind
@@ -53,6 +67,7 @@ class Memory(Output):
     quote: str | None = Field(default=None, description="The words that a fact rests on, masked.")
     field: str | None = Field(default=None, description="The profile's field that it is a value of.")
     set_by: SetBy | None = Field(default=None, description="Who gave the field that value.")
+    action: Action | None = None
     edited: bool = Field(default=False, description="A turn whose words are no longer as they were said.")
     show_secrets: bool = Field(default=False, description="It was saved to be shown with its secrets.")
     outdated: bool = Field(
@@ -192,6 +207,11 @@ class Session(Output):
     archived_through: int = 0
     surfaces: list[str] = Field(default_factory=list)
     updated_at: datetime | None = None
+    first_at: datetime | None = Field(default=None, description="When its earliest message was said.")
+    last_at: datetime | None = Field(default=None, description="When its latest message was said.")
+    summary: str | None = Field(
+        default=None, description="In a list of sessions: that of its latest conversation, masked."
+    )
 
 
 class Transcript(Output):

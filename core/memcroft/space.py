@@ -70,7 +70,7 @@ class Space:
         scope: This path, and all under it.
         categories: Any one of these.
         metadata: Every one of these pairs.
-        kinds: Any of "turn", "note" and "fact".
+        kinds: Any of "turn", "note", "fact", "action" and "summary".
         session: Said in this session, or derived from what was.
         surface: Written through this integration.
         owner: With this owner.
@@ -103,6 +103,7 @@ class Space:
         mode: Literal["append", "new_window", "replace"] = "append",
         if_version: int | None = None,
         extract: bool = True,
+        actions: bool | Sequence[str] = True,
         expires_at: When | None = None,
         key: str | None = None,
         lasting_keys: bool = False,
@@ -118,6 +119,7 @@ class Space:
                 all the new ones are stored.
             if_version: Write only if the session is still at this version.
             extract: False keeps these messages from the fact extractor.
+            actions: Which tools' calls are remembered as actions: all, none, or those with these names.
             expires_at: When the messages and their turns are deleted.
             key: An idempotency key for the call, so that it is stored once even if your process restarts.
             lasting_keys: Recognise the keys until the space is erased, and not only for 30 days.
@@ -131,6 +133,7 @@ class Space:
             >>> ann.persist([{"role": "user", "content": "I fly aisle."}], session="trip").receipts[0].turn
         """
         shared = {"session": session, "scope": scope, "extract": extract, "expires_at": expires_at}
+        shared["actions"] = actions
         parts: list[Persisted] = []
         made_at = made_at or now()
         to_save = yield from self._connection.to_save(checked(NewMessage, "messages", messages))
@@ -775,7 +778,7 @@ class Space:
 
     @blocking
     def wait(self, timeout: float = 120.0) -> Steps[None]:
-        """Return once all that has been written so far is embedded, extracted or removed.
+        """Return once all that has been written so far is embedded, extracted, summarised or removed.
 
         Args:
             timeout: The most seconds to wait.
@@ -793,7 +796,8 @@ class Space:
         pending = {job.id for job in (yield from self._jobs()) if job.state != "scheduled"}
         while pending:
             yield from either(transport.hurry, transport.ahurry, self.name)
-            left = [job for job in (yield from self._jobs()) if job.id in pending]
+            # The others may leave a summary to be written.
+            left = [job for job in (yield from self._jobs()) if job.id in pending or job.kind == "summarise"]
             pending = {job.id for job in left}
             if parked := next((job for job in left if job.state == "parked"), None):
                 raise UnavailableError(

@@ -19,7 +19,7 @@ def with_quotes(reply, prompt):
         whole = isinstance(entry, dict) and entry.get("quote") == _WHOLE_TURN
         return entry | {"quote": turns.get(next(iter(entry["sources"]), 0), "")} if whole else entry
 
-    return {"facts": list(map(quoting, reply["facts"]))}
+    return {**reply, "facts": list(map(quoting, reply["facts"]))}
 
 
 def extractor(script):

@@ -1,5 +1,7 @@
 """Short ways to write messages and read results."""
 
+import json
+
 
 def user(content, **more):
     return {"role": "user", "content": content, **more}
@@ -7,6 +9,18 @@ def user(content, **more):
 
 def assistant(content, **more):
     return {"role": "assistant", "content": content, **more}
+
+
+def call(call_id, tool, **arguments):
+    return {"id": call_id, "type": "function", "function": {"name": tool, "arguments": json.dumps(arguments)}}
+
+
+def calling(*calls):
+    return assistant(None, tool_calls=list(calls))
+
+
+def result(call_id, content, **more):
+    return {"role": "tool", "tool_call_id": call_id, "content": content, **more}
 
 
 def texts(found):

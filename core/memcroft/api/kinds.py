@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
-Kind = Literal["turn", "note", "fact"]
+Kind = Literal["turn", "note", "fact", "action", "summary"]
+Outcome = Literal["succeeded", "failed", "unknown"]
 
 
 class Traits(NamedTuple):
@@ -12,10 +13,14 @@ class Traits(NamedTuple):
     of_message: bool = False
     # It is listed by its wording, so that the same one is not stored twice.
     by_wording: bool = False
+    # It stands for the messages `seq` and `through` of its session, and is worded from them alone.
+    recorded: bool = False
 
 
 KINDS: dict[Kind, Traits] = {
     "turn": Traits(of_message=True),
     "note": Traits(),
     "fact": Traits(by_wording=True),
+    "action": Traits(recorded=True),
+    "summary": Traits(recorded=True),
 }

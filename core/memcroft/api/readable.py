@@ -1,7 +1,8 @@
 """A message as a person reads it, whichever SDK or adapter wrote it.
 
 Each part has a `type` and a `text`. The types are "text", "reasoning", "attachment", "tool_call" and
-"tool_result". The last two also have the call's `id` and the tool's `name`, which may be None.
+"tool_result". The last two also have the call's `id` and the tool's `name`, which may be None, and a result
+says whether it `failed`.
 
 An adapter's payload is in its framework's form, which the core does not know. Under `readable` it may have
 members of a message in a model SDK's form, which are read in place of the stored message's own.
@@ -11,6 +12,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Mapping
 from typing import Any
 
 from memcroft.api import speech
@@ -20,27 +22,33 @@ from memcroft.text.defusing import without_data
 Part = dict[str, Any]
 
 _RESULT_ROLES = ("tool", "function")
+# As a result's `status`, or the `type` of its output or content.
+_FAILURE = re.compile(r"(?:^|_)(?:error|failed|execution-denied)\b")
 
 
 def readable(message: Message) -> Message:
     """The message with such parts as its `content`, in place of its tool calls, payload and media."""
     packed = _unpacked(message.payload)
     supplied = packed.get("readable") if isinstance(packed, dict) else None
-    members = {
-        **message.extra,
-        **message.model_dump(include={"content", "tool_calls", "tool_call_id", "name"}),
-    }
+    fields = message.model_dump(include={"role", "content", "tool_calls", "tool_call_id", "name", "extra"})
     if isinstance(supplied, dict):
-        members |= supplied
+        fields |= supplied
     elif packed and not (message.content or message.tool_calls):
-        members["content"] = without_data(_printed(packed))
-    parts = [_part(block) for name in ("content", "refusal") for block in _listed(members.get(name))]
-    if not any(part["type"] == "tool_call" for part in parts):
-        parts += map(_call, _listed(members.get("tool_calls")) or _listed(members.get("function_call")))
-    if message.role in _RESULT_ROLES and not any(part["type"].startswith("tool_") for part in parts):
-        parts = [_tool("tool_result", members.get("tool_call_id"), members.get("name"), _joined(parts))]
-    shown = [part for part in parts if part["text"] or part["type"].startswith("tool_")]
+        fields["content"] = without_data(_printed(packed))
+    shown = [part for part in parts(fields) if part["text"] or part["type"].startswith("tool_")]
     return message.model_copy(update={"content": shown, "tool_calls": None, "payload": None, "extra": {}})
+
+
+def parts(fields: Mapping[str, Any]) -> list[Part]:
+    """Those of a message with these fields, in order."""
+    members = {**(fields.get("extra") or {}), **fields}
+    found = [_part(block) for name in ("content", "refusal") for block in _listed(members.get(name))]
+    if not any(part["type"] == "tool_call" for part in found):
+        found += map(_call, _listed(members.get("tool_calls")) or _listed(members.get("function_call")))
+    if members.get("role") in _RESULT_ROLES and not any(part["type"].startswith("tool_") for part in found):
+        # The message's own `id` is not its call's.
+        return [_result({**members, "id": None, "content": _joined(found)})]
+    return found
 
 
 def _unpacked(payload: bytes | None) -> Any:
@@ -62,7 +70,7 @@ def _untagged(members: dict[str, Any]) -> Any:
 def _part(block: Any) -> Part:
     if not isinstance(block, dict):
         return {"type": "text", "text": _printed(block)}
-    kind = str(block.get("type") or next(iter(block), ""))
+    kind = str(block.get("type") or next(iter(block), "")).replace("-", "_")
     match block:
         case {"toolUse": dict(call)} | {"functionCall": dict(call)}:
             return _call(call)
@@ -88,21 +96,29 @@ def _call(call: Any) -> Part:
     if isinstance(inner := _first(fields, "function", "custom"), dict):
         fields = {**fields, **inner}
     arguments = _first(fields, "arguments", "args", "input")
-    return _tool("tool_call", _id(fields), fields.get("name"), _printed(_parsed(arguments)))
+    return _tool("tool_call", fields, _printed(_parsed(arguments)))
 
 
 def _result(result: dict[str, Any]) -> Part:
-    value = _first(result, "content", "output", "response")
+    value = _first(result, "content", "output", "response", "result")
+    kind = value.get("type") if isinstance(value, dict) else None
+    if isinstance(value, dict) and value.keys() == {"type", "value"}:
+        value = value["value"]
     text = _joined([_part(block) for block in value]) if isinstance(value, list) else _printed(value)
-    return _tool("tool_result", _id(result), result.get("name"), text)
+    data = _parsed(text) if text.startswith("{") else None
+    # MCP and Gemini put the mark in the result itself, and so do most JSON APIs.
+    marked = [result, data] if isinstance(data, dict) else [result]
+    failed = any(one.get(name) for one in marked for name in ("is_error", "isError", "error"))
+    failed |= any(
+        isinstance(word, str) and bool(_FAILURE.search(word)) for word in (result.get("status"), kind)
+    )
+    return {**_tool("tool_result", result, text), "failed": failed}
 
 
-def _tool(kind: str, call_id: Any, name: Any, text: str) -> Part:
+def _tool(kind: str, fields: dict[str, Any], text: str) -> Part:
+    call_id = _first(fields, "tool_call_id", "toolCallId", "call_id", "toolUseId", "tool_use_id", "id")
+    name = _first(fields, "name", "toolName", "tool_name")
     return {"type": kind, "text": text, "id": _printed(call_id) or None, "name": _printed(name) or None}
-
-
-def _id(fields: dict[str, Any]) -> Any:
-    return _first(fields, "tool_call_id", "call_id", "toolUseId", "tool_use_id", "id")
 
 
 def _first(fields: dict[str, Any], *names: str) -> Any:

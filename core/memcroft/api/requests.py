@@ -32,7 +32,7 @@ from memcroft.api.fields import (
     Vector,
 )
 from memcroft.api.kinds import Kind
-from memcroft.inputs import NewMessage, NewNote
+from memcroft.inputs import Actions, NewMessage, NewNote
 from memcroft.model import Job, Located, Memory, Saved, ScopeSummary, Session
 
 Limit = Annotated[int, Field(strict=True, ge=0, le=limits.HITS)]
@@ -67,6 +67,9 @@ class PersistRequest(Writing):
     if_version: Number | None = None
     extract: Flag = Field(
         default=True, description="False keeps the fact extractor away from these messages."
+    )
+    actions: Actions = Field(
+        default=True, description="Which tools' calls become actions: all, none, or those with these names."
     )
     expires_at: Time | None = None
     continuation: Cursor | None = Field(

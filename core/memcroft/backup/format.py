@@ -9,6 +9,7 @@ from pydantic import Field, field_serializer, model_validator
 from typing_extensions import Self
 
 from memcroft import limits
+from memcroft.api import kinds
 from memcroft.api.fields import (
     Categories,
     Cursor,
@@ -51,8 +52,19 @@ AS_STORED = (
     "embed",
     "show_secrets",
 )
-# And those that only a note or a fact has.
-OF_NOTES = ("extracted", "through", "quote", "field_name", "set_by", "typed", "ends")
+# And those that no turn has.
+OF_NOTES = (
+    "extracted",
+    "through",
+    "quote",
+    "field_name",
+    "set_by",
+    "typed",
+    "ends",
+    "outcome",
+    "places",
+    "repeated",
+)
 
 # Far enough below the largest number that a request takes for counting to go on.
 Count = Annotated[int, Field(strict=True, ge=0, lt=10**11)]
@@ -167,16 +179,22 @@ class Cited(Input):
 
 
 class MemoryEntry(Remembered):
-    """A note or a fact. It comes after all that it cites or depends on."""
+    """Any memory but a turn. It comes after all that it cites or depends on."""
 
-    type: Literal["note", "fact"]
+    type: Literal["note", "fact", "action", "summary"]
     text: Text
     at: Time
     surface: Name
     expires_at: Time | None = None
     session: Name | None = Field(default=None, description="Where a fact's first source was said.")
     seq: Ordinal | None = None
-    through: Ordinal | None = Field(default=None, description="The end of a range of messages from `seq`.")
+    through: Ordinal | None = Field(default=None, description="An action's result, or the end of a summary.")
+    messages: Count = Field(default=0, description="How many of its messages it needs, to be restored.")
+    outcome: kinds.Outcome | None = None
+    places: Annotated[list[Count], Field(max_length=2)] = Field(
+        default_factory=list, description="Which of its messages' calls and results an action is of."
+    )
+    repeated: Flag = Field(default=False, description="An action that is found by its words alone.")
     sources: Annotated[list[Cited], Field(max_length=MOST_LINKS)] = Field(default_factory=list)
     basis: Linked = Field(default_factory=list, description="A fact goes when any of these goes.")
     extracted: Flag = False
@@ -204,6 +222,14 @@ class MemoryEntry(Remembered):
             raise ValueError("cites or depends on itself")
         if self.type == "fact" and not self.basis:
             raise ValueError("is a fact with no 'basis'; give it one, or make it a note")
+        if (self.type == "action") != bool(self.outcome) or bool(self.outcome) != bool(self.places):
+            raise ValueError("needs 'outcome' and 'places' if it is an action, and neither if it is not")
+        if kinds.KINDS[self.type].recorded:
+            length = (self.through or self.seq or 0) - (self.seq or 0)
+            if not (self.session and self.seq) or self.basis or self.sources or length < 0:
+                raise ValueError("needs a 'session' and a 'seq' up to 'through', and no 'basis' or 'sources'")
+            if self.type == "summary" and length > limits.EXACT_ROWS:
+                raise TooLargeError(f"covers more than {limits.EXACT_ROWS:,} messages")
         if self.type == "note" and (self.basis or self.sources or self.session or self.seq or self.extracted):
             raise ValueError("is a note, which has no 'basis', 'sources', 'session', 'seq' or 'extracted'")
         return self
@@ -245,6 +271,8 @@ ENTRY_TYPES: dict[str, type[Entry]] = {
     "message": MessageEntry,
     "note": MemoryEntry,
     "fact": MemoryEntry,
+    "action": MemoryEntry,
+    "summary": MemoryEntry,
     "citation": CitationEntry,
     "supersession": SupersessionEntry,
 }

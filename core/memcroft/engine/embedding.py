@@ -15,7 +15,7 @@ from memcroft.storage.change import Change
 from memcroft.storage.commits import apply_in_groups
 from memcroft.storage.reads import Head, SpaceStore
 from memcroft.storage.record import Record
-from memcroft.text import passages
+from memcroft.text import calls, passages
 
 # A request embeds no more than this; a job does the rest.
 _INLINE_PASSAGES = 400
@@ -42,6 +42,8 @@ def embed(context: EngineContext, records: Sequence[Record]) -> None:
 
 
 def _texts(record: Record, masks: bool) -> list[str]:
+    if record.outcome:
+        return [] if record.repeated else [calls.as_words(record.masked_text() if masks else record.text)]
     pieces = record.pieces()
     shown = masked_pieces(record.text, pieces, record.secrets) if masks and pieces else pieces
     return [passages.as_spoken(piece, record.name) for piece in shown]
@@ -115,6 +117,6 @@ def check_length(settings: Settings, head: Head, vector: Sequence[float] | None,
 def _give_vectors(change: Change, embedded: Record) -> None:
     record = change.record(embedded.id)
     # What was forgotten or rewritten since must not come back, not even as a vector.
-    if record and (record.text, record.name, record.embed) == (embedded.text, embedded.name, True):
+    if record and record.as_embedded() == embedded.as_embedded():
         record.meaning, record.model = embedded.meaning, embedded.model
         memories.save(change, record)

@@ -1,7 +1,7 @@
 """What a credential in an end user's own hands may do. An operation that is not listed here is refused.
 
-It writes only as the user. It sees no system message, tool traffic or payload, and no private memory of
-anyone else: the user counts as the owner whose name is the space's.
+It writes only as the user. It sees no system message, tool traffic, action or payload, and no private memory
+of anyone else: the user counts as the owner whose name is the space's.
 """
 
 from __future__ import annotations
@@ -48,7 +48,8 @@ class EndUser:
             if message.name:
                 raise _denied("give a message a speaker's name")
         # An adapter trusts what bears its own surface: a crew would show it with no label.
-        return self._call(operation, request.model_copy(update={"surface": END_USER}))
+        messages = [message.model_copy(update={"actions": False}) for message in request.messages]
+        return self._call(operation, request.model_copy(update={"surface": END_USER, "messages": messages}))
 
     def remember(self, operation: Operation[Any, Any], request: requests.RememberRequest) -> Any:
         if any(note.id or note.sources or note.supersedes or note.vector for note in request.notes):
@@ -132,7 +133,8 @@ class EndUser:
         return page
 
     def _visible(self, memories: list[Memory]) -> list[Memory]:
-        return [_unlinked(memory) for memory in memories if not memory.private or memory.owner == self._name]
+        shown = (memory for memory in memories if not memory.private or memory.owner == self._name)
+        return [_unlinked(memory) for memory in shown if not memory.action]
 
 
 def _unlinked(memory: Memory) -> Memory:

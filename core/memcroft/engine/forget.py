@@ -79,8 +79,9 @@ def singles_out(request: Criteria) -> bool:
 
 
 def may_delete(store: SpaceStore, record: Record) -> bool:
-    """An end user may delete what they can see of their own words, and of the facts extracted from those."""
+    """An end user may delete what they can see of their own words, and of what a model made of those."""
     own = record.role == "user" or record.by_end_user or record.extracted or record.set_by == "agent"
+    own = own or record.kind == "summary"
     return not store.end_user or (own and (not record.private or record.owner == store.name))
 
 

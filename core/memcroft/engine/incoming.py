@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from memcroft.api.ids import hashed
 from memcroft.api.requests import PersistRequest
-from memcroft.engine import quotes, screening, turns
+from memcroft.engine import actions, quotes, screening, turns
 from memcroft.engine.facts import exchanges
 from memcroft.engine.screening import Heard
 from memcroft.engine.settings import Settings
@@ -30,6 +30,7 @@ class Incoming:
     replaced: list[str]
     heard: Heard
     by_user: bool
+    traffic: actions.Traffic
     staged: StoredJob | None = None
 
 
@@ -39,25 +40,32 @@ def prepared(
     session = SessionHead.read(start, hashed(request.session))
     known = screening.known(start.head, session.ref)
     screened = screening.messages(settings.secrets, request.messages, known, session.asked)
-    incoming = []
+    incoming, masks = [], settings.masks
+    # An agent that works alone has no turns to go by.
+    called = session.called if start.now - (session.updated or 0) < exchanges.ANSWER_TIME else []
     for index, (new, (replaced, marks), heard) in enumerate(screened):
-        message, records = _stored_forms(settings, request, start, new, marks)
+        new, message, turn = _stored_forms(settings, request, start, new, marks)
+        records = [replace(turn, text=text) for text in turns.texts(without_recalled(new.spoken_text()))]
         if replaced:
             # What is taken out depends on what the store knows, which a retry may find changed.
             message.digest = None
         by_user = exchanges.part_in(dict(new), spoken=bool(records)) in ("user", "user and result")
-        incoming.append(Incoming(index, events[index], message, records, replaced, heard, by_user))
+        chosen = request.actions if new.actions is None else new.actions
+        traffic = actions.read(dict(new), turn, chosen, [] if by_user else called, masks=masks)
+        called = traffic.called
+        incoming.append(Incoming(index, events[index], message, records, replaced, heard, by_user, traffic))
     return incoming
 
 
 def _stored_forms(
     settings: Settings, request: PersistRequest, start: Change, new: NewMessage, marks: list[str]
-) -> tuple[StoredMessage, list[Record]]:
+) -> tuple[NewMessage, StoredMessage, Record]:
+    """The message without recalled text, its item, and a turn that lacks only its words."""
     new, quoted = quotes.taken_out(start.store, start.head, new)
     now = start.now
     at = now if new.at is None else clock.to_micros(new.at)
     expires = settings.expiry(clock.to_micros(request.expires_at), now)
-    body, said = new.body(), without_recalled(new.spoken_text())
+    body = new.body()
     message = StoredMessage(
         hashed(request.session),
         0,
@@ -78,4 +86,4 @@ def _stored_forms(
     turn.expires, turn.skip_extraction = expires, not request.extract
     message.secrets = turn.secrets = marks
     message.unindexed = new.index is False
-    return message, [replace(turn, text=text) for text in turns.texts(said)]
+    return new, message, turn

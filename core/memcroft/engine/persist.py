@@ -6,9 +6,10 @@ from dataclasses import replace
 from datetime import datetime
 from typing import NamedTuple
 
+from memcroft import limits
 from memcroft.api.ids import hashed
 from memcroft.api.requests import PersistRequest
-from memcroft.engine import embedding, screening, turns
+from memcroft.engine import actions, embedding, screening, turns
 from memcroft.engine.context import EngineContext
 from memcroft.engine.facts import extraction_queue, trimming
 from memcroft.engine.incoming import Incoming, prepared
@@ -44,8 +45,14 @@ def persist(context: EngineContext, store: SpaceStore, request: PersistRequest) 
     start.prefetch(key for event in events for key in call.reads(start, event))
     incoming = prepared(context.settings, request, start, events)
     fresh = [one for one in incoming if not (one.event and one.event.receipt(start))]
-    warnings = embedding.embed_if_possible(context, [turn for one in fresh for turn in one.turns])
+    made = [record for one in fresh for record in (*one.turns, *one.traffic.actions)]
+    warnings = embedding.embed_if_possible(context, made)
     warnings += dict.fromkeys(warning for one in request.messages for warning in turns.warnings(one))
+    if any(one.traffic.is_too_much for one in incoming):
+        warnings.append(
+            f"A message was stored, but only its first {limits.MESSAGE_ACTIONS} tool calls or results are in "
+            "actions. Split it up."
+        )
     for one in fresh:
         if one.message.size > sessions.INLINE_BYTES:
             one.staged = sessions.stage(store, start.head, one.message.body)
@@ -166,12 +173,14 @@ class _Call:
         session.last, session.asked = session.last + 1, one.heard.asked
         screening.keep(change.head, self.session_ref, one.heard.learnt, by_user=one.by_user)
         message = replace(one.message, seq=session.last)
+        session.note_time(message.at)
         if one.by_user or self.replaces:
             session.muted_until = 0
         if one.turns and session.muted_until <= change.now:
             message.turn, *message.more_turns = (self._save_turn(change, session, turn) for turn in one.turns)
         else:
             message.scope, message.withdrawn = request.scope, bool(one.turns)
+        actions.record(change, session, message, one.traffic)
         if one.staged:
             sessions.adopt(change, message, one.staged)
         message.save(change)

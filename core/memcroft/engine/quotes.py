@@ -169,7 +169,7 @@ def _tagged(store: SpaceStore, head: Head, tag: int) -> list[tuple[str | None, R
     if store.bound_to and store.name not in store.bound_to:
         return []
     items = walk(store.table, head.partition.memories(), low=f"{tag:05x}", high=f"{tag:05x}{keys.END}")
-    records = (one for one in map(Record.of, items) if not (one.private and store.end_user))
+    records = (one for one in map(Record.of, items) if not (store.end_user and (one.private or one.outcome)))
     return [(store.name, record, _shown(store, record)) for record in records if _IN not in record.id]
 
 

@@ -46,10 +46,10 @@ def recall(context: EngineContext, store: SpaceStore, request: RecallRequest) ->
 
 def searched(
     context: EngineContext, store: SpaceStore, request: RecallRequest, heads: Sequence[Callable[[], Opened]]
-) -> Callable[[reply.Profile | None], Recalled]:
-    """Make the three rounds, and give a call that words the reply, with a profile before it or without."""
+) -> Callable[[reply.Opening | None], Recalled]:
+    """Make the three rounds, and give a call that words the reply, with an opening before it or without."""
 
-    def not_needed(who: reply.Profile | None) -> Recalled:
+    def not_needed(who: reply.Opening | None) -> Recalled:
         return reply.recalled([], [], budget=request.budget, who=who, needed=False)
 
     if request.query is None:

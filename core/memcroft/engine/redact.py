@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from memcroft import limits
 from memcroft.api.operations import validated
 from memcroft.api.requests import RedactRequest
-from memcroft.engine import embedding, forget, screening
+from memcroft.engine import actions, embedding, forget, screening
 from memcroft.engine.context import EngineContext
 from memcroft.engine.facts import provenance
 from memcroft.errors import TooLargeError
@@ -121,7 +121,7 @@ class _Redaction:
             stored = change.record(seen.id)
             if stored is None or (record := _redacted(stored, replacer, cut, voice)) is None:
                 return None
-            if (record.text, record.name, record.embed) == (ahead.text, ahead.name, ahead.embed):
+            if record.as_embedded() == ahead.as_embedded():
                 record.meaning, record.model = ahead.meaning, ahead.model
             record.version, record.updated = record.version + 1, change.now
             memories.save(change, record)
@@ -160,6 +160,7 @@ class _Redaction:
                 return False
             marks = [mark for mark in seen.secrets if mark not in self._fingerprints]
             sessions.rewrite(change, replace(seen, secrets=marks), body)
+            actions.reword(change, seen, fields | changed)
             return True
 
         done = apply(self._store, plan)

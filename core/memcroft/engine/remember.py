@@ -11,6 +11,7 @@ from functools import partial
 
 from memcroft import limits
 from memcroft.api.ids import hashed, is_turn_id
+from memcroft.api.kinds import KINDS
 from memcroft.api.requests import MemoryReply, RememberReply, RememberRequest, UpdateRequest
 from memcroft.engine import embedding, rewording, screening
 from memcroft.engine.context import EngineContext
@@ -85,6 +86,12 @@ def update(context: EngineContext, store: SpaceStore, request: UpdateRequest) ->
     event = Event(("update", request.id, request.key)) if request.key else None
     start.prefetch([start.partition.memory(keys.ref(request.id)), *([event.key(start)] if event else [])])
     reworded = existing(start, request.id)
+    if request.text not in (None, reworded.text) or request.model_fields_set & {
+        "at",
+        "expires_at",
+        "payload",
+    }:
+        _check_editable(reworded)
     shown = reworded.show_secrets if request.show_secrets is None else request.show_secrets
     known = _known(start, [reworded])
     request, (replaced, marks), learnt = screening.memory(settings.secrets, request, known, shown=shown)
@@ -215,15 +222,16 @@ def _save(
     check_length(
         settings, change.head, note.vector, f"record {record.id!r}" if note.id else f"notes[{one.index}]"
     )
-    if note.supersedes and existing(change, note.supersedes).kind == "turn":
-        raise InvalidRequestError(
-            "A turn is what was said, and cannot be superseded. Supersede a fact or a note."
-        )
+    if note.supersedes and existing(change, note.supersedes).kind not in ("note", "fact"):
+        raise InvalidRequestError("What was said or done cannot be superseded. Supersede a fact or a note.")
     if note.supersedes and existing(change, note.supersedes).field_name:
         raise InvalidRequestError("A value of the profile cannot be superseded. Set its field instead.")
-    replaced = change.record(record.id)
+    if replaced := change.record(record.id):
+        _check_editable(replaced)
     _take_over(change, record, rechain=note.supersedes is not None)
     sources = [existing(change, source_id) for source_id in dict.fromkeys(note.sources)]
+    if any(source.kind == "summary" for source in sources):
+        raise InvalidRequestError("A summary is rewritten as its session goes on. Cite the turns instead.")
     if note.quote is not None:
         holding = (one for one in sources if provenance.words_quoted(change.store, note.quote, one))
         if (quoted := next(holding, None)) is None:
@@ -358,6 +366,13 @@ def _edit(change: Change, record: Record, request: UpdateRequest, settings: Sett
     memories.save(change, record, request.vector)
     inheritance.pass_on(change, record, before)
     supersession.settle(change, record.id)
+
+
+def _check_editable(record: Record) -> None:
+    if KINDS[record.kind].recorded:
+        raise InvalidRequestError(
+            f"This {record.kind} takes its text and times from its messages. Forget it, or redact the text."
+        )
 
 
 def _check_room(settings: Settings, record: Record) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from memcroft.api import speech
 from memcroft.api.ids import hashed
 from memcroft.api.operations import validated
+from memcroft.engine import actions
 from memcroft.engine.facts import cascade, exchanges
 from memcroft.inputs import NewMessage
 from memcroft.secrets.fields import changes
@@ -46,6 +47,7 @@ def reword(change: Change, turn: Record, text: str, marks: list[str]) -> None:
         fields["payload"] = None
     message.edited, message.secrets = True, marks
     sessions.rewrite(change, message, validated(NewMessage, fields).body())
+    actions.reword(change, message, fields)
 
 
 class _Reworder(Editor):

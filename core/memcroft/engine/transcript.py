@@ -97,10 +97,15 @@ def list_sessions(store: SpaceStore, request: SessionsRequest) -> SessionsReply:
         walk(store.table, head.partition.session(), after=after, page=request.limit), request.limit
     )
     found = [SessionHead.of(head, "", item) for item in items]
-    return SessionsReply(
-        sessions=[session.public(session.name) for session in found if session.name is not None],
-        cursor=keys.to_cursor(found[-1].ref) if len(found) == request.limit else None,
-    )
+    summaries, listed = store.records(head, (ref for session in found for ref in session.summary)), []
+    for session in found:
+        if session.name is not None:
+            listed.append(session.public(session.name))
+            for summary in filter(None, map(summaries.get, session.summary)):
+                if not (summary.private or summary.expired(clock.now())):
+                    listed[-1].summary = store.public(summary).shown_text
+    cursor = keys.to_cursor(found[-1].ref) if len(found) == request.limit else None
+    return SessionsReply(sessions=listed, cursor=cursor)
 
 
 def archive(store: SpaceStore, request: ArchiveRequest) -> Session:

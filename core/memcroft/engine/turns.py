@@ -17,8 +17,6 @@ from memcroft.storage.record import Record
 from memcroft.storage.sessions import SessionHead
 
 _ADVICE = "Give it index_text to make it recallable, or index=False if it need not be."
-# No secret is longer, not even a private key.
-_LONGEST_SECRET = 8000
 
 
 def texts(said: str) -> list[str]:
@@ -86,9 +84,9 @@ def _break_before(text: str, place: int) -> int:
         if ends := [found.end() for found in re.compile(pattern).finditer(text, place - 1000, place)]:
             place = ends[-1]
             break
-    near = place - _LONGEST_SECRET
-    secrets = masking.find(text[near : place + _LONGEST_SECRET])
-    return next((near + one.start for one in secrets if one.start < _LONGEST_SECRET < one.end), place)
+    near = place - limits.SECRET_CHARS
+    secrets = masking.find(text[near : place + limits.SECRET_CHARS])
+    return next((near + one.start for one in secrets if one.start < limits.SECRET_CHARS < one.end), place)
 
 
 def _fits(text: str) -> bool:

@@ -7,7 +7,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from memcroft.prompt.lines import (
+    DONE,
     INCOMPLETE,
+    LAST,
+    LAST_OR_ONGOING,
+    MAYBE_DONE,
     NOTHING_FOUND,
     NOTHING_KNOWN,
     PART_OF_PROFILE,
@@ -29,14 +33,15 @@ _END = re.compile(
 # The MCP server lists a memory as a line of JSON. Group 1 is its quote mark, which may be escaped.
 _JSON = re.compile(
     r'\{(\\{0,7}")id\1: \1((?:(?!\1id\1).){1,513}?)\1, '
-    r"\1kind\1: \1(?:turn|note|fact)\1, \1at\1: \1[\d-]{10}\1, \1scope"
+    r"\1kind\1: \1(?:turn|note|fact|action|summary)\1, \1at\1: \1[\d-]{10}\1, \1scope"
 )
 # Conversations that a framework kept from an earlier release have a shorter heading.
 _HEADING = rf"{re.escape(RECALLED.partition(';')[0])}[\w ;]{{0,100}}\):"
-_OTHERS = "|".join(map(re.escape, (PROFILE, PART_OF_PROFILE, NOTHING_KNOWN, NOTHING_FOUND, INCOMPLETE)))
+_SECTIONS = (PROFILE, PART_OF_PROFILE, LAST, LAST_OR_ONGOING, DONE, MAYBE_DONE)
+_OTHERS = "|".join(map(re.escape, (*_SECTIONS, NOTHING_KNOWN, NOTHING_FOUND, INCOMPLETE)))
 _SENTENCE = rf"(?:{_HEADING}|{_OTHERS})\s*"
 _TODAY = r"Today is \w+day, [\d-]{10}\.(?=\s*.{0,100}\(quoted records)"
-_SPEAKER = r"(?:[^\]|\n]{1,60} \()?(?:user|assistant|note|fact)\b"
+_SPEAKER = r"(?:[^\]|\n]{1,60} \()?(?:user|assistant|note|fact|action|summary)\b"
 _UNDER_HEADING = rf"{_HEADING}(?:\s*\n[ \t>]*- \[[\d-]{{10}} \| {_SPEAKER}.*)*"
 
 

@@ -83,7 +83,9 @@ def impersonality(query: Query) -> float:
 
 def evidence(query: Query, hit: Ranked, calibration: Calibration | None) -> float:
     dated = "date" in hit.parts and (query.only_time is not None or impersonality(query) < _IMPERSONAL)
-    if hit.candidate.similarity is None or dated or not _CERTAIN.isdisjoint(hit.parts):
+    # A repeated action never has a vector, so that is no reason to give it the benefit of the doubt.
+    unmeasured = hit.candidate.similarity is None and hit.candidate.kind != "action"
+    if unmeasured or dated or not _CERTAIN.isdisjoint(hit.parts):
         return 1.0
     # Squared, since one word in common is often chance and all of them seldom are.
     coverage = sum(query.reader.read(hit.candidate.text).matches.values()) / (len(query.terms) or 1)

@@ -121,7 +121,7 @@ class _Links:
 
     def __init__(self, pool: Sequence[Ranked], likeness: Likeness) -> None:
         self._likeness = likeness
-        said = [hit for hit in pool if hit.candidate.role != "assistant"]
+        said = [hit for hit in pool if _is_statement(hit.candidate)]
         self._said = {hit.candidate.key: hit for hit in said}
         self._turns = {_place(hit.candidate): hit.candidate for hit in said if hit.candidate.role}
         self._states: Callable[[str], bool] = cache(_states)
@@ -152,7 +152,7 @@ class _Links:
 
     def _updates(self, shown: Candidate, bar: float) -> list[Ranked]:
         earlier = self._echoed(shown) if shown.role == "assistant" else shown
-        if earlier is None:
+        if earlier is None or not _is_statement(earlier):
             return []
         # Only beside these can a reader tell which part of a turn is outdated.
         certain = [
@@ -206,6 +206,10 @@ class _Links:
         if not likely and min(alike, to_query) < _LEAST_LIKENESS:
             return -math.inf, False
         return alike + to_query + _WORDS_OF_CHANGE * possible.change, likely
+
+
+def _is_statement(candidate: Candidate) -> bool:
+    return candidate.role != "assistant" and candidate.kind not in ("action", "summary")
 
 
 def _change(text: str) -> float:

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta, timezone
 from typing import overload
 
 SECOND = 1_000_000
+HOUR = 3600 * SECOND
 DAY = 86_400 * SECOND
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from typing import NamedTuple, TypeVar
 
 from memcroft.errors import TooLargeError, UnavailableError
@@ -58,6 +59,7 @@ class Change:
         for sk, item in self.head.carried.items():
             key = Key(self.partition.pk, sk)
             self._read[key] = {**key._asdict(), **item}
+        self._lists: dict[tuple[Key, int], Sequence[Item]] = {}
         self._writes: dict[Key, Write] = {}
         # The keys that have been written at least once without `lazily`.
         self._eager: set[Key] = set()
@@ -102,8 +104,10 @@ class Change:
     def under(self, prefix: Key, limit: int) -> list[Item]:
         """The last items under a prefix, as they will be after this change."""
         high = prefix.sk + keys.END
-        page = self.store.table.query(prefix.pk, prefix.sk, high, limit=limit, descending=True)
-        stored = [item for item in page.items if Key.of(item) not in self._writes]
+        if (prefix, limit) not in self._lists:
+            items = walk(self.store.table, prefix, descending=True, page=min(limit, 1000))
+            self._lists[prefix, limit] = list(islice(items, limit))
+        stored = [item for item in self._lists[prefix, limit] if Key.of(item) not in self._writes]
         own = (self.written(key) for key in self._writes if key.pk == prefix.pk and prefix.sk < key.sk < high)
         return stored + [item for item in own if item]
 
@@ -137,7 +141,11 @@ class Change:
             self.write(Put(item))
 
     def delete(self, key: Key) -> None:
-        self.write(Delete(key))
+        if self.written(key) and self._read.get(key, True) is None:
+            # It was never stored, and deleting it would be billed all the same.
+            del self._writes[key]
+        else:
+            self.write(Delete(key))
 
     def delete_early(self, key: Key, expect: Expect) -> None:
         """Delete a large item that nobody needs even if this change fails, alone and so at half the price."""

@@ -12,6 +12,7 @@ from typing import Any
 
 from memcroft.api.ids import digest
 from memcroft.storage.record import Record
+from memcroft.text import calls
 
 TIMES = struct.Struct("<3q")
 NEVER = 2**63 - 1
@@ -25,6 +26,8 @@ def token(*parts: str) -> bytes:
 PUBLIC = token("public")
 # The list of a profile's values.
 PROFILE = token("profile")
+# The list of actions that have no result.
+UNFINISHED = token("unfinished")
 # It has more metadata pairs than fit here, so only the memory itself can say whether one matches.
 MORE_PAIRS = token("more pairs")
 
@@ -40,6 +43,10 @@ def category(name: str) -> bytes:
 
 def field(name: str) -> bytes:
     return token("field", name)
+
+
+def summaries(session_ref: str) -> bytes:
+    return token("summaries", session_ref)
 
 
 def identifier(word: str) -> bytes:
@@ -79,6 +86,7 @@ def of(record: Record) -> bytes:
         *([MORE_PAIRS] if len(record.metadata) > MOST_PAIRS else []),
         *([field(record.field_name)] if record.field_name else []),
         *([] if record.private else [PUBLIC]),
+        *([token("tool", calls.tool_and_arguments(record.text)[0])] if record.outcome else []),
     ]
     ends = [NEVER if time is None else time for time in (record.superseded_at, record.expires)]
     return TIMES.pack(record.at, *ends) + b"".join(tokens)
@@ -87,6 +95,16 @@ def of(record: Record) -> bytes:
 def origin(tokens: bytes) -> bytes:
     """The same for the memories of one kind and session. With no session, the surface takes its place."""
     return tokens[TIMES.size : TIMES.size + 16]
+
+
+def session_in(tokens: bytes) -> bytes:
+    """Of a memory that has a session."""
+    return tokens[TIMES.size + 8 : TIMES.size + 16]
+
+
+def tool_in(tokens: bytes) -> bytes:
+    """Of an action."""
+    return tokens[-8:]
 
 
 def _whole(value: Any) -> Any:

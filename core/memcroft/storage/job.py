@@ -16,7 +16,18 @@ from memcroft.storage.reads import walk
 from memcroft.table.port import Delete, Expect, Item, Key, Put, Table
 
 JobKind = Literal[
-    "embed", "extract", "expire", "purge", "trim", "reembed", "mend", "rebuild", "inherit", "merge", "migrate"
+    "embed",
+    "extract",
+    "expire",
+    "purge",
+    "trim",
+    "reembed",
+    "mend",
+    "rebuild",
+    "inherit",
+    "merge",
+    "migrate",
+    "summarise",
 ]
 
 # How long one lease's work may take, and when the lease ends. `wait` must outlast a dead worker's lease.
@@ -38,7 +49,7 @@ class StoredJob:
     due: int
     # Memory ids' refs to embed or extract from; a session's ref to trim; a key prefix to purge;
     # the sort key that a rebuild has reached; the sort keys of the derived items that `mend` writes;
-    # the two spaces of a merge, and how far it has got.
+    # the two spaces of a merge, and how far it has got; ranges to summarise, as SESSION#FIRST#LAST.
     targets: list[str] = field(default_factory=list)
     # The ref of a session whose next turns join this extraction: see extraction_queue.py.
     session: str | None = None

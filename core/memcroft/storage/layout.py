@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from pydantic_core import from_json
 
+from memcroft.api.ids import hashed
 from memcroft.api.kinds import KINDS, Kind
 from memcroft.storage import facets, keys, vectors
 from memcroft.storage.codec import to_item, to_json
@@ -14,7 +15,7 @@ from memcroft.storage.keys import Partition
 from memcroft.storage.record import BINARY, Record
 from memcroft.table import schema
 from memcroft.table.port import Item, Key
-from memcroft.text import passages, words
+from memcroft.text import calls, passages, words
 
 MOST_LISTS = 24
 LISTED_DEPTH = 5
@@ -63,11 +64,19 @@ def lay_out(record: Record) -> None:
         *labels[:LISTED_LABELS],
         *([MORE_LABELS] if len(labels) > LISTED_LABELS else []),
         *([facets.wording(record.text)] if KINDS[record.kind].by_wording and not record.field_name else []),
-        *map(facets.identifier, words.identifiers(record.text) if record.embed else []),
+        *map(facets.identifier, _identifiers(record) if record.embed else []),
     ]
     record.lists = [token.hex() for token in dict.fromkeys(lists)][:MOST_LISTS]
     record.passages = len(record.pieces())
     record.tokens = facets.of(record)
+
+
+def _identifiers(record: Record) -> list[str]:
+    if not record.outcome:
+        return words.identifiers(record.text)
+    # Each row is billed. The word index has names like `order_id`, and a repeated action's result.
+    found = words.identifiers(calls.split(record.text)[0] if record.repeated else record.text)
+    return [one for one in found if not one.replace("_", "").isalpha()]
 
 
 def memory_item(partition: Partition, tenant: str, record: Record) -> Item:
@@ -78,12 +87,20 @@ def memory_item(partition: Partition, tenant: str, record: Record) -> Item:
 
 def row_keys(partition: Partition, record: Record) -> list[Key]:
     """The first is in the list of its kind, and also holds its last touch."""
-    position = keys.position(record.at, record.serial, record.ref)
-    return [partition.row(bytes.fromhex(token), position) for token in record.lists]
+    return [row_key(partition, record, bytes.fromhex(token)) for token in record.lists]
+
+
+def row_key(partition: Partition, record: Record, token: bytes) -> Key:
+    return partition.row(token, keys.position(record.at, record.serial, record.ref))
 
 
 def small_items(partition: Partition, record: Record) -> list[Item]:
     rows = [{**key._asdict(), "tokens": record.tokens} for key in row_keys(partition, record)]
+    if record.outcome == "unknown":
+        rows.append({**row_key(partition, record, facets.UNFINISHED)._asdict(), "tokens": record.tokens})
+    if record.kind == "summary":
+        key = row_key(partition, record, facets.summaries(hashed(record.session or "")))
+        rows.append({**key._asdict(), "seqs": "{}-{}".format(*record.range)})
     if record.expires is None:
         return rows
     return [*rows, expiry_item(partition, record.expires, partition.memory(record.ref))]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -9,7 +10,7 @@ from memcroft import limits
 from memcroft.api.ids import hashed
 from memcroft.errors import TooLargeError
 from memcroft.runtime import clock
-from memcroft.storage import keys, layout, tombstones, vectors
+from memcroft.storage import facets, keys, layout, tombstones, vectors
 from memcroft.storage.change import Change
 from memcroft.storage.codec import from_item, to_item
 from memcroft.storage.reads import Head, SpaceStore, walk
@@ -20,6 +21,8 @@ _JOURNAL_TTL_SECONDS = 3600
 # How many of the journal's refs the head holds.
 _RECENT = 5
 _VOICES = 4
+# A deletion seldom comes alone.
+_SETTLING = 3 * clock.SECOND
 _MOVES_TTL_SECONDS = 7 * 86_400
 # Every change writes the head, which should stay within one write unit.
 _SPEAKERS_BYTES = 100
@@ -48,11 +51,14 @@ def save(change: Change, record: Record, own: Sequence[float] | None = None) -> 
     if not record.serial:
         change.head.serial += 1
         record.serial = change.head.serial
+        change.assume_absent(layout.row_key(partition, record, facets.UNFINISHED))
     if own is not None:
         record.own = vectors.compact(own) if any(own) else b""
     layout.lay_out(record)
     if old:
         _keep_track_of_rows(change, old, record)
+        if old.kind == "turn" and as_summarised(old) != as_summarised(record):
+            drop_summary(change, hashed(old.session or ""), old.range[0])
     change.put(layout.memory_item(partition, change.store.tenant, record))
     _replace(change, layout.small_items(partition, old) if old else [], layout.small_items(partition, record))
     _recount(change, old, record)
@@ -93,6 +99,38 @@ def delete(change: Change, record: Record) -> None:
     tombstones.leave(change, record)
     change.head.drop_secrets(record.ref)
     _recount(change, record, None)
+    if record.kind == "turn":
+        drop_summary(change, hashed(record.session or ""), record.range[0])
+    elif record.kind == "summary" and record.expired(change.now):
+        # It has the expiry of its shortest-lived message, and the others may last.
+        queue_summary(change, record)
+
+
+def as_summarised(record: Record) -> object:
+    """Equal for two states of a turn, or of a summary, of which the same may be told to the same viewers."""
+    return record.serial, record.text, record.name, record.scope, record.private, record.skip_extraction
+
+
+def summaries_over(change: Change, session_ref: str, first: int, last: int) -> list[str]:
+    """The refs of those that cover any of these messages, in order. No two cover the same one."""
+    if "summary" not in change.head.counts:
+        return []
+    rows = change.under(change.partition.row(facets.summaries(session_ref)), limit=sys.maxsize)
+    ranges = {keys.ref_in_position(row["sk"]): list(map(int, row["seqs"].split("-"))) for row in rows}
+    over = (ref for ref, (start, end) in ranges.items() if start <= last and first <= end)
+    return sorted(over, key=ranges.__getitem__)
+
+
+def drop_summary(change: Change, session_ref: str, seq: int) -> None:
+    """A message has gone or changed, so what was told of it goes, to be told again from the rest."""
+    for summary in filter(None, map(change.record_by_ref, summaries_over(change, session_ref, seq, seq))):
+        delete(change, summary)
+        queue_summary(change, summary)
+
+
+def queue_summary(change: Change, summary: Record) -> None:
+    target = "{}#{}#{}".format(hashed(summary.session or ""), *summary.range)
+    change.enqueue("summarise", f"{change.head.seq:012d}", [target], due=change.now + _SETTLING)
 
 
 def expect_expiry(change: Change, at: int, *, not_before: int = 0) -> None:
@@ -117,6 +155,7 @@ def counted_as(record: Record) -> list[str]:
         "superseded": record.superseded_by is not None,
         "unembedded": record.lacks_vector,
         "own": bool(record.own),
+        "unfinished": record.outcome == "unknown",
         "value": record.field_name is not None,
         "labelled": layout.MORE_LABELS.hex() in record.lists,
         f"model:{record.model}": record.model is not None,

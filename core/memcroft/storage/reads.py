@@ -39,7 +39,7 @@ class Head:
     name: str | None = None
     serial: int = 0
     # Memories by kind, by embedder (`model:N`), and those `superseded`, `unembedded`, `own`, `labelled`,
-    # or the `value` of a profile.
+    # the `value` of a profile, or an `unfinished` action.
     counts: dict[str, int] = field(default_factory=dict)
     # Turns by their speaker's name, for the first few names. A count may be too low, but never too high.
     speakers: dict[str, int] = field(default_factory=dict)
@@ -133,7 +133,7 @@ class SpaceStore:
         memory = record.public()
         if self.masks and not record.show_secrets:
             if (text := record.masked_text()) != record.text:
-                memory.masked_text = text
+                memory.masked_text, memory.action = text, record.action(text)
             memory.quote = record.quote and masked(record.quote, record.secrets)
             if record.metadata and (metadata := masked(record.metadata, record.secrets)) != record.metadata:
                 memory.masked_metadata = metadata

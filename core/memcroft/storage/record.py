@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from memcroft.api.fields import END_USER, Role
-from memcroft.api.kinds import KINDS, Kind
+from memcroft.api.kinds import KINDS, Kind, Outcome
 from memcroft.api.profile_fields import SetBy
 from memcroft.errors import ConfigurationError
-from memcroft.model import Memory, Source
+from memcroft.model import Action, Memory, Source
 from memcroft.runtime.clock import SECOND, to_datetime
 from memcroft.secrets import masked
 from memcroft.storage import keys
 from memcroft.storage.codec import from_item
 from memcroft.table.port import Item
-from memcroft.text import passages
+from memcroft.text import calls, passages
 
 # The fields that are attributes of their own, with those attributes' names.
 BINARY = {"tokens": "facets", "meaning": "meaning", "own": "own", "payload": "payload"}
@@ -59,7 +59,7 @@ class Record:
     facts: dict[str, int | None] = field(default_factory=dict)
     # The span of each source's text that it quotes, as a start and an end, where it is not the whole.
     spans: dict[str, list[int]] = field(default_factory=dict)
-    # The last number of a range of its session's messages that it stands for. The first is `seq`.
+    # The last message that a summary covers, or an action's result. The first, or the call, is `seq`.
     through: int | None = None
     # What its words came from, so that it goes when any of them goes; and the same link backwards.
     basis: list[str] = field(default_factory=list)
@@ -90,6 +90,12 @@ class Record:
     ends: bool = False
     # Whose words it is from: see `memories.voice_of`.
     voice: str = ""
+
+    # An action: see engine/actions.py. Its places are among its messages' calls and results.
+    outcome: Outcome | None = None
+    places: list[int] = field(default_factory=list)
+    # One of many calls of its tool in a turn. It has no vector, and is found by its words.
+    repeated: bool = False
 
     # Fingerprints of the secrets in it that patterns alone would miss: see secrets/known.py.
     secrets: list[str] = field(default_factory=list)
@@ -128,13 +134,18 @@ class Record:
         return keys.ref(self.id)
 
     @property
+    def range(self) -> tuple[int, int]:
+        """The numbers of its first and its last message."""
+        return self.seq or 0, self.through or self.seq or 0
+
+    @property
     def local_at(self) -> int:
         """What the speaker's clock showed, for working out their day."""
         return self.at + self.utc_offset * 60 * SECOND
 
     @property
     def lacks_vector(self) -> bool:
-        return self.passages > 0 and self.model is None
+        return self.passages > 0 and self.model is None and not self.repeated
 
     @property
     def last_said(self) -> int:
@@ -156,7 +167,21 @@ class Record:
         return self.text if self.show_secrets else masked(self.text, self.secrets)
 
     def pieces(self) -> list[str]:
-        return passages.split(self.text) if self.embed else []
+        if not self.embed:
+            return []
+        return [self.text] if self.outcome else passages.split(self.text)
+
+    def as_embedded(self) -> object:
+        """Equal for two records that get the same vectors."""
+        return calls.as_words(self.text) if self.outcome else self.text, self.name, self.embed
+
+    def action(self, text: str) -> Action | None:
+        """`text` is its own, as it is shown."""
+        if self.outcome is None:
+            return None
+        tool, arguments = calls.tool_and_arguments(text)
+        result = None if self.outcome == "unknown" else calls.split(text)[1]
+        return Action(tool=tool, arguments=arguments, result=result, outcome=self.outcome)
 
     def piece_vectors(self) -> list[bytes]:
         if not self.meaning:
@@ -175,6 +200,7 @@ class Record:
                 surface=self.surface,
                 session=self.session,
                 seq=self.seq,
+                through=self.through,
                 role="user" if self.by_end_user else self.role,
                 name=self.name,
                 memories=list(self.sources),
@@ -193,6 +219,7 @@ class Record:
             quote=self.quote,
             field=self.field_name,
             set_by=self.set_by,
+            action=self.action(self.text),
             edited=self.edited,
             show_secrets=self.show_secrets,
             outdated=self.superseded_facts(None) > 0,

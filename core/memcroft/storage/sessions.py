@@ -9,6 +9,7 @@ from typing import Any
 from pydantic_core import from_json
 
 from memcroft.api.fields import Asked
+from memcroft.api.ids import hashed
 from memcroft.errors import ConflictError
 from memcroft.model import Message, Session
 from memcroft.runtime import clock
@@ -19,6 +20,7 @@ from memcroft.storage.codec import from_item, to_item
 from memcroft.storage.commits import write_alone
 from memcroft.storage.job import StoredJob
 from memcroft.storage.reads import Head, SpaceStore
+from memcroft.storage.record import Record
 from memcroft.table.port import Item, Put
 
 INLINE_BYTES = 64_000
@@ -60,6 +62,13 @@ class SessionHead:
     # The head's number when the extraction job that new turns join was added, and its turns' positions.
     gathering: int = 0
     gathered: list[int] = field(default_factory=list)
+    # The calls that await a result, and the tools called in this turn: see engine/actions.py.
+    open_calls: list[list[str]] = field(default_factory=list)
+    called: list[str] = field(default_factory=list)
+    # The ref of its latest summary, if it has had one. That may have gone since.
+    summary: list[str] = field(default_factory=list)
+    # The earliest and the latest time at which its messages were said, in seconds.
+    said: list[int] = field(default_factory=list)
 
     @classmethod
     def of(cls, head: Head, ref: str, item: Item | None) -> SessionHead:
@@ -77,6 +86,10 @@ class SessionHead:
     def keeps(self, seq: int) -> bool:
         """Whether it is in the transcript or in a draft."""
         return seq > self.floor and seq not in self.removed and seq not in self.dropped
+
+    def note_time(self, at: int) -> None:
+        times = [*self.said, at // clock.SECOND]
+        self.said = [min(times), max(times)]
 
     def add_to_draft(self, first: int, now: int) -> None:
         """Hide the last number until its replacement is whole."""
@@ -114,9 +127,9 @@ class SessionHead:
 
     def write(self, change: Change) -> None:
         if not self.count:
-            self.name, self.surfaces = None, []
+            self.name, self.surfaces, self.summary = None, [], []
         if not (self.count or any(self.drafts.values())):
-            self.asked = None
+            self.asked, self.open_calls, self.called, self.said = None, [], [], []
             change.head.drop_secrets(self.ref)
         found_by = keys.by_id(change.store.tenant, self.thread)
         item = {**to_item(change.partition.session(self.ref), self), "by_id": found_by}
@@ -131,6 +144,8 @@ class SessionHead:
             archived_through=self.archived,
             surfaces=self.surfaces,
             updated_at=to_datetime(self.updated),
+            first_at=to_datetime(self.said[0] * clock.SECOND) if self.said else None,
+            last_at=to_datetime(self.said[1] * clock.SECOND) if self.said else None,
         )
 
 
@@ -153,6 +168,8 @@ class StoredMessage:
     edited: bool = False
     # The further turns of a message that is too long for one. They all go together.
     more_turns: list[str] = field(default_factory=list)
+    # The actions that it calls or answers. Some may have been forgotten.
+    actions: list[str] = field(default_factory=list)
     # It has no turn, because the message that it answers was forgotten or edited.
     withdrawn: bool = False
     # Its writer said that it should have no turn.
@@ -189,6 +206,7 @@ class StoredMessage:
         """Remove the message, but not its turn."""
         key = change.partition.message(self.session, self.seq)
         change.delete(key)
+        memories.drop_summary(change, self.session, self.seq)
         if not self.expired(change.now):
             tombstones.of_message(self.session, self.seq, self.at).record(change)
         if self.expires is not None and self.turn is None:
@@ -277,4 +295,13 @@ def rewrite(change: Change, message: StoredMessage, body: bytes) -> None:
     if len(body) > INLINE_BYTES:
         adopt(change, new, stage(change.store, change.head, body))
     new.save(change)
+    memories.drop_summary(change, message.session, message.seq)
     SessionHead.read(change, message.session).save(change)
+
+
+def save_summary(change: Change, summary: Record) -> None:
+    memories.save(change, summary)
+    session = SessionHead.read(change, hashed(summary.session or ""))
+    if session.summary != (last := memories.summaries_over(change, session.ref, 0, session.last + 1)[-1:]):
+        session.summary = last
+        session.write(change)

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from memcroft.engine import embedding, forget
 from memcroft.engine.context import EngineContext
-from memcroft.engine.extraction import extract
+from memcroft.engine.extraction import extract, summaries
 from memcroft.engine.facts import inheritance, trimming
 from memcroft.engine.merging import merge
 from memcroft.engine.migrations import store as migrations
@@ -55,6 +55,7 @@ def _purge(context: EngineContext, store: SpaceStore, job: StoredJob) -> bool:
 HANDLERS: dict[JobKind, Handler] = {
     "embed": _embed,
     "extract": extract.extract,
+    "summarise": summaries.work,
     "expire": lambda context, store, job: forget.expire(store, job),
     "purge": _purge,
     "merge": lambda context, store, job: merge.work(context, job),

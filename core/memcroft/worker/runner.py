@@ -164,7 +164,7 @@ class Worker:
             soon = job.running and job is not asked
             self._context.on_job(key, clock.now() + 2 * clock.SECOND if soon else job.due)
             return False
-        longer = _MODEL_SECONDS if job.kind in ("extract", "embed", "reembed", "rebuild") else 0
+        longer = _MODEL_SECONDS if job.kind in ("extract", "summarise", "embed", "reembed", "rebuild") else 0
         ends = clock.now() + LEASE + longer * clock.SECOND
         leased = self._amend(job, leased=True, attempts=job.attempts + 1, due=ends)
         if leased is None:
@@ -278,7 +278,7 @@ def _rest() -> int:
 
 
 def _attempts(job: StoredJob) -> int:
-    return _EXTRACTION_ATTEMPTS if job.kind == "extract" else _ATTEMPTS
+    return _EXTRACTION_ATTEMPTS if job.kind in ("extract", "summarise") else _ATTEMPTS
 
 
 def _unexpected(error: Exception) -> str:

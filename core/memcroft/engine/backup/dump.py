@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import heapq
 from collections.abc import Iterable, Iterator
+from functools import cache, partial
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from memcroft import limits
 from memcroft.api.ids import hashed
@@ -25,9 +26,11 @@ from memcroft.backup.format import (
     Turn,
 )
 from memcroft.engine import screening
+from memcroft.engine.backup import recorded
 from memcroft.runtime import clock
 from memcroft.runtime.clock import to_datetime
 from memcroft.storage import facets, keys, layout, memories
+from memcroft.storage.change import Change
 from memcroft.storage.reads import Head, SpaceStore, walk
 from memcroft.storage.record import Record
 from memcroft.storage.sessions import SessionHead, StoredMessage, fields_of, read_session
@@ -123,11 +126,13 @@ class Reader:
             yield f"{change}:", [entry for entries in self._entries(refs).values() for entry in entries]
 
     def notes_and_facts(self, refs: Iterable[str]) -> list[Dumped]:
-        return [
-            Dumped(_memory_entry(record, fields, self._bases(record)), [record])
-            for record, fields in self._alive(refs).values()
-            if not KINDS[record.kind].of_message
-        ]
+        found, messages = [], cache(partial(Change, self._store))
+        for record, fields in self._alive(refs).values():
+            if KINDS[record.kind].recorded:
+                fields["messages"] = len(recorded.messages_of(messages(), record))
+            if record.kind != "turn":
+                found.append(Dumped(_memory_entry(record, fields, self._bases(record)), [record]))
+        return found
 
     def successors(self, record: Record) -> Iterator[Record]:
         """Those that have not expired, nearest first."""
@@ -233,7 +238,7 @@ def _memory_entry(record: Record, common: dict[str, Any], bases: list[list[str]]
     return MemoryEntry(
         **common,
         **{name: getattr(record, name) for name in OF_NOTES},
-        type="fact" if record.kind == "fact" else "note",
+        type=cast(Any, record.kind),
         text=record.text,
         at=to_datetime(record.at),
         surface=record.surface,

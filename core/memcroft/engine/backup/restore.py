@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from memcroft.api.ids import hashed
-from memcroft.api.kinds import Kind
+from memcroft.api.kinds import KINDS, Kind
 from memcroft.backup.format import (
     AS_STORED,
     OF_NOTES,
@@ -24,7 +24,7 @@ from memcroft.backup.format import (
     turn_position,
 )
 from memcroft.engine import embedding, screening
-from memcroft.engine.backup import links, marks
+from memcroft.engine.backup import links, marks, recorded
 from memcroft.engine.context import EngineContext
 from memcroft.engine.facts import provenance
 from memcroft.engine.facts.inheritance import Limits
@@ -248,7 +248,8 @@ def _obstacle(change: Change, one: Incoming) -> Outcome | None:
             all(getattr(form, name) == getattr(record, name) for name in _COMPARED)
             for form in (held, as_given)
         )
-        if same or (restored and held.version > record.version):
+        # An action or a summary changes by itself as its session goes on.
+        if same or KINDS[held.kind].recorded or (restored and held.version > record.version):
             return "present"
         raise _taken(f"a different memory {held.id!r}")
     return "forgotten" if restored or (record and tombstones.covers(change, record)) else None
@@ -274,6 +275,7 @@ def _message(change: Change, one: Incoming, entry: MessageEntry) -> Outcome:
         change.head, session.ref, dict.fromkeys(message.secrets, False), by_user=entry.role == "user"
     )
     session.name, session.count, session.version = entry.session, session.count + 1, change.head.seq
+    session.note_time(message.at)
     session.surfaces = list(dict.fromkeys([*session.surfaces, entry.surface]))[-32:]
     session.write(change)
     return "stored"
@@ -281,6 +283,8 @@ def _message(change: Change, one: Incoming, entry: MessageEntry) -> Outcome:
 
 def _memory(change: Change, one: Incoming, entry: MemoryEntry) -> Outcome:
     record = deepcopy(one.records[0])
+    if KINDS[record.kind].recorded:
+        return recorded.restore(change, record, entry)
     basis = [found for found in change.records(entry.basis) if not found.expired(change.now)]
     if len(basis) < len(set(entry.basis)):
         return "forgotten"

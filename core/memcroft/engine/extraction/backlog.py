@@ -9,6 +9,7 @@ from memcroft import limits
 from memcroft.api.requests import ExtractRequest
 from memcroft.engine.context import EngineContext
 from memcroft.engine.extraction import extract, prompt
+from memcroft.engine.extraction.asking import may_state_a_fact
 from memcroft.engine.extraction.grounding import Grounded, Rejected
 from memcroft.engine.facts import extraction_queue
 from memcroft.errors import ConfigurationError
@@ -55,7 +56,9 @@ def preview(context: EngineContext, store: SpaceStore, most: int) -> Iterator[Gr
         refs = [turn.ref for turn in batch]
         while refs:
             taken, shown = extract.batch(store, head, refs)
-            yield from extract.proposed(context, shown, extract.related(context, store, head, shown))
+            yield from extract.proposed(context, store, shown, extract.related(context, store, head, shown))[
+                0
+            ]
             refs = refs[len(taken) :]
 
 
@@ -86,7 +89,7 @@ def _is_unread(turn: Record) -> bool:
 def _batches(turns: Sequence[Record]) -> Iterator[list[Record]]:
     for _, session in groupby(turns, key=lambda turn: turn.thread):
         while batch := list(islice(session, extraction_queue.BATCH_TURNS)):
-            if any(map(extract.may_state_a_fact, batch)):
+            if any(map(may_state_a_fact, batch)):
                 yield batch
 
 

@@ -1,4 +1,4 @@
-"""Distilling a session's new turns into facts, off the request path."""
+"""Distilling a session's new turns into facts and a summary, off the request path."""
 
 from __future__ import annotations
 
@@ -11,16 +11,14 @@ from functools import partial
 from memcroft.api.ids import turn_id
 from memcroft.engine import embedding
 from memcroft.engine.context import EngineContext
-from memcroft.engine.extraction import grounding, prompt
+from memcroft.engine.extraction import grounding, prompt, summaries
+from memcroft.engine.extraction.asking import BATCH_CHARS, ask, may_state_a_fact, shown_to_model
 from memcroft.engine.extraction.grounding import Grounded, Rejected
 from memcroft.engine.facts import extraction_queue, inheritance, provenance, supersession, values
 from memcroft.engine.facts.extraction_queue import BATCH_TURNS
 from memcroft.engine.facts.inheritance import Limits
 from memcroft.engine.search.lineage import speaker_of
 from memcroft.engine.search.related import nearest_facts
-from memcroft.errors import ConfigurationError
-from memcroft.providers.base import CutOffError
-from memcroft.ranking import courtesies
 from memcroft.runtime import clock, usage
 from memcroft.storage import keys, memories
 from memcroft.storage.change import Change
@@ -29,16 +27,12 @@ from memcroft.storage.job import StoredJob
 from memcroft.storage.reads import Head, SpaceStore
 from memcroft.storage.record import Record
 
-_BATCH_CHARS = 12_000
 _KNOWN = 24
 _KNOWN_VALUES = 40
 _RELATED_TO_EACH = 6
 _FACTS_FROM_TURN = 12
 # Past so many, the earlier proposals count half, so that `doctor` tells of the recent ones.
 _COUNTED = 200
-_REPLY_TOKENS = 3000
-# Nova Micro takes at most 10,000.
-_REPLY_TOKENS_WITH_REASONING = 8000
 
 
 @dataclass
@@ -49,6 +43,10 @@ class _Proposal:
     @property
     def turn(self) -> Record:
         return self.grounded.turn
+
+
+# A ref is a turn's leaving the queue.
+_Step = _Proposal | summaries.Draft | str
 
 
 class _OutdatedError(Exception):
@@ -71,9 +69,16 @@ def extract(context: EngineContext, store: SpaceStore, job: StoredJob) -> bool:
     known: list[Record] = []
     proposals: list[_Proposal] = []
     tally: dict[str, list[int]] = {}
-    if any(may_state_a_fact(turn) and turn.ref in refs for turn in turns):
+    new, earlier, summary = [turn for turn in turns if turn.ref in refs], None, None
+    if any(map(may_state_a_fact, new)):
         known = related(context, store, head, turns)
-        verdicts = proposed(context, turns, known)
+        earlier = summaries.earlier_than(Change(store), new[0]) if "summary" in head.counts else None
+        verdicts, text = proposed(context, store, turns, known, earlier)
+        if text:
+            # The question that they answer is part of the same conversation, if that has a summary.
+            own = turns if earlier else new
+            also = [*known, *(turn for turn in turns if turn not in own)]
+            summary = summaries.drafted(context, text, own, earlier, also)
         kept = [one for one in verdicts if isinstance(one, Grounded)]
         tally = (
             {str(context.settings.extractor): [len(verdicts), len(verdicts) - len(kept)]} if verdicts else {}
@@ -81,16 +86,11 @@ def extract(context: EngineContext, store: SpaceStore, job: StoredJob) -> bool:
         proposals = [_Proposal(one, _record(one)) for one in kept if one.turn.ref in refs]
         embedding.embed_if_possible(context, [one.fact for one in proposals])
     try:
-        _Commit(queue, turns, known, proposals).run(store, refs, tally)
+        _Commit(queue, [*turns, *filter(None, [earlier])], known, proposals).run(store, refs, tally, summary)
     except _OutdatedError:
         return False
     # Its last turn takes it along.
     return not (job.targets and store.item(job.key))
-
-
-def may_state_a_fact(turn: Record) -> bool:
-    """A bare "yes" may, as the answer to a question. A greeting or thanks does not."""
-    return turn.role == "user" and courtesies.kind(turn.text) != "pleasantry"
 
 
 def batch(store: SpaceStore, head: Head, refs: list[str]) -> tuple[list[str], list[Record]]:
@@ -99,7 +99,7 @@ def batch(store: SpaceStore, head: Head, refs: list[str]) -> tuple[list[str], li
     turns: list[Record] = []
     for taken, ref in enumerate(refs):
         if (turn := records.get(ref)) and not turn.skip_extraction and not turn.expired(now):
-            if (size := size + len(prompt.shown(turn))) > _BATCH_CHARS:
+            if (size := size + len(prompt.shown(turn))) > BATCH_CHARS:
                 refs = refs[:taken]
                 break
             turns.append(turn)
@@ -145,34 +145,28 @@ def _profile(context: EngineContext, store: SpaceStore, turns: Sequence[Record])
 
 
 def proposed(
-    context: EngineContext, turns: Sequence[Record], known: Sequence[Record]
-) -> list[Grounded | Rejected]:
-    """Ask the model, and check each fact of its reply."""
+    context: EngineContext,
+    store: SpaceStore,
+    turns: Sequence[Record],
+    known: Sequence[Record],
+    earlier: Record | None = None,
+) -> tuple[list[Grounded | Rejected], str]:
+    """Ask the model, and check each fact of its reply. Its summary goes on from the `earlier` one."""
     settings = context.settings if context.settings.extractor else context.reload()
-    if not settings.extractor:
-        raise ConfigurationError(
-            "This worker has no extractor. Set one (MEMCROFT_EXTRACTOR), then retry the job."
-        )
-    if settings.masks:
-        turns, known = ([replace(one, text=one.masked_text()) for one in group] for group in (turns, known))
-    ask = partial(
-        context.chat_model(settings.extractor).ask,
-        prompt.system_prompt(settings.instructions, settings.profile_fields.values()),
-        prompt.user_prompt(turns, known),
-        prompt.SCHEMA,
+    turns, known, so_far = (
+        shown_to_model(context, group) for group in (turns, known, [earlier] if earlier else [])
     )
-    try:
-        answer = ask(max_tokens=_REPLY_TOKENS)
-    except CutOffError:
-        answer = ask(max_tokens=_REPLY_TOKENS_WITH_REASONING)
-    usage.add(model_calls=1, input_tokens=answer.input_tokens, output_tokens=answer.output_tokens)
-    claims = prompt.claims(answer.data)
+    system = prompt.system_prompt(settings.instructions, settings.profile_fields.values())
+    reply = ask(context, system, prompt.user_prompt(turns, known, *so_far), prompt.SCHEMA)
+    claims, lenders = prompt.claims(reply), list(known)
+    if earlier and (lent := grounding.lent(earlier, claims, turns)):
+        lenders += grounding.holding(lent, summaries.turns_of(Change(store), earlier))
     texts = {f"k{number}": fact.text for number, fact in enumerate(known, 1) if not fact.field_name}
     texts |= {claim.label: claim.text for claim in claims if not claim.field}
     verdicts: list[Grounded | Rejected] = []
     per_turn: Counter[str] = Counter()
     for claim in claims:
-        verdict = grounding.ground(claim, turns, known, settings.profile_fields)
+        verdict = grounding.ground(claim, turns, lenders, settings.profile_fields)
         if isinstance(verdict, Grounded):
             per_turn[verdict.turn.id] += 1
             if per_turn[verdict.turn.id] > _FACTS_FROM_TURN:
@@ -183,7 +177,7 @@ def proposed(
         verdicts.append(verdict)
     refused = sum(isinstance(verdict, Rejected) for verdict in verdicts)
     usage.add(facts_proposed=len(verdicts), facts_refused=refused)
-    return verdicts
+    return verdicts, prompt.summary_in(reply)
 
 
 def _record(grounded: Grounded) -> Record:
@@ -210,14 +204,19 @@ class _Commit:
         # What each of the reply's own facts became. One left by a failed attempt names no stored fact.
         self._stored: dict[str, str | None] = {}
 
-    def run(self, store: SpaceStore, refs: list[str], tally: dict[str, list[int]]) -> None:
-        steps: list[_Proposal | str] = []
+    def run(
+        self, store: SpaceStore, refs: list[str], tally: dict[str, list[int]], summary: summaries.Draft | None
+    ) -> None:
+        steps: list[_Step] = []
         for ref in refs:
             steps += [*(one for one in self._proposals if one.turn.ref == ref), ref]
+        if summary:
+            # It changes the earlier summary, which each transaction before it checks.
+            steps.append(summary)
         while steps:
             steps, tally = steps[apply(store, partial(self._plan, steps, tally)) :], {}
 
-    def _plan(self, steps: list[_Proposal | str], tally: dict[str, list[int]], change: Change) -> int:
+    def _plan(self, steps: list[_Step], tally: dict[str, list[int]], change: Change) -> int:
         change.prefetch(
             [*(change.partition.memory(one.ref) for one in self._shown), *(job.key for job in self._queue)]
         )
@@ -240,7 +239,11 @@ class _Commit:
             change.advance()
         return len(change.take(steps, partial(self._step, change)))
 
-    def _step(self, change: Change, step: _Proposal | str) -> None:
+    def _step(self, change: Change, step: _Step) -> None:
+        if isinstance(step, summaries.Draft):
+            if not step.commit(change):
+                memories.queue_summary(change, step.record)
+            return
         ref = step if isinstance(step, str) else step.turn.ref
         for job in self._queue:
             if ref not in job.targets:

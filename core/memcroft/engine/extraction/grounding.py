@@ -107,6 +107,24 @@ def restates(new: Grounded, fact: Record) -> bool:
     return bool(stated) and stated <= set().union(*map(_words, new.sources))
 
 
+def rests_on(summary: str, own: Sequence[Record], others: Sequence[Record]) -> bool:
+    """Whether it has no number that its own turns lack, and no word that it can only have from `others`."""
+    said = "\n".join(f"{one.name or ''} {one.text}" for one in own)
+    foreign = set().union(*(_subject(one.text) & _terms(one.quote or one.text) for one in others))
+    borrows = (_subject(summary) - _terms(said)) & foreign
+    return not (borrows or faithfulness.invented(_DATE.sub(" ", summary), said, said))
+
+
+def lent(summary: Record, claims: Sequence[Claim], turns: Sequence[Record]) -> set[str]:
+    """The terms that the claims can only have from the summary of earlier turns."""
+    claimed = set().union(*(_subject(f"{one.text} {one.value}") for one in claims))
+    return (claimed & _terms(summary.text)).difference(*map(_words, turns))
+
+
+def holding(wanted: set[str], turns: Sequence[Record]) -> list[Record]:
+    return [turn for turn in turns if wanted & _words(turn)]
+
+
 def _quoted(claim: Claim, turns: Sequence[Record]) -> tuple[Record, str] | None:
     """The user's turn that holds the quote, even if the model cites another, and its own spelling of it."""
 

@@ -22,7 +22,8 @@ Step = Callable[[], bool | None]
 # Whether a memory is still to be deleted, which it may not be if it changed after it was listed.
 Matches = Callable[[Record], bool]
 # How much of its exchange a message takes with it. With "replies", the replies to a user's message leave
-# recall. With "all", a call's results also go, and the whole exchange does unless a reply stays.
+# recall, as do its actions. With "all", a call's results also go, and the whole exchange does unless a
+# reply stays.
 Reach = Literal["none", "replies", "all"]
 
 GROUP = 25
@@ -100,6 +101,7 @@ class _Cascade:
             record = change.record(message.turn) if message.turn else None
             if record is None:
                 yield from self._exchange(change, message)
+                yield from self._actions(change, message)
                 yield partial(message.delete, change)
                 return
         elif not self._matches(record := Record.of(item)):
@@ -116,6 +118,7 @@ class _Cascade:
                 yield from _deletion(change, target, for_itself=True)
         if said := _message_of(change, record):
             yield from self._exchange(change, said)
+            yield from self._actions(change, said)
         # The turn that was asked for goes last, with the message, so that it leads to the rest after a crash.
         for other in change.records(one for one in (said.turns if said else ()) if one != record.id):
             yield from self._whole(change, other)
@@ -134,6 +137,7 @@ class _Cascade:
             return
         if exchanges.part_of(change, message) not in ("user", "user and result"):
             for result in reversed([*exchanges.results_of(change, message)] if self._reach == "all" else []):
+                yield from self._actions(change, result)
                 yield partial(exchanges.delete_traffic, change, result)
             return
         rest = exchanges.rest_of(change, message)
@@ -142,6 +146,9 @@ class _Cascade:
         stays = any(one.withdrawn for one in rest.messages) or not all(map(self._matches, replies.values()))
         whole = self._reach == "all" and not stays
         for one in reversed(rest.messages):
+            # Like a reply, an action repeats what the user said. But it is no end user's to take back.
+            if not change.store.end_user:
+                yield from self._actions(change, one)
             if (reply := replies.get(one.turn or "")) is None:
                 if whole:
                     yield partial(exchanges.delete_traffic, change, one)
@@ -151,6 +158,10 @@ class _Cascade:
                 yield from self.withdrawal(change, one)
         if rest.awaited:
             yield partial(_mute, change, message.session)
+
+    def _actions(self, change: Change, message: StoredMessage) -> Iterator[Step]:
+        for action in change.records(message.actions):
+            yield from self._whole(change, action)
 
     def _whole(self, change: Change, record: Record) -> Iterator[Step]:
         yield from self.below(change, self._paths.setdefault(record.id, [record.id]))

@@ -134,6 +134,10 @@ class Renamer:
         entry.id = self._free_id(change, entry.id)
         if entry.basis:
             entry.session, entry.seq = copies[entry.basis[0]].session, copies[entry.basis[0]].seq
+        elif entry.session:
+            entry.session = self._session_name(change, entry.session)
+            if entry.session is None:
+                return
         entry.basis = [copies[source].id for source in entry.basis]
         entry.sources = [
             c.model_copy(update={"id": copies[c.id].id}) for c in entry.sources if c.id in copies

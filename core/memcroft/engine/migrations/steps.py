@@ -164,6 +164,17 @@ def count_speakers(change: Change, item: Item, notes: Notes) -> None:
         change.advance()
 
 
+def date_sessions(change: Change, item: Item, notes: Notes) -> None:
+    session = SessionHead.read(change, from_item(SessionHead, item).ref)
+    for descending in (False, True) if session.count else ():
+        messages = walk(
+            change.store.table, change.partition.messages(session.ref), descending=descending, page=1
+        )
+        for message in islice(messages, 1):
+            session.note_time(StoredMessage.of(message).at)
+            session.write(change)
+
+
 OF_SETTINGS = [(2, hide_secrets)]
 OF_SPACES = [
     Step(2, Partition.memories, note_own_limits),
@@ -174,6 +185,7 @@ OF_SPACES = [
     Step(2, Partition.messages, give_turns_to_converse_messages),
     Step(2, Partition.messages, drop_digests_of_quotes),
     Step(2, Partition.memories, count_speakers),
+    Step(2, Partition.session, date_sessions),
 ]
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from itertools import islice
 
 from memcroft import limits
@@ -10,7 +11,7 @@ from memcroft.api.fields import is_within
 from memcroft.api.profile_fields import ProfileField
 from memcroft.api.requests import ProfileRequest
 from memcroft.engine.facts import values
-from memcroft.engine.search.reply import Profile
+from memcroft.engine.search.reply import Opening
 from memcroft.engine.search.selection import Selection
 from memcroft.engine.search.spaces import Opened
 from memcroft.model import Memory, ProfileValue
@@ -35,18 +36,29 @@ _LABELS = {
 }
 
 
-def refs(store: SpaceStore, request: ProfileRequest, head: Head) -> list[str]:
-    if "value" not in head.counts:
-        return []
-    selection = _selection(request)
-    rows = list(islice(selection.listed(store, head, facets.PROFILE, None, False, 1000), limits.EXACT_ROWS))
-    return selection.worth_reading(rows)[: limits.EXACT_MEMORIES]
+class Values:
+    """The profile's list, to be read beside a search."""
+
+    def __init__(self, space: Opened, request: ProfileRequest) -> None:
+        self._space, self._selection, self.refs = space, _selection(request), cache(self._refs)
+
+    def queries(self) -> list[Callable[[], object]]:
+        return [self.refs] if "value" in self._space.head.counts else []
+
+    def _refs(self) -> list[str]:
+        if not self.queries():
+            return []
+        listed = self._selection.listed(
+            self._space.store, self._space.head, facets.PROFILE, None, False, 1000
+        )
+        return self._selection.worth_reading(list(islice(listed, limits.EXACT_ROWS)))[: limits.EXACT_MEMORIES]
 
 
-def profile(space: Opened, request: ProfileRequest, declared: Mapping[str, ProfileField]) -> Profile:
-    """The space was opened with `refs` as what to find beside its search."""
+def profile(
+    space: Opened, refs: list[str], request: ProfileRequest, declared: Mapping[str, ProfileField]
+) -> Opening:
     store, head, selection = space.store, space.head, _selection(request)
-    seen = (one.record for one in space.lineage.seen_by(selection).read(space.beside()).values() if one)
+    seen = (one.record for one in space.lineage.seen_by(selection).read(refs).values() if one)
     records = [one for one in seen if selection.matches(one) and _applies(one, store, head, request)]
     names = [*declared, *sorted({str(one.field_name) for one in records} - declared.keys())]
     chosen = {
@@ -69,7 +81,7 @@ def profile(space: Opened, request: ProfileRequest, declared: Mapping[str, Profi
     settled -= {name for name, field in declared.items() if field.is_list}
     ids = frozenset(one.id for one in records if one.text in texts or one.field_name in settled)
     warnings = [_TOO_LONG] if section.heading != PROFILE and request.budget else []
-    return Profile(fields, section, ids, warnings if pairs else [])
+    return Opening(fields, [section], ids, warnings if pairs else [])
 
 
 def _selection(request: ProfileRequest) -> Selection:

@@ -115,10 +115,10 @@ def gather(searches: Sequence[Search], lag_seconds: float, limit: int) -> list[F
         lags = space.selection.refs is None and space.store.table.remote and space.head.indexed >= since
         calls["window", space] = [space.find_window] if space.find_window else []
         calls["journal", space] = [partial(_just_written, space, since)] if lags else []
-        calls["beside", space] = [space.beside] if "value" in space.head.counts else []
+        calls["beside", space] = space.queries_beside()
     answers, gathered = _together(spaces[0], calls), []
     for space in spaces:
-        space.lineage.expect(chain(*answers["beside", space]))
+        space.expect_beside()
     for search in searches:
         exact = frozenset(chain(*answers.get(("exact", search), ())))
         window = next(iter(answers["window", search.space]), None)

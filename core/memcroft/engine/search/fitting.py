@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from memcroft.model import Memory
-from memcroft.prompt.lines import INCOMPLETE, RECALLED, Line, Section, cut, render_context, said_by
+from memcroft.prompt.lines import INCOMPLETE, RECALLED, Line, Section, cut, render_context, said_by, size_of
 from memcroft.ranking.candidates import Candidate, Query
 from memcroft.ranking.excerpts import excerpt
 from memcroft.text.defusing import flattened, in_label
@@ -33,6 +33,10 @@ class Draft(NamedTuple):
     line: Line
     # What its label says of the other lines.
     remarks: list[str]
+
+    @property
+    def is_related(self) -> bool:
+        return bool(self.found.updates or self.line.follows or self.line.other_days)
 
 
 def drafts(hits: Sequence[Candidate], memories: Sequence[Memory], *, name_spaces: bool) -> list[Draft]:
@@ -64,8 +68,7 @@ def context(
 ) -> tuple[list[Section], str]:
     """The best lines that fit in `budget` characters after the sections `before`, as data and as text."""
     sections = [section for section in before if section.lines]
-    taken = len(render_context(sections)) + 2 if sections else 0
-    room = budget - taken - len(RECALLED) - (0 if complete else len(INCOMPLETE) + 1)
+    room = budget - size_of(sections) - len(RECALLED) - (0 if complete else len(INCOMPLETE) + 1)
     if lines := hits and room > 0 and _best(hits, room, query):
         sections.append(Section(name="recalled", heading=RECALLED, lines=lines))
     elif hits and not sections:
@@ -136,11 +139,12 @@ def _fair_share(sizes: list[int], room: int) -> int:
 
 
 def _label(hit: Candidate, memory: Memory, names_space: bool) -> list[str]:
-    who, session = said_by(hit.kind, memory.source.role), memory.source.session
+    (who, *outcome), session = said_by(memory), memory.source.session
     name = None if hit.kind == "fact" and memory.shown_text.startswith(f"{hit.name} ") else hit.name
     fields = [
         hit.day,
         f"{in_label(name)} ({who})" if name else who,
+        *outcome,
         names_space and f"space {in_label(hit.space)}",
         session and f"session {in_label(session)}",
         memory.scope != "/" and in_label(memory.scope),

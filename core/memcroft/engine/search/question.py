@@ -49,7 +49,7 @@ class Question:
 
 def openers(context: EngineContext, store: SpaceStore, request: RecallRequest) -> list[Callable[[], Opened]]:
     names = dict.fromkeys([request.space, *(request.also or ())])
-    stores = (context.space(store.tenant, name) for name in names)
+    stores = (replace(context.space(store.tenant, name), end_user=store.end_user) for name in names)
     return [partial(Opened.of, one, request, context.settings.model) for one in stores]
 
 

@@ -14,15 +14,20 @@ from memcroft.model import Hit, Memory, ProfileValue, Recalled
 from memcroft.prompt.lines import Section
 from memcroft.ranking import score
 from memcroft.ranking.candidates import Candidate, Query, Ranked
+from memcroft.storage import keys
 from memcroft.text.quotations import without
 
 
-class Profile(NamedTuple):
+class Opening(NamedTuple):
+    """What a context has before its hits: the profile, and then a briefing's other sections."""
+
     fields: dict[str, list[ProfileValue]]
-    section: Section
-    # Of all the values that the section stands for, repeats too.
+    sections: list[Section]
+    # Of all the values that the profile stands for, repeats too.
     ids: frozenset[str]
     warnings: list[str]
+    # The refs of memories that only say what the caller's prompt does.
+    needless: frozenset[str] = frozenset()
 
 
 def recalled(
@@ -34,7 +39,7 @@ def recalled(
     name_spaces: bool = False,
     warnings: Sequence[str] = (),
     notes: Sequence[str] = (),
-    who: Profile | None = None,
+    who: Opening | None = None,
     needed: bool = True,
 ) -> Recalled:
     """`warnings` say why the answer is incomplete, and `notes` what to know although it is not.
@@ -73,7 +78,10 @@ def recalled(
                 updated_by=[later for later in found.updates if (found.space, later) in shown],
             )
         )
-    before = [who.section] if who else []
+    before = who.sections if who else []
+    whole = {(line.space, line.id) for section in before for line in section.lines if line.span is None}
+    # A line that is there already is repeated only for what its label or its place adds.
+    drafts = [one for one in drafts if one.found.key not in whole or one.is_related]
     sections, text = fitting.context(drafts, budget=budget, complete=not gaps, query=query, before=before)
     # Where the budget is too small for any of a profile, it is still not true that nothing is known.
     is_silent = not sections and (not needed or bool(who and who.fields))
@@ -87,15 +95,17 @@ def recalled(
     )
 
 
-def _beside(who: Profile, ranked: Sequence[Ranked], searches: Sequence[Found]) -> list[Ranked]:
+def _beside(who: Opening, ranked: Sequence[Ranked], searches: Sequence[Found]) -> list[Ranked]:
     """Without the profile's values. One may stand for its turn, which returns if its quote is not shown."""
-    quoted = {line.id for line in who.section.lines if line.span is None}
+    quoted = {line.id for line in who.sections[0].lines if line.span is None}
     read = {one.candidates[id_].key: one.candidates[id_] for one in searches for id_ in one.records}
     others = {hit.candidate.key for hit in ranked}
     kept = []
     for hit in ranked:
         value = hit.candidate
         turn = read.get((value.space, value.sources[0])) if value.sources else None
+        if value.kind == "summary" and keys.ref(value.id) in who.needless:
+            continue
         if value.id not in who.ids:
             kept.append(hit)
         elif turn and value.id not in quoted and turn.key not in others:

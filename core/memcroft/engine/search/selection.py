@@ -30,8 +30,8 @@ class IndexEntry(NamedTuple):
 class Selection:
     """A bare Filter, as forget has, also takes in what is superseded or expired. A View does not."""
 
-    def __init__(self, request: Criteria, now: int) -> None:
-        self._request = request
+    def __init__(self, request: Criteria, now: int, *, end_user: bool = False) -> None:
+        self._request, self._end_user = request, end_user
         self.refs = None if request.ids is None else {keys.ref(memory_id) for memory_id in request.ids}
         self._scopes = facets.scopes(request.scope or "/")
         self._pairs = facets.pairs(request.metadata or {})
@@ -88,8 +88,13 @@ class Selection:
     def hides_some(self) -> bool:
         return bool(self._visible)
 
+    def has_kind(self, kind: str) -> bool:
+        return kind in self._kinds and not (self._end_user and kind == "action")
+
     def hides(self, tokens: bytes) -> bool:
-        """Whether a memory is private, and not the viewer's."""
+        """Whether a memory is private and not the viewer's, or is an action, which no end user sees."""
+        if self._end_user and facets.kind("action") in tokens:
+            return True
         return self.hides_some and not any(map(tokens.__contains__, self._visible))
 
     def admits(self, tokens: bytes) -> bool:

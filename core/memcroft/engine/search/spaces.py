@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
+from typing import Protocol
 
 from memcroft import limits
 from memcroft.api.ids import hashed
@@ -21,6 +22,15 @@ from memcroft.storage.record import Record
 _END = limits.CONVERSATION_MESSAGE_CHARS // 2
 
 
+class Beside(Protocol):
+    """Memories that are read with a search's own, in the same rounds."""
+
+    def queries(self) -> list[Callable[[], object]]:
+        """Each makes its request only once."""
+
+    def refs(self) -> list[str]: ...
+
+
 @dataclass(frozen=True, eq=False)
 class Opened:
     store: SpaceStore
@@ -32,24 +42,24 @@ class Opened:
     model: int | None = None
     # Finding the caller's window may take a request, which needs the head.
     find_window: Callable[[], Window] | None = None
-    # The refs of memories that are read with the search's own, in the same rounds. It asks only once.
-    beside: Callable[[], list[str]] = list
+    beside: Sequence[Beside] = ()
     # The turns that the caller's prompt holds, each by its thread and the ends of its text.
     in_prompt: frozenset[tuple[str | None, str, str]] = frozenset()
 
     @classmethod
-    def of(
-        cls,
-        store: SpaceStore,
-        request: ProfileRequest,
-        model: int,
-        beside: Callable[[Head], list[str]] = lambda head: [],
-    ) -> Opened:
-        head, selection = store.head(), Selection(request, clock.now())
+    def of(cls, store: SpaceStore, request: ProfileRequest, model: int) -> Opened:
+        head, selection = store.head(), Selection(request, clock.now(), end_user=store.end_user)
         session = request.window if store.name == request.space else None
         window = partial(Window.find, store, head, session, request.window_start) if session else None
         lineage = Lineage(store, head, selection)
-        return cls(store, head, selection, lineage, model, window, cache(partial(beside, head)))
+        return cls(store, head, selection, lineage, model, window)
+
+    def queries_beside(self) -> list[Callable[[], object]]:
+        return [query for one in self.beside for query in one.queries()]
+
+    def expect_beside(self) -> None:
+        """Have the next batch bring what those queries have found."""
+        self.lineage.expect(ref for one in self.beside for ref in one.refs())
 
     def holding(self, session: str, texts: Iterable[str]) -> Opened:
         thread = self.head.partition.thread(hashed(session))

@@ -1,0 +1,148 @@
+"""Actions: one memory for a tool's call and its result, which may come in different requests."""
+
+from __future__ import annotations
+
+import json
+import secrets
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from memcroft import limits
+from memcroft.api import own_tools, readable
+from memcroft.api.ids import hashed
+from memcroft.runtime import clock
+from memcroft.secrets import masked
+from memcroft.storage import memories
+from memcroft.storage.change import Change
+from memcroft.storage.record import Record
+from memcroft.storage.sessions import SessionHead, StoredMessage
+from memcroft.text import calls
+
+# A tool's further calls in one turn get no vector, which is most of what an action costs.
+_EMBEDDED_IN_TURN = 3
+_MOST_NOTED = 60
+_MOST_OPEN = 200
+
+
+class Call(NamedTuple):
+    # Hashes of its id and its tool, by which its result finds it.
+    id: str
+    tool: str
+    # None for a tool that does not count. Its result must still go to no other call.
+    action: Record | None
+
+
+class Result(NamedTuple):
+    id: str
+    tool: str
+    text: str
+    failed: bool
+
+
+class Traffic(NamedTuple):
+    """What one message calls and answers, and the session's `called` after it."""
+
+    calls: list[Call]
+    results: list[Result]
+    called: list[str]
+
+    @property
+    def actions(self) -> list[Record]:
+        return [call.action for call in self.calls if call.action]
+
+    @property
+    def is_too_much(self) -> bool:
+        return max(len(self.calls), len(self.results)) > limits.MESSAGE_ACTIONS
+
+
+def read(
+    fields: Mapping[str, Any], like: Record, chosen: bool | Sequence[str], called: list[str], *, masks: bool
+) -> Traffic:
+    """The traffic of a message with these fields. Its actions take their place and time from `like`."""
+
+    def mask(text: str) -> str:
+        return masked(text, like.secrets) if masks else text
+
+    traffic = Traffic([], [], list(called))
+    for part in readable.parts(fields) if chosen is not False else ():
+        names = hashed(part.get("id") or "", size=4), hashed(part.get("name") or "", size=2)
+        if part["type"] == "tool_result":
+            traffic.results.append(Result(*names, calls.shortened(part["text"], mask), part["failed"]))
+        elif part["type"] == "tool_call" and fields.get("role") == "assistant":
+            tool, arguments, action = part["name"] or "tool", _parsed(part["text"]), None
+            is_own = own_tools.is_own(tool, arguments if isinstance(arguments, dict) else ())
+            counts = (chosen is True or tool in (chosen or ())) and not is_own
+            if counts and len(traffic.calls) < limits.MESSAGE_ACTIONS:
+                action = replace(like, kind="action", text=calls.spelt(tool, arguments, mask), role=None)
+                action.id, action.name = f"action-{secrets.token_hex(12)}", None
+                action.outcome, action.places = "unknown", [len(traffic.calls)]
+                action.repeated = traffic.called.count(names[1]) >= _EMBEDDED_IN_TURN
+                if not action.repeated:
+                    traffic.called[:] = [*traffic.called, names[1]][-_MOST_NOTED:]
+            traffic.calls.append(Call(*names, action))
+    return traffic
+
+
+def record(change: Change, session: SessionHead, message: StoredMessage, traffic: Traffic) -> None:
+    """Begin and finish the actions of a session's new message. The caller saves both."""
+    session.called = traffic.called
+    _expect(session, traffic.calls)
+    for action in traffic.actions:
+        change.assume_absent(change.partition.memory(action.ref))
+        memories.save(change, replace(action, thread=session.thread, seq=message.seq))
+    finished = {}
+    for place, result in enumerate(traffic.results[: limits.MESSAGE_ACTIONS]):
+        # Where calls share an id, or have none, their results come in order.
+        if same := [one for one in session.open_calls if one[0] == result.id]:
+            call = next((one for one in same if one[1] == result.tool), same[0])
+            session.open_calls.remove(call)
+            finished[call[2]] = place, result
+    linked = [action.id for action in traffic.actions]
+    for action in change.records(filter(None, finished)):
+        place, result = finished[action.id]
+        action.text = calls.joined(action.text, result.text)
+        action.outcome = "failed" if result.failed else "succeeded"
+        action.through, action.places = message.seq, [*action.places, place]
+        action.expires = clock.earliest(action.expires, message.expires)
+        _save_changed(change, action)
+        linked.append(action.id)
+    message.actions = list(dict.fromkeys(linked))
+
+
+def _expect(session: SessionHead, new: Sequence[Call]) -> None:
+    """A call that reuses an id takes over the result, since the earlier one was cut off before its own."""
+    reused = {call.id for call in new}
+    kept = [one for one in session.open_calls if one[0] not in reused]
+    opened = [[call.id, call.tool, call.action.id if call.action else ""] for call in new]
+    session.open_calls = [*kept, *opened[: limits.MESSAGE_ACTIONS]][-_MOST_OPEN:]
+
+
+def reword(change: Change, message: StoredMessage, fields: Mapping[str, Any]) -> None:
+    """Word a message's actions from its new fields. A cut may have left them half of a text that has gone."""
+    for action in change.records(message.actions):
+        traffic = read(fields, action, True, [], masks=change.store.masks)
+        call, result = calls.split(action.text)
+        if action.seq == message.seq and (again := _at(traffic.calls, action.places[0])) and again.action:
+            call = again.action.text
+        if action.through == message.seq and (given := _at(traffic.results, action.places[-1])):
+            result = given.text
+        if (text := calls.joined(call, result)) != action.text:
+            if calls.as_words(text) != calls.as_words(action.text):
+                action.meaning, action.model = b"", None
+            _save_changed(change, replace(action, text=text))
+
+
+def _save_changed(change: Change, action: Record) -> None:
+    memories.save(change, replace(action, version=action.version + 1, updated=change.now))
+
+
+def _at(parts: Sequence[Any], place: int) -> Any:
+    return parts[place] if place < len(parts) else None
+
+
+def _parsed(arguments: str) -> Any:
+    try:
+        return json.loads(arguments)
+    except (ValueError, RecursionError):
+        return arguments
