@@ -31,6 +31,10 @@ export interface Operations {
   "remove-messages": { request: RemoveMessagesRequest; reply: Session };
   "info": { request: InfoRequest; reply: StoreInfo };
 }
+/** A tool's call and its result, cut short and masked. */ export interface Action {
+  tool: string; arguments: string; result: string | null;
+  /** `failed` if the result was marked as an error, and `unknown` if none was recorded. */ outcome: "succeeded" | "failed" | "unknown";
+}
 export interface ArchiveRequest {
   /** When the write was first made; by default, now. Keep it the same on every retry: if what it writes to has been erased or forgotten since, nothing is stored. */ made_at?: string | null | undefined;
   /** When this try was sent, by the clock of `made_at`, which then need not be right. */ sent_at?: string | null | undefined;
@@ -45,7 +49,7 @@ export interface BriefingRequest {
   /** Its turns that are in `messages` are not recalled. */ session?: string | undefined;
   limit?: number | undefined;
   /** The most characters that the context may have. */ budget?: number | undefined;
-  scope?: string | null | undefined; kinds?: Array<"turn" | "note" | "fact"> | null | undefined; since?: string | null | undefined; also?: Array<string> | null | undefined; min_similarity?: number | null | undefined; window?: string | null | undefined; window_start?: number | null | undefined; viewer?: string | null | undefined; include_private?: boolean | undefined;
+  scope?: string | null | undefined; kinds?: Array<"turn" | "note" | "fact" | "action" | "summary"> | null | undefined; since?: string | null | undefined; also?: Array<string> | null | undefined; min_similarity?: number | null | undefined; window?: string | null | undefined; window_start?: number | null | undefined; viewer?: string | null | undefined; include_private?: boolean | undefined;
 }
 /** With a cursor, the count is partial: send the request again with it, and add. */ export interface CountReply {
   count: number; cursor: string | null;
@@ -55,7 +59,7 @@ export interface CountRequest {
   /** This scope and all under it. */ scope?: string | null | undefined;
   /** Any one of these. */ categories?: Array<string> | null | undefined;
   /** Every one of these pairs. */ metadata?: Record<string, unknown> | null | undefined;
-  kinds?: Array<"turn" | "note" | "fact"> | null | undefined; session?: string | null | undefined; surface?: string | null | undefined; owner?: string | null | undefined;
+  kinds?: Array<"turn" | "note" | "fact" | "action" | "summary"> | null | undefined; session?: string | null | undefined; surface?: string | null | undefined; owner?: string | null | undefined;
   /** Said at or after this time. */ since?: string | null | undefined;
   /** Said before this time. */ until?: string | null | undefined;
   /** What had been said, and was current, at this time. */ as_of?: string | null | undefined;
@@ -75,7 +79,7 @@ export interface ForgetRequest {
   /** This scope and all under it. */ scope?: string | null | undefined;
   /** Any one of these. */ categories?: Array<string> | null | undefined;
   /** Every one of these pairs. */ metadata?: Record<string, unknown> | null | undefined;
-  kinds?: Array<"turn" | "note" | "fact"> | null | undefined; session?: string | null | undefined; surface?: string | null | undefined; owner?: string | null | undefined;
+  kinds?: Array<"turn" | "note" | "fact" | "action" | "summary"> | null | undefined; session?: string | null | undefined; surface?: string | null | undefined; owner?: string | null | undefined;
   /** Said at or after this time. */ since?: string | null | undefined;
   /** Said before this time. */ until?: string | null | undefined;
   cursor?: string | null | undefined;
@@ -124,14 +128,14 @@ export interface ListRequest {
   /** This scope and all under it. */ scope?: string | null | undefined;
   /** Any one of these. */ categories?: Array<string> | null | undefined;
   /** Every one of these pairs. */ metadata?: Record<string, unknown> | null | undefined;
-  kinds?: Array<"turn" | "note" | "fact"> | null | undefined; session?: string | null | undefined; surface?: string | null | undefined; owner?: string | null | undefined;
+  kinds?: Array<"turn" | "note" | "fact" | "action" | "summary"> | null | undefined; session?: string | null | undefined; surface?: string | null | undefined; owner?: string | null | undefined;
   /** Said at or after this time. */ since?: string | null | undefined;
   /** Said before this time. */ until?: string | null | undefined;
   /** What had been said, and was current, at this time. */ as_of?: string | null | undefined;
   include_superseded?: boolean | undefined; cursor?: string | null | undefined; oldest_first?: boolean | undefined; limit?: number | undefined;
 }
-/** A turn, a note or a fact. */ export interface Memory {
-  id: string; kind: "turn" | "note" | "fact"; text: string; scope: string; at: string; source: Source; version: number; updated_at: string; categories: Array<string>; metadata: Record<string, unknown>;
+/** A turn, a note, a fact, an action or a summary. */ export interface Memory {
+  id: string; kind: "turn" | "note" | "fact" | "action" | "summary"; text: string; scope: string; at: string; source: Source; version: number; updated_at: string; categories: Array<string>; metadata: Record<string, unknown>;
   /** A note's or a fact's opaque bytes. */ payload: string | null;
   importance: number; owner: string | null; private: boolean; expires_at: string | null;
   /** The last touch. Current only from a detailed `get`. */ read_at: string | null;
@@ -139,6 +143,7 @@ export interface ListRequest {
   /** The words that a fact rests on, masked. */ quote: string | null;
   /** The profile's field that it is a value of. */ field: string | null;
   /** Who gave the field that value. */ set_by: "application" | "user" | "agent" | "extractor" | null;
+  action: Action | null;
   /** A turn whose words are no longer as they were said. */ edited: boolean;
   /** It was saved to be shown with its secrets. */ show_secrets: boolean;
   /** A fact that cites it has been superseded, perhaps by a model's mistake. */ outdated: boolean;
@@ -187,6 +192,7 @@ export interface MergeRequest {
   /** Opaque bytes, which come back exactly. */ payload?: string | null | undefined;
   /** False keeps a user's or an assistant's message without making it recallable. No other role's message can be recalled. */ index?: boolean | null | undefined;
   /** Text to make recallable in place of the content. */ index_text?: string | null | undefined;
+  /** Which of its tool calls become actions, in place of the call's `actions`. */ actions?: boolean | Array<string> | null | undefined;
   /** A model SDK's other members, such as `reasoning_content`: kept, but not recallable. Members that a message has beside these fields are moved here. */ extra?: Record<string, unknown> | undefined;
   [member: string]: unknown;
 }
@@ -217,6 +223,7 @@ export interface PersistRequest {
   /** `new_window` first archives the earlier messages; `replace` forgets them. */ mode?: "append" | "new_window" | "replace" | undefined;
   if_version?: number | null | undefined;
   /** False keeps the fact extractor away from these messages. */ extract?: boolean | undefined;
+  /** Which tools' calls become actions: all, none, or those with these names. */ actions?: boolean | Array<string> | undefined;
   expires_at?: string | null | undefined;
   /** From the last reply, when one list of messages takes several requests. */ continuation?: string | null | undefined;
   /** More of the list follows. A replacement takes effect with its last request. */ more?: boolean | undefined;
@@ -232,7 +239,7 @@ export interface PreviewForgetRequest {
   /** This scope and all under it. */ scope?: string | null | undefined;
   /** Any one of these. */ categories?: Array<string> | null | undefined;
   /** Every one of these pairs. */ metadata?: Record<string, unknown> | null | undefined;
-  kinds?: Array<"turn" | "note" | "fact"> | null | undefined; session?: string | null | undefined; surface?: string | null | undefined; owner?: string | null | undefined;
+  kinds?: Array<"turn" | "note" | "fact" | "action" | "summary"> | null | undefined; session?: string | null | undefined; surface?: string | null | undefined; owner?: string | null | undefined;
   /** Said at or after this time. */ since?: string | null | undefined;
   /** Said before this time. */ until?: string | null | undefined;
   /** A topic. Filters narrow the search for it. */ about?: string | null | undefined;
@@ -254,7 +261,7 @@ export interface ProfileRequest {
   /** This scope and all under it. */ scope?: string | null | undefined;
   /** Any one of these. */ categories?: Array<string> | null | undefined;
   /** Every one of these pairs. */ metadata?: Record<string, unknown> | null | undefined;
-  kinds?: Array<"turn" | "note" | "fact"> | null | undefined; session?: string | null | undefined; surface?: string | null | undefined; owner?: string | null | undefined;
+  kinds?: Array<"turn" | "note" | "fact" | "action" | "summary"> | null | undefined; session?: string | null | undefined; surface?: string | null | undefined; owner?: string | null | undefined;
   /** Said at or after this time. */ since?: string | null | undefined;
   /** Said before this time. */ until?: string | null | undefined;
   /** What had been said, and was current, at this time. */ as_of?: string | null | undefined;
@@ -291,7 +298,7 @@ export interface RecallRequest {
   /** This scope and all under it. */ scope?: string | null | undefined;
   /** Any one of these. */ categories?: Array<string> | null | undefined;
   /** Every one of these pairs. */ metadata?: Record<string, unknown> | null | undefined;
-  kinds?: Array<"turn" | "note" | "fact"> | null | undefined; session?: string | null | undefined; surface?: string | null | undefined; owner?: string | null | undefined;
+  kinds?: Array<"turn" | "note" | "fact" | "action" | "summary"> | null | undefined; session?: string | null | undefined; surface?: string | null | undefined; owner?: string | null | undefined;
   /** Said at or after this time. */ since?: string | null | undefined;
   /** Said before this time. */ until?: string | null | undefined;
   /** What had been said, and was current, at this time. */ as_of?: string | null | undefined;
@@ -364,12 +371,15 @@ export interface ScopesRequest {
   space: string; scope?: string | undefined; surface?: string | null | undefined; cursor?: string | null | undefined;
 }
 /** A heading and the lines under it, in the order in which they are shown. */ export interface Section {
-  /** What it holds: `profile` or `recalled`. */ name: string;
+  /** What it holds: `profile`, `last_conversation`, `actions` or `recalled`. */ name: string;
   /** Empty if the budget had no room for it. */ heading: string;
   lines: Array<Line>;
 }
 /** A conversation. One that was never written to has version 0. */ export interface Session {
   name: string; version: number; count: number; last_seq: number; archived_through: number; surfaces: Array<string>; updated_at: string | null;
+  /** When its earliest message was said. */ first_at: string | null;
+  /** When its latest message was said. */ last_at: string | null;
+  /** In a list of sessions: that of its latest conversation, masked. */ summary: string | null;
 }
 export interface SessionsReply {
   sessions: Array<Session>; cursor: string | null;
@@ -389,6 +399,7 @@ export interface SetProfileRequest {
 /** Where a memory came from. */ export interface Source {
   surface: string; session: string | null;
   /** The number of the message in its session. */ seq: number | null;
+  /** That of an action's result, or of the last message that a summary covers. */ through: number | null;
   role: "user" | "assistant" | "system" | "developer" | "tool" | "function" | null; name: string | null;
   /** The ids that a fact is derived from. */ memories: Array<string>;
 }

@@ -201,7 +201,7 @@ async function within<T>(
   }
 }
 
-function parsed(text: string): Record<string, unknown> | undefined {
+export function parsed(text: string): Record<string, unknown> | undefined {
   try {
     const value = JSON.parse(text);
     return typeof value === "object" ? (value ?? undefined) : undefined;

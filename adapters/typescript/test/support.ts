@@ -110,15 +110,9 @@ export function user() {
       const call = tool_calls?.[0]?.function as { name: string } | undefined;
       return call ? `call: ${call.name}` : `${role}: ${content}`;
     });
-  const actions = async () => {
-    const all = await space.history("trip");
-    return all
-      .flatMap((one) => one.tool_calls ?? [])
-      .map((call) => {
-        const result = all.find((one) => one.tool_call_id === call.id);
-        const outcome = !result ? "unknown" : result.extra.is_error ? "failed" : "succeeded";
-        return `${(call.function as { name: string }).name} ${outcome}: ${result?.content ?? null}`;
-      });
-  };
+  const actions = async () =>
+    (await Array.fromAsync(space.memories({ oldest_first: true }))).flatMap(({ action }) =>
+      action ? [`${action.tool} ${action.outcome}: ${action.result}`] : [],
+    );
   return { userId, space, network, errors, memory, transcript, actions };
 }

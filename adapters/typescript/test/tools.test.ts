@@ -33,6 +33,11 @@ test("a model adds, finds, corrects and deletes a note, and none of that is stor
     [true, false],
   );
   assert.deepEqual(await notes(), []);
+  const lister = memory();
+  const call = { tools: lister.tools(), prompt: "List them.", stopWhen: isStepCount(2) };
+  const listing = scripted([calling("list_memories", { limit: 3 })]);
+  const { responseMessages } = await generateText({ ...lister.wrap({ model: listing }), ...call });
+  await lister.save({ messages: [{ role: "user", content: call.prompt }, ...responseMessages] });
   assert.doesNotMatch((await transcript()).join(), /call:|tool:/);
 });
 

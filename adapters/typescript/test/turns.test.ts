@@ -218,6 +218,21 @@ for (const [name, ending] of Object.entries(endings)) {
   }
 }
 
+test("the next session is told what was done", async () => {
+  const { memory } = user();
+  const model = scripted(oslo);
+  await generateText({ ...memory().wrap({ model, tools: { book } }), prompt: "Book Oslo." });
+  await generateText({ ...memory({ sessionId: "later" }).wrap({ model }), prompt: "Did you book Oslo?" });
+  assert.match(briefingsOf(model)[1] ?? "", /Recently done[^<]*book.*Booked Oslo/);
+});
+
+test("an application's tool that has the name of a memory tool is an action", async () => {
+  const { memory, actions } = user();
+  const model = scripted([calling("update_profile", { city: "Oslo" })]);
+  await generateText({ ...memory().wrap({ model, tools: { update_profile: book } }), prompt: "I moved." });
+  assert.deepEqual(await actions(), ["update_profile succeeded: Booked Oslo."]);
+});
+
 test("a tool that is cut short has an unknown outcome", async () => {
   const { memory, actions } = user();
   const stop = new AbortController();
@@ -242,13 +257,13 @@ test("a tool streams as it did, and what it keeps from the model is not stored",
     toModelOutput: ({ output }) => ({ type: "text", value: output.slice(0, 6) }),
   });
   const model = scripted([...oslo, calling("track", { city: "Oslo" }, "call-2")]);
-  const wrapped = memory().wrap({ model, tools: { book, track } });
+  const wrapped = memory({ actions: ["track"] }).wrap({ model, tools: { book, track } });
   const early: string[] = [];
   for await (const part of streamText({ ...wrapped, prompt: "Book Oslo." }).stream) {
     if (part.type === "tool-result" && !part.dynamic && part.preliminary) early.push(part.output);
   }
   assert.deepEqual(early, ["Looking", "Room 7, for staff only"]);
-  assert.deepEqual(await actions(), ["book succeeded: Booked Oslo.", "track succeeded: Room 7"]);
+  assert.deepEqual(await actions(), ["track succeeded: Room 7"]);
 });
 
 test("one agent serves many turns, and the same words twice are stored twice", async () => {
@@ -335,13 +350,15 @@ describe("a history of UIMessages", () => {
     return { ...one, send };
   }
 
-  test("a regenerated answer is forgotten before the briefing, and its actions stay", async () => {
+  test("a regenerated answer is forgotten before the briefing, and actions go only with their question", async () => {
     const { send, transcript, actions } = await chatting();
     const messages = [...opening, ui("q2", "user", "Book Oslo.")];
     await send(messages, oslo, "Oslo is booked at the Grand.");
     assert.doesNotMatch(await send(messages, "Done."), /Grand/);
     assert.deepEqual(await transcript(), [...kept, ...booked]);
     assert.deepEqual(await actions(), ["book succeeded: Booked Oslo."]);
+    await send([...opening, ui("q2", "user", "Book Rome.")]);
+    assert.deepEqual(await actions(), []);
   });
 
   test("an edited or rewound question goes with all that followed it, and can be edited back", async () => {

@@ -66,7 +66,7 @@ def test_its_own_tests_pass(server):
 
 def test_the_example_runs_from_the_tarball(application, server):
     printed = run("node", "example.ts", cwd=application, **server)
-    assert re.search(r"I remember .*session monday\] I always want an aisle seat", printed)
+    assert re.search(r"friday> .*\nI remember .*\] I always want an aisle seat", printed)
 
 
 def test_the_guide_and_the_example_compile_under_strict_against_the_tarball(application):

@@ -1,8 +1,7 @@
 /**
  * Follows a history of `UIMessage`s by their ids, so that what was edited, regenerated or rewound is forgotten.
  *
- * A message goes only when another has taken its place. One that was merely trimmed away stays, and so does
- * tool traffic, since a tool that ran has still run.
+ * A message goes only when another has taken its place. One that was merely trimmed away stays.
  */
 
 import type { Message, NewMessage } from "../api.ts";

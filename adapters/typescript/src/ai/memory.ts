@@ -7,7 +7,7 @@ import { recording } from "./actions.ts";
 import { idOf } from "./branches.ts";
 import { type Model, Turns } from "./middleware.ts";
 import { type MemoryOptions, Session } from "./session.ts";
-import { isMemoryTool, type MemoryToolName, type MemoryTools, memoryTools } from "./tools.ts";
+import { isMemoryCall, type MemoryToolName, type MemoryTools, memoryTools } from "./tools.ts";
 import { Turn } from "./turn.ts";
 
 type Messages = readonly UIMessage[] | readonly ModelMessage[];
@@ -104,8 +104,10 @@ async function traffic(reply: NewMessage[], turn: string): Promise<NewMessage[]>
   const own = new Set<unknown>();
   const kept: NewMessage[] = [];
   for (const message of reply) {
-    const call = message.tool_calls?.[0] as { id: string; function: { name: string } } | undefined;
-    if (call && isMemoryTool(call.function.name)) own.add(call.id);
+    const call = message.tool_calls?.[0] as
+      | { id: string; function: { name: string; arguments: string } }
+      | undefined;
+    if (call && isMemoryCall(call.function.name, call.function.arguments)) own.add(call.id);
     if (own.has(call?.id ?? message.tool_call_id) || (message.role === "assistant" && !call)) continue;
     kept.push({ ...message, key: await hashed(turn, message) });
   }

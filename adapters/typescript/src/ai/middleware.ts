@@ -5,7 +5,7 @@ import type { NewMessage } from "../api.ts";
 import { hashed } from "../connection.ts";
 import { type SdkMessage, toolOutput, toolResult, wordsOf } from "../messages.ts";
 import type { Session } from "./session.ts";
-import { isMemoryTool, offered } from "./tools.ts";
+import { isMemoryCall, offered } from "./tools.ts";
 import { Turn } from "./turn.ts";
 
 export type Model = ReturnType<typeof wrapLanguageModel>;
@@ -116,8 +116,8 @@ export class Turns {
   async #open({ prompt, abortSignal }: Params): Promise<Open> {
     const request = await hashed(prompt.map(wordsOf));
     const step = prompt.findLast((one) => one.role === "assistant");
-    const calls = prompt.at(-1)?.role === "user" || !step ? [] : callIds(step);
-    const stepping = calls.map((id) => this.#byCall.get(id)).find(Boolean);
+    const calls = prompt.at(-1)?.role === "user" ? [] : callsOf(step);
+    const stepping = calls.map((call) => this.#byCall.get(call.toolCallId)).find(Boolean);
     const retried = this.#unfinished.get(request);
     const only = this.#saving?.messages && this.#latest;
     const known = only ?? stepping ?? (retried?.turn.isFresh() ? retried : undefined);
@@ -153,10 +153,12 @@ export class Turns {
 
   /** The results that the prompt ends in, of tools that ran elsewhere, as in the browser. */
   async #results(prompt: Prompt, { wrapped }: Saving): Promise<NewMessage[]> {
-    const trailing = prompt.slice(prompt.findLastIndex((one) => one.role !== "tool") + 1);
+    const step = prompt.findLastIndex((one) => one.role !== "tool");
+    const inputs = new Map(callsOf(prompt[step]).map((call) => [call.toolCallId, call.input]));
     const results: NewMessage[] = [];
-    for (const part of trailing.flatMap((one) => (one.role === "tool" ? one.content : []))) {
-      if (part.type !== "tool-result" || wrapped.has(part.toolName) || isMemoryTool(part.toolName)) continue;
+    for (const part of prompt.slice(step + 1).flatMap((one) => (one.role === "tool" ? one.content : []))) {
+      if (part.type !== "tool-result" || wrapped.has(part.toolName)) continue;
+      if (isMemoryCall(part.toolName, inputs.get(part.toolCallId))) continue;
       const result = toolOutput(part.toolCallId, part.output);
       results.push({ ...result, key: await hashed(result, prompt.length) });
     }
@@ -204,9 +206,8 @@ function keep(turns: Map<string, Open>, key: string, open: Open): void {
   if (oldest && turns.size > MOST_KEPT) turns.delete(oldest);
 }
 
-function callIds(message: Prompt[number]): string[] {
-  if (message.role !== "assistant") return [];
-  return message.content.flatMap((part) => (part.type === "tool-call" ? [part.toolCallId] : []));
+function callsOf(message: Prompt[number] | undefined) {
+  return message?.role === "assistant" ? message.content.filter((part) => part.type === "tool-call") : [];
 }
 
 /** The start of an answer, which the application has written for the model to go on from. */
@@ -225,7 +226,7 @@ function briefed(prompt: Prompt, { turn, beside, current }: Open): Prompt {
       return [{ ...message, content: [{ type: "text", text }, ...message.content] }];
     }
     if (message.role !== "assistant") return [message];
-    if (index > place && callIds(message).some((id) => current.has(id))) return [message];
+    if (index > place && callsOf(message).some((call) => current.has(call.toolCallId))) return [message];
     // Claude signs its thinking over all that came before, and the briefing that it saw then has gone.
     const content = message.content.filter(
       (part) => !(part.type === "reasoning" && isSigned(part.providerOptions)),

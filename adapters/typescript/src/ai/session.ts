@@ -1,6 +1,6 @@
 /** One user's session as the adapter uses it: its options, and the writes that an outage has left held. */
 
-import type { BriefingRequest, NewMessage } from "../api.ts";
+import type { BriefingRequest, NewMessage, PersistRequest } from "../api.ts";
 import { Memcroft, type Space } from "../client.ts";
 import { type ConnectionOptions, host, newKey } from "../connection.ts";
 import { failure, MemcroftError } from "../errors.ts";
@@ -14,6 +14,8 @@ export interface MemoryOptions extends Omit<ConnectionOptions, "retries"> {
   sessionId?: string | undefined;
   /** Writes go here. The briefing and the tools stay within it. */
   scope?: string | undefined;
+  /** Which tools' calls become memories: all, none, or those named. */
+  actions?: PersistRequest["actions"];
   briefing?: Pick<BriefingRequest, "limit" | "budget" | "also" | "min_similarity"> | undefined;
   recallTimeoutMs?: number | undefined;
   /** Told of a failure that the turn goes on without. To end the turn after all, throw. */
@@ -100,11 +102,13 @@ export class Session {
     let most = MOST_HELD;
     for (let batch = this.#waiting(); batch[0]; batch = this.#waiting().slice(0, most)) {
       const { by } = batch[0];
+      const others = batch.findIndex((one) => one.by.#options.actions !== by.#options.actions);
+      if (others > 0) batch = batch.slice(0, others);
       let refusal: MemcroftError | undefined;
       try {
         const where = { session: this.name, scope: this.scope, surface: SURFACE };
         const messages = batch.map((one) => one.message);
-        await this.space.persist(messages, { ...where, signal });
+        await this.space.persist(messages, { ...where, actions: by.#options.actions, signal });
       } catch (error) {
         refusal = failure(error);
         if (!REFUSALS.includes(refusal.code)) {

@@ -2,6 +2,7 @@
 
 import type { Tool } from "ai";
 import type { Memory, ProfileField, StoreInfo } from "../api.ts";
+import { parsed } from "../connection.ts";
 import { failure, MemcroftError } from "../errors.ts";
 import { type Session, SURFACE } from "./session.ts";
 
@@ -151,11 +152,18 @@ export type MemoryToolName = keyof typeof TOOLS;
 
 export type MemoryTools<Name extends MemoryToolName> = Record<Name, Tool<Record<string, unknown>, string>>;
 
-export const isMemoryTool = (name: string) => Object.hasOwn(TOOLS, name);
+/** An application may have a tool of the same name, so the arguments count: an object, or its JSON. */
+export function isMemoryCall(name: string, input: unknown): boolean {
+  if (!Object.hasOwn(TOOLS, name)) return false;
+  const { required, optional } = TOOLS[name as MemoryToolName];
+  const known: string[] = [...required, ...optional];
+  const given = typeof input === "string" ? parsed(input) : input;
+  return Object.keys(given ?? {}).every((one) => known.includes(one));
+}
 
 export function memoryTools<Name extends MemoryToolName>(session: Session, only: Name[]): MemoryTools<Name> {
   const all = Object.keys(TOOLS) as MemoryToolName[];
-  if (!only.every(isMemoryTool)) refuse(`The memory tools are ${all.join(", ")}.`);
+  if (!only.every((name) => all.includes(name))) refuse(`The memory tools are ${all.join(", ")}.`);
   const tools = (only.length ? only : all).map((name) => [name, toolOf(session, name, TOOLS[name])]);
   return Object.fromEntries(tools);
 }

@@ -6,7 +6,7 @@ import { failure } from "../errors.ts";
 import { type SdkMessage, toolCall, wordsOf } from "../messages.ts";
 import { aligned, idOf } from "./branches.ts";
 import type { Session, Stage } from "./session.ts";
-import { INCOMPLETE, isMemoryTool, NOTHING_KNOWN } from "./tools.ts";
+import { INCOMPLETE, isMemoryCall, NOTHING_KNOWN } from "./tools.ts";
 
 const UNAVAILABLE =
   "Long-term memory is unavailable right now. Things that the user said before may be missing.";
@@ -84,7 +84,7 @@ export class Turn {
 
   /** A memory tool's traffic is not stored: it is a copy of memories. */
   call(id: string, name: string, input: unknown): NewMessage[] {
-    return isMemoryTool(name) ? [] : [toolCall(id, name, input)];
+    return isMemoryCall(name, input) ? [] : [toolCall(id, name, input)];
   }
 
   async #attempt<T>(stage: Stage, work: () => Promise<T>): Promise<T | undefined> {
