@@ -16,6 +16,7 @@ def known(store):
     ann.set_profile(name="Maya")
     ann.persist([user("does it have peanuts? im allergic"), user("my boots are size 39")], "march")
     ann.propose_profile("allergies", "peanuts", quote="Does it have peanuts?im allergic", session="march")
+    ann.persist([user("my parcel is late")], "april")
     return ann
 
 
@@ -26,7 +27,7 @@ def ann(local_store):
 
 async def test_it_opens_with_the_profile_and_ends_with_what_was_recalled(store):
     told = known(store).briefing([user("which size are my boots?")], session="today")
-    profile, recalled = told.sections
+    profile, _, recalled = told.sections
     assert [(line.label[1], line.text) for line in profile.lines] == [
         ("set by the application", "name: Maya"),
         ("noted by the assistant", 'allergies: peanuts (their words: "does it have peanuts? im allergic")'),
@@ -49,7 +50,7 @@ async def test_it_opens_with_the_profile_and_ends_with_what_was_recalled(store):
 )
 def test_the_profile_is_the_same_whatever_is_asked_and_no_line_appears_twice(ann, messages):
     told = ann.briefing(messages)
-    assert told.context.startswith(ann.briefing([user("thanks")]).context + "\n" * (len(told.sections) > 1))
+    assert told.context.startswith(ann.briefing([user("thanks")]).context + "\n" * (len(told.sections) > 2))
     ids = [line.id for section in told.sections for line in section.lines]
     assert "Maya" in told.context and "Nothing" not in told.context and len(ids) == len(set(ids))
 
@@ -100,7 +101,7 @@ def test_asking_what_is_known_gets_the_profile_and_the_notes(ann, asked):
     assert "bees" not in ann.recall("Tell me about meerkats").context
 
 
-def test_it_takes_one_request_more_than_a_recall_and_none_after_the_hits_are_read(local_store, ann):
+def test_it_takes_a_query_for_each_list_more_than_a_recall_and_none_after_the_hits_are_read(local_store, ann):
     lagging, seen = LaggingTable(local_store.table), []
 
     class Watching(CountingTable):
@@ -116,11 +117,11 @@ def test_it_takes_one_request_more_than_a_recall_and_none_after_the_hits_are_rea
         table.requests = 0
         call()
         counts.append((list(seen), table.requests))
-    assert counts[0][0] == counts[1][0] == [{"h"}, {"m"}] and counts[1][1] == counts[0][1] + 1
+    assert counts[0][0] == counts[1][0] == [{"h"}, {"m"}] and counts[1][1] == counts[0][1] + 2
 
 
 def test_a_briefing_that_comes_back_in_a_message_loses_a_value_when_that_is_forgotten(local_store, ann):
-    told = ann.briefing([user("hi")]).context
+    told = ann.briefing([user("hi")], kinds=[]).context
     ann.persist([{"role": "tool", "content": told}, user(f"{told}\n\nhello there")], "today")
     assert contents(ann.history("today"))[0] == told
     assert texts(ann.memories(session="today")) == ["hello there"]

@@ -53,7 +53,7 @@ def test_forgetting_a_question_and_its_reply_takes_the_tool_traffic(local_store,
     ann = local_store.client.space("ann")
     ids = visit(ann, form)
     ann.persist(LATER)
-    assert ann.forget(ids=ids) == 2
+    assert ann.forget(ids=ids) == 3
     assert [one.seq for one in ann.history()] == [5, 6] and ann.count() == 2
     assert "biopsy" not in local_store.raw() and not local_store.faults()
 
@@ -73,7 +73,7 @@ def test_the_reply_to_a_forgotten_message_leaves_recall_and_stays_in_the_transcr
     found = ann.preview_forget(ids=[question])
     assert (texts(found.replies), texts(found.dependent_facts), found.messages) == (
         ["It is back"],
-        ["Has a result"],
+        ['lab(test="biopsy")\n-> biopsy: malignant', "Has a result"],
         [],
     )
     backup = list(ann.export())
@@ -91,7 +91,7 @@ def test_a_message_that_is_only_moved_can_leave_its_reply_in_recall(local_store)
     ann = local_store.client.space("ann")
     visit(ann)
     ann.remove_messages("default", [1], keep_replies=True)
-    assert texts(ann.memories()) == ["It is back"] and "Check my" not in local_store.raw()
+    assert texts(ann.memories(kinds=["turn"])) == ["It is back"] and "Check my" not in local_store.raw()
 
 
 def test_a_reply_answers_the_messages_just_before_it_and_no_older_ones(local_store):

@@ -5,6 +5,7 @@ memory at a time, as docs/consistency.md says, so then each memory, transcript a
 """
 
 import itertools
+import json
 import os
 import random
 import secrets
@@ -34,7 +35,7 @@ from memcroft.worker.runner import Worker
 from tests.support import scheduler
 from tests.support.extraction import extractor
 from tests.support.faults import FaultyTable, reply_lost, space_of, throttled
-from tests.support.talk import assistant, user
+from tests.support.talk import assistant, call, calling, result, user
 
 SCHEDULES = int(os.environ.get("SCHEDULES", 400))
 FIRST_SEED = int(os.environ.get("FIRST_SEED", 0))
@@ -169,7 +170,8 @@ ACTS = [
     *late_acts("held"),
     *late_acts("throttled"),
     Act("persist", "reply lost", retried(reply_lost, lambda ann: ann.persist([user("Sent twice")], "s"))),
-    write("persist", "tool", lambda ann: ann.persist([{"role": "tool", "content": "result"}], "s")),
+    write("persist", "call", lambda ann: ann.persist([calling(call("1", "pay"))], "s")),
+    write("persist", "tool", lambda ann: ann.persist([result("1", "result")], "s")),
     write("remember", "note", saving("likes tea", id="tea", scope="/x")),
     write("remember", "same id", saving("root again", id="root", scope="/x", at=month(12))),
     write("remember", "fact", lambda ann: saving("drawn", id="drawn", sources=["leaf", PREPARED[1]])(ann)),
@@ -235,7 +237,10 @@ ACTS = [
     Act("spaces", "", raw("spaces")),
     Act("locate", "", raw("locate", id="root")),
     Act("info", "", raw("info")),
-    *(Act(f"{kind} job", "", work(kind), atomic=False) for kind in ("extract", "expire", "embed", "rebuild")),
+    *(
+        Act(f"{kind} job", "", work(kind), atomic=False)
+        for kind in ("extract", "summarise", "expire", "embed", "rebuild")
+    ),
 ]
 # It has work to do only in a space of an earlier format, where it takes part in every schedule.
 MIGRATE = Act("migrate job", "", work("migrate"), atomic=False)
@@ -255,10 +260,16 @@ class Clock:
         self.now = int(moment.timestamp()) * 10**9
 
 
+def chat(system, prompt):
+    asked = json.loads(prompt)
+    told = [*filter(None, [asked.get("summary")]), *(turn["text"] for turn in asked["turns"])]
+    return {**extractor(SCRIPT)(system, prompt), "summary": " / ".join(told)}
+
+
 def engine_on(table):
     engine = Engine(table)
     engine.context.embedder = lambda spec: scheduler.WordEmbedder()
-    engine.context.chat_model = lambda spec: scheduler.ScriptedChat(extractor(SCRIPT))
+    engine.context.chat_model = lambda spec: scheduler.ScriptedChat(chat)
     return engine
 
 
@@ -271,8 +282,10 @@ def prepared(clock):
     engine = engine_on(table)
     ann, store = space_of(engine), engine.context.space("default", "ann")
     ann.persist([user("I live in Oslo", at=month(1)), assistant("Nice", at=month(1))], "s")
+    ann.persist([user("I was away", at=month(1)), user("Back", at=month(1))], "other")
     Worker(engine).finish(store.space)
     ann.persist([user("I live in Lima", at=month(2))], "s")
+    ann.remove_messages("other", [2])
     PREPARED.update({message.seq: message.turn for message in ann.history("s")})
     PREPARED["version"] = ann.transcript("s").session.version
     ann.remember("acme", id="a", at=month(3))
@@ -337,8 +350,8 @@ class Bench:
         if mark not in self._settled:
             self._settled[mark] = self._settle(table)
         seen = dict(self._settled[mark])
-        for act, result in zip(acts, results, strict=True):
-            parts = result.items() if isinstance(result, dict) else [(None, result)]
+        for act, got in zip(acts, results, strict=True):
+            parts = got.items() if isinstance(got, dict) else [(None, got)]
             seen |= {("result", act, name): value for name, value in parts}
         return seen
 
@@ -363,7 +376,9 @@ class Bench:
         assert len(records) == head.total()
         check_links(records)
         seen = {}
-        for record in stored:
+        check_recorded(stored, ann)
+        # How a session is divided among summaries depends on the order, and what they may hold does not.
+        for record in (one for one in stored if one.kind != "summary"):
             successor = records[record.superseded_by].text if record.superseded_by else None
             touched = bool(ann.get(record.id, detailed=True).read_at) if record.kind == "note" else None
             facets = {
@@ -377,7 +392,7 @@ class Bench:
         history = ann.history("s")
         assert len(history) == ann.transcript("s").session.count
         assert {message.turn for message in history} - {None} == {
-            one.id for one in stored if one.kind == "turn"
+            one.id for one in stored if (one.kind, one.session) == ("turn", "s")
         }
         for message in history:
             text = str(message.content)
@@ -400,6 +415,21 @@ def check_links(records):
         assert all(records[other].superseded_by == record.id for other in record.supersedes)
         if later := records[record.superseded_by] if record.superseded_by else None:
             assert record.id in later.supersedes and later.last_said >= record.last_said
+
+
+def check_recorded(stored, ann):
+    """A summary tells only of public turns that are there, and an action has its messages."""
+    covered = []
+    for record in stored:
+        first, last = record.range
+        if record.kind == "action":
+            assert {first, last} <= {message.seq for message in ann.history(record.session)}
+        if record.kind == "summary":
+            turns = (one for one in stored if (one.kind, one.session) == ("turn", record.session))
+            told = {one.text for one in turns if first <= one.seq <= last and not one.private}
+            assert told >= set(record.text.split(" / "))
+            covered += [(record.session, seq) for seq in range(first, last + 1)]
+    assert len(covered) == len(set(covered))
 
 
 def documented(key, acts):

@@ -38,7 +38,7 @@ SPOKEN = [
 def test_the_words_of_every_form_are_recallable_and_the_workings_are_not(ann):
     persisted = ann.persist([assistant(content) for content in SPOKEN])
     assert persisted.warnings == []
-    assert texts(ann.memories()) == [PEANUTS] * len(SPOKEN)
+    assert texts(ann.memories(kinds=["turn"])) == [PEANUTS] * len(SPOKEN)
     assert texts(ann.recall("peanuts"))[0] == PEANUTS
     assert ann.history()[0].content == [{"text": PEANUTS}]
 

@@ -60,5 +60,5 @@ def packed(**value):
 def test_each_form_of_a_message_gives_the_same_kinds_of_part(fields, parts):
     shown = readable(Message(seq=1, role="assistant", at="2024-01-01T00:00Z", surface="api", **fields))
     sent = json.loads(shown.model_dump_json())
-    assert [tuple(part.values()) for part in sent["content"]] == parts
+    assert [tuple(part.values())[:4] for part in sent["content"]] == parts
     assert (sent["payload"], sent["tool_calls"]) == (None, None)

@@ -43,7 +43,7 @@ def test_a_transcript_keeps_everything_but_only_what_was_said_is_recallable(ann)
     assert [message.seq for message in history] == [1, 2, 3, 4, 5, 6]
     assert (history[1].content, history[2].tool_calls, history[3].tool_call_id) == (parts, call, "c1")
     assert [message.payload for message in history[3:]] == [None, b"\x00\n\xff", b""]
-    assert texts(ann.memories()) == ["a cat", "see this"]
+    assert texts(ann.memories(kinds=["turn"])) == ["a cat", "see this"]
 
 
 def test_twenty_quick_messages_are_kept_in_order(ann):

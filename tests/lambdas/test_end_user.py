@@ -159,13 +159,14 @@ def test_it_forgets_only_the_users_own_words_and_what_derives_from_them(staff, m
     said, notes = staff.history(), set(texts(staff.memories(kinds=["note"], include_superseded=True)))
     staff.remember("Waits for an order", sources=[said[1].turn])
     staff.persist([user("My own aside", index=False)])
+    actions = set(texts(staff.memories(kinds=["action"])))
     assert mine.forget(ids=["hidden", said[2].turn]) == 0
     found = mine.preview_forget(**filters)
     assert (texts(found.memories), found.messages) == (["Where is my order?"], [])
 
     assert mine.forget(**filters) >= 2
     assert [one.seq for one in staff.history()] == [one.seq for one in said if one.seq != 2]
-    assert set(texts(staff.memories(include_superseded=True))) == notes and notes
+    assert set(texts(staff.memories(include_superseded=True))) == notes | actions and notes and actions
 
 
 def test_it_forgets_its_own_notes_and_stops_none_of_the_applications_writes(staff, mine):

@@ -233,7 +233,7 @@ def test_the_doctor_shows_how_far_it_is(table, monkeypatch):
     with Server(engine) as server:
         checks = memcroft_json("--url", server.url, "doctor", "--timeout", "0", status=1)
     (shown,) = (one for one in checks if one["check"] == "format")
-    assert shown["state"] == "warning" and "Spaces done: 0. The next is at step 2 of 8" in shown["detail"]
+    assert shown["state"] == "warning" and "Spaces done: 0. The next is at step 2 of 9" in shown["detail"]
     Worker(engine).drain()
     assert send(space_of(engine), "info").migration is None
 

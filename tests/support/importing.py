@@ -19,4 +19,4 @@ def said(space, session):
 
 
 def recallable(space):
-    return sorted(one.text for one in space.memories())
+    return sorted(one.text for one in space.memories() if not one.action)

@@ -223,7 +223,9 @@ def _save(
         settings, change.head, note.vector, f"record {record.id!r}" if note.id else f"notes[{one.index}]"
     )
     if note.supersedes and existing(change, note.supersedes).kind not in ("note", "fact"):
-        raise InvalidRequestError("What was said or done cannot be superseded. Supersede a fact or a note.")
+        raise InvalidRequestError(
+            "A turn, an action or a summary cannot be superseded. Supersede a fact or a note."
+        )
     if note.supersedes and existing(change, note.supersedes).field_name:
         raise InvalidRequestError("A value of the profile cannot be superseded. Set its field instead.")
     if replaced := change.record(record.id):

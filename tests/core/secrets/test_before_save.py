@@ -19,7 +19,12 @@ def test_every_write_is_changed_before_it_leaves_the_process(store, models):
     ann.update("n", text="Annabel likes coffee")
     entry = {"type": "note", "id": "r", "text": "Annabel restored", "surface": "api"}
     ann.restore([{**entry, "at": "2024-01-01", "updated_at": "2024-01-01"}])
-    assert texts(ann.memories()) == ["[name] likes coffee", "I am [name]", "[name] restored"]
+    assert texts(ann.memories()) == [
+        "[name] likes coffee",
+        'tool(who="[name]")',
+        "I am [name]",
+        "[name] restored",
+    ]
     assert "Annabel" not in store.raw() + repr(models.requests)
 
 

@@ -19,7 +19,7 @@ from memcroft.engine.search.spaces import Opened
 from memcroft.prompt.lines import LAST, LAST_OR_ONGOING, Section
 from memcroft.ranking import courtesies
 from memcroft.runtime import clock
-from memcroft.storage import facets, keys
+from memcroft.storage import facets, keys, memories
 
 _LOOKED_AT: dict[Kind, int] = {"turn": 60, "summary": 8}
 # The section is shown until the present conversation has so many turns.
@@ -46,7 +46,8 @@ class _Conversation:
 
 class LastConversation:
     def __init__(self, space: Opened, request: BriefingRequest) -> None:
-        self._space, self._request = space, request
+        self._space, self._asked = space, request.as_recall()
+        self._voice = memories.voice_of(self._asked.speaker)
         self._session = facets.token("session", request.window or request.session)
         # The prompt goes on with the session's latest conversation.
         self._goes_on = bool(request.window) or len(request.messages) > 1
@@ -85,10 +86,10 @@ class LastConversation:
         return Section(name="last_conversation", heading=LAST, lines=[])
 
     def _listed(self, kind: Kind) -> list[IndexEntry]:
-        space, request = self._space, self._request
+        space = self._space
         # One message with a mistyped year must not be the last for good.
         view = {"kinds": [kind], "until": clock.to_datetime(clock.now() + clock.DAY)}
-        selection = Selection(request.as_recall().model_copy(update=view), clock.now())
+        selection = Selection(self._asked.model_copy(update=view), clock.now())
         if kind == "turn":
             rows = selection.rows(space.store, space.head, page=_LOOKED_AT[kind])
         else:
@@ -121,6 +122,10 @@ class LastConversation:
         found = recent.read(self._space, conversation.refs)
         summaries = [seen for seen in found if seen.record.kind == "summary"]
         turns = [seen for seen in found if seen.record.kind == "turn"]
+        voices = {memories.voice_of(one.record.name) for one in turns if one.record.role == "user"}
+        if self._voice and voices and voices.isdisjoint(["", self._voice]):
+            # Several people share the space, and this was someone else's.
+            return []
         if turns and not summaries:
             turns += self._opening(conversation, turns)
         turns = sorted(
