@@ -233,6 +233,21 @@ test("an application's tool that has the name of a memory tool is an action", as
   assert.deepEqual(await actions(), ["update_profile succeeded: Booked Oslo."]);
 });
 
+test("a result marked as an error, as an MCP tool's is, is a failure", async () => {
+  const { memory, actions } = user();
+  const tools = { book: tool({ inputSchema, execute: () => ({ isError: true }) }) };
+  await generateText({ ...memory().wrap({ model: scripted(oslo), tools }), prompt: "Book Oslo." });
+  assert.deepEqual(await actions(), ['book failed: {"isError":true}']);
+});
+
+test("tools that were not wrapped are recorded in each turn, though the call's id is the same", async () => {
+  const { memory, transcript } = user();
+  const model = scripted(oslo, "Done.", oslo, "Done.");
+  const agent = new ToolLoopAgent({ ...memory().wrap({ model }), tools: { book } });
+  for (const _ of [1, 2]) await agent.generate({ prompt: "Book Oslo." });
+  assert.deepEqual(await transcript(), [...booked, ...booked]);
+});
+
 test("a tool that is cut short has an unknown outcome", async () => {
   const { memory, actions } = user();
   const stop = new AbortController();
@@ -359,6 +374,21 @@ describe("a history of UIMessages", () => {
     assert.deepEqual(await actions(), ["book succeeded: Booked Oslo."]);
     await send([...opening, ui("q2", "user", "Book Rome.")]);
     assert.deepEqual(await actions(), []);
+  });
+
+  test("a turn that goes on with a browser's result is stored once, and can be regenerated", async () => {
+    const { memory, send, transcript } = await chatting();
+    const asked = [...opening, ui("q2", "user", "Book Oslo.")];
+    const result = { toolCallId: "call-1", input: { city: "Oslo" }, output: "Booked Oslo." };
+    const parts = [{ type: "tool-book", state: "output-available", ...result } as const];
+    const model = scripted(oslo, "Booked.");
+    for (const originalMessages of [asked, [...asked, { id: "a2", role: "assistant", parts } as const]]) {
+      const wrapped = memory().wrap({ model, tools: { book: tool({ inputSchema }) }, originalMessages });
+      await streamText({ ...wrapped, messages: await convertToModelMessages(originalMessages) }).text;
+    }
+    assert.equal((await transcript()).at(-1), "assistant: Booked.");
+    await send(asked, "Done.");
+    assert.deepEqual(await transcript(), [...kept, ...booked]);
   });
 
   test("an edited or rewound question goes with all that followed it, and can be edited back", async () => {

@@ -35,11 +35,14 @@ function recorded(name: string, tool: Tool, execute: Execute, turns: Turns): Exe
       throw error;
     }
     // What `toModelOutput` keeps from the model now must not reach it through a later briefing.
-    await record(async () =>
-      tool.toModelOutput
-        ? toolOutput(toolCallId, await tool.toModelOutput({ toolCallId, input, output }))
-        : toolResult(toolCallId, output),
-    ).catch(() => {});
+    await record(async () => {
+      const shown = await tool.toModelOutput?.({ toolCallId, input, output });
+      const result = shown ? toolOutput(toolCallId, shown) : toolResult(toolCallId, output);
+      // An MCP tool fails by returning this.
+      return (output as { isError?: unknown } | null)?.isError === true
+        ? { ...result, is_error: true }
+        : result;
+    }).catch(() => {});
   }
   // The SDK shows each value of a stream as a preliminary result, which a plain tool must not gain.
   if (Object.prototype.toString.call(execute) === "[object AsyncGeneratorFunction]") return run;

@@ -160,7 +160,9 @@ export class Turns {
       if (part.type !== "tool-result" || wrapped.has(part.toolName)) continue;
       if (isMemoryCall(part.toolName, inputs.get(part.toolCallId))) continue;
       const result = toolOutput(part.toolCallId, part.output);
-      results.push({ ...result, key: await hashed(result, prompt.length) });
+      // Some providers use a call's id again in each turn.
+      const turn = this.#byCall.get(part.toolCallId)?.turn.madeAt;
+      results.push({ ...result, key: await hashed(result, prompt.length, turn) });
     }
     return results;
   }
