@@ -253,7 +253,7 @@ def test_a_llamaindex_chat_store_becomes_sessions(ann, load, tmp_path):
     assert (asking.tool_calls, answer.tool_call_id, answer.content) == ([call], "c1", "4")
     assert {(one.source.role, one.text) for one in ann.memories()} == {
         ("user", "Tromsø"),
-        (None, "tool()\n-> 4"),
+        (None, "tool()\n→ 4"),
         ("assistant", "Hello"),
     }
 

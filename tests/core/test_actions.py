@@ -15,7 +15,7 @@ from tests.support.tables import CountingTable
 from tests.support.talk import assistant, call, calling, result, user
 
 REFUND = {"order": "A-1042", "amount": 129}
-REFUNDED = 'issue_refund(order="A-1042", amount=129)\n-> refund R-77 sent'
+REFUNDED = 'issue_refund(order="A-1042", amount=129)\n→ refund R-77 sent'
 ARGUMENTS, SENT = json.dumps(REFUND), "refund R-77 sent"
 
 
@@ -127,9 +127,9 @@ def test_parallel_calls_get_their_own_results_even_with_one_id(local):
     local.persist([result("x", "four"), result("nobody's", "lost")])
     assert [text for text, _ in done(local)] == [
         "get(n=1)",
-        "get(n=2)\n-> two",
-        "get(n=3)\n-> three",
-        "get(n=4)\n-> four",
+        "get(n=2)\n→ two",
+        "get(n=3)\n→ three",
+        "get(n=4)\n→ four",
     ]
 
 
@@ -151,7 +151,7 @@ def test_the_application_chooses_the_tools(local):
     local.persist(both, "none", actions=False)
     local.persist([{**message, "actions": False} for message in both], "copies")
     local.persist(both, "some", actions=["pay"])
-    assert done(local) == [("pay(sum=1)\n-> b", "succeeded")]
+    assert done(local) == [("pay(sum=1)\n→ b", "succeeded")]
     with pytest.raises(InvalidRequestError, match="actions"):
         local.persist(both, actions="pay")
 
@@ -293,7 +293,7 @@ def test_a_redaction_reaches_even_what_a_cut_left_of_the_text(local_store, local
     local.redact(address)
     local.wait()
     assert "Meadow" not in local_store.raw() and done(local)[0][0].startswith(
-        'send(to="[redacted]")\n-> word'
+        'send(to="[redacted]")\n→ word'
     )
     assert not local_store.faults()
 
@@ -313,7 +313,7 @@ def test_a_copy_is_still_tied_to_its_messages_and_awaits_its_result(store, ann, 
     bob = store.client.space("bob")
     bob.restore(list(ann.export())) if how == "restore" else bob.merge_from("ann")
     bob.persist([result("9", "booked")], "may")
-    assert done(bob) == [(REFUNDED, "succeeded"), ("book_pickup()\n-> booked", "succeeded")]
+    assert done(bob) == [(REFUNDED, "succeeded"), ("book_pickup()\n→ booked", "succeeded")]
     bob.remove_messages("may", [3])
     assert len(done(bob)) == 1 and not store.faults("bob")
 

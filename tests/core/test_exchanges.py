@@ -73,7 +73,7 @@ def test_the_reply_to_a_forgotten_message_leaves_recall_and_stays_in_the_transcr
     found = ann.preview_forget(ids=[question])
     assert (texts(found.replies), texts(found.dependent_facts), found.messages) == (
         ["It is back"],
-        ['lab(test="biopsy")\n-> biopsy: malignant', "Has a result"],
+        ['lab(test="biopsy")\n→ biopsy: malignant', "Has a result"],
         [],
     )
     backup = list(ann.export())

@@ -12,7 +12,7 @@ from memcroft.text.defusing import without_data
 
 Mask = Callable[[str], str]
 
-_THEN = "\n-> "
+_THEN = "\n→ "
 # So that one long argument does not push out the others.
 _ARGUMENT_CHARS = 120
 # No secret is longer, so one that a cut would split is masked whole first.
