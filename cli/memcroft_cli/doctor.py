@@ -19,7 +19,7 @@ from memcroft.engine.upkeep import verify as integrity
 from memcroft.storage import keys
 from memcroft.table import schema
 from memcroft.worker import upkeep
-from memcroft_cli import target, terminal
+from memcroft_cli import retention, target, terminal
 from memcroft_cli.target import AnySpace, JsonOption, Target
 
 _PROBE_SPACE = "memcroft-doctor"
@@ -27,6 +27,7 @@ _LOW_QUOTA = 600
 _LONGEST_LAG = 60
 _GOOD_RECALL = 0.9
 _SAMPLED_SPACES = 100
+_RETENTION_SECONDS = 30
 _OFTEN_REFUSED, _FEW_REFUSED = 0.1, 3
 
 State = Literal["ok", "warning", "failed", "skipped"]
@@ -85,6 +86,7 @@ def _examine(where: Target, client: Memcroft, space: str | None, timeout: float,
         report.run("search", lambda: _search(where))
     report.run("format", lambda: _format(info))
     report.run("secrets", lambda: _secrets(info))
+    report.run("retention", lambda: _retention(client, info, info.space or space))
     embeds = report.run("embedder", lambda: _embedder(client, info))
     if "titan" in info.embedder:
         report.run("quota", lambda: _quota(where))
@@ -127,6 +129,26 @@ def _secrets(info: StoreInfo) -> tuple[State, str]:
     return "warning", (
         "Pasted passwords and card numbers come back in prompts. To mask them, run "
         "`memcroft init --secrets hide`, or deploy the stack with secrets=hide."
+    )
+
+
+def _retention(client: Memcroft, info: StoreInfo, space: str | None) -> tuple[State, str]:
+    if not any(info.retention.values()):
+        return "ok", "Everything is kept until it is forgotten."
+    if info.end_user:
+        return "skipped", "An end user's credential cannot check it."
+    found, ends = [], time.monotonic() + _RETENTION_SECONDS
+    for name in [space] if space else islice(client.spaces(), _SAMPLED_SPACES):
+        found.append(client.space(name).preview_retention())
+        if time.monotonic() > ends:
+            break
+    older, sooner, later = (retention.total(found, part) for part in ("going", "sooner", "later"))
+    checked = f"Spaces checked: {len(found):,}."
+    if not (older or sooner or later):
+        return "ok", f"{checked} Nothing in them is older than the setting."
+    return "warning", (
+        f"{checked} Older than the setting: {older:,}. Under another retention: {sooner + later:,} more. "
+        "Run `memcroft apply-retention`."
     )
 
 

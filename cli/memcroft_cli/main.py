@@ -22,6 +22,7 @@ from memcroft_cli import (
     migrate,
     operating,
     profile,
+    retention,
     terminal,
 )
 from memcroft_cli.evaluation.command import evaluate
@@ -73,6 +74,7 @@ app.command()(forgetting.forget)
 app.command()(forgetting.redact)
 app.command()(forgetting.merge)
 app.command()(forgetting.erase)
+app.command()(retention.apply_retention)
 app.command()(exporting.export)
 app.command("import")(importing.import_file)
 app.command()(operating.init)

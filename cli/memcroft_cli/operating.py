@@ -29,6 +29,13 @@ def init(
     retention_days: Annotated[
         float | None, typer.Option(help="Forget new writes after this; 0 keeps them.")
     ] = None,
+    retention: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="KIND=DAYS, KIND=forever or KIND=default. The kinds are messages, actions, summaries, "
+            "facts, notes and profile."
+        ),
+    ] = None,
     index_lag_seconds: Annotated[
         float | None, typer.Option(help="For how long recall reads new writes directly.")
     ] = None,
@@ -44,6 +51,8 @@ def init(
     }
     if retention_days is not None:
         settings["retention_days"] = retention_days or None
+    if retention:
+        settings["retention"] = ",".join(retention)
     if index_lag_seconds is not None:
         settings["index_lag_seconds"] = index_lag_seconds
     if secrets is not None:
@@ -56,6 +65,8 @@ def init(
         info = client.info()
     state = "Created" if new else "Ready:"
     terminal.say(f"{state} {where.url} (embedder {info.embedder}, extractor {info.extractor or 'none'})")
+    if not new and (retention or retention_days is not None):
+        terminal.tell("What is already stored keeps its retention until you run `memcroft apply-retention`.")
 
 
 def serve(

@@ -46,6 +46,8 @@ class AsyncSpace:
     forget = awaited(Space.forget)
     preview_forget = awaited(Space.preview_forget)
     redact = awaited(Space.redact)
+    preview_retention = awaited(Space.preview_retention)
+    apply_retention = awaited(Space.apply_retention)
     merge_from = awaited(Space.merge_from)
     erase = awaited(Space.erase)
     history = awaited(Space.history)

@@ -240,15 +240,17 @@ def create_store(
         boto_session: In place of boto3's default session.
         region_name: The table's region, in place of the session's.
         endpoint_url: DynamoDB's address, for an emulator.
-        **settings: Any of `extractor`, `instructions`, `reranker`, `retention_days`, `index_lag_seconds`,
-            `secrets` ("hide", "redact" or "keep") and `profile` (a Pydantic model or JSON Schema of your own
-            fields). They are recorded in the store, new or not. None switches one off.
+        **settings: Any of `extractor`, `instructions`, `reranker`, `retention_days`, `retention` (by kind:
+            days, "forever" or "default"), `index_lag_seconds`, `secrets` ("hide", "redact" or "keep") and
+            `profile` (a Pydantic model or JSON Schema of your own fields). They are recorded in the store,
+            new or not. None switches one off.
 
     Raises:
         ConfigurationError: A setting is malformed, or the store exists with another embedder.
 
     Example:
         >>> create_store("sqlite:///strict.db", secrets="redact", retention_days=365)
+        >>> create_store("sqlite:///strict.db", retention={"messages": 90, "profile": "forever"})
     """
     with no_fork:
         from memcroft.engine import opening

@@ -307,6 +307,15 @@ class Unreadable(Output):
     id: str | None = None
 
 
+class RetentionReport(Output):
+    """How many of each kind a retention changes. With a cursor it is partial: send it again, and add."""
+
+    going: dict[str, int] = Field(default_factory=dict, description="They are past it, and go at once.")
+    sooner: dict[str, int] = Field(default_factory=dict, description="They will expire, sooner than before.")
+    later: dict[str, int] = Field(default_factory=dict, description="They are kept for longer than before.")
+    cursor: str | None = None
+
+
 class Redacted(Output):
     """How many things a redaction changed. With a cursor it is partial: send the request again with it."""
 
@@ -360,6 +369,9 @@ class StoreInfo(Output):
     extractor: str | None
     reranker: str | None
     retention_days: float | None
+    retention: dict[str, float | None] = Field(
+        default_factory=dict, description="The days for which each kind is kept, with null for ever."
+    )
     index_lag_seconds: float
     profile_fields: list[ProfileField] = Field(default_factory=list)
     tenant: str

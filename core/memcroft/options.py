@@ -9,6 +9,7 @@ from typing import Any, TypedDict
 from memcroft.api.fields import Secrets
 from memcroft.api.kinds import Kind
 from memcroft.api.profile_fields import Declaration
+from memcroft.api.retention import Retention
 
 # A naive time is UTC. Text is ISO 8601.
 When = datetime | str
@@ -84,6 +85,7 @@ class StoreSettings(TypedDict, total=False):
     instructions: str | None
     reranker: str | None
     retention_days: float | None
+    retention: Retention | None
     index_lag_seconds: float
     secrets: Secrets
     profile: Declaration | None

@@ -35,6 +35,7 @@ from memcroft.model import (
     Persisted,
     Recalled,
     Redacted,
+    RetentionReport,
     Saved,
     ScopeSummary,
     Session,
@@ -555,6 +556,28 @@ class Space:
         )
 
     @blocking
+    def preview_retention(self) -> Steps[RetentionReport]:
+        """Count what `apply_retention` would change, by kind. It reads the whole space, and changes nothing.
+
+        Example:
+            >>> ann.preview_retention().going
+            {}
+        """
+        return _added((yield from self._pages(ops.PREVIEW_RETENTION)))
+
+    @blocking
+    def apply_retention(self) -> Steps[RetentionReport]:
+        """Give all that the space holds the store's present retention, and remove what is past it for good.
+
+        That is invisible at once, and a job deletes it. If this is interrupted, call it again to finish.
+
+        Example:
+            >>> ann.apply_retention().going
+            {}
+        """
+        return _added((yield from self._pages(ops.APPLY_RETENTION)))
+
+    @blocking
     def merge_from(self, source: str) -> Steps[Merged]:
         """Move all of another space into this one, as when a visitor signs in, and then erase it.
 
@@ -888,3 +911,10 @@ def _in_parts(fields: dict[str, Any], most: int) -> list[dict[str, Any]]:
     if not isinstance(ids, list | tuple) or len(ids) <= most:
         return [fields]
     return [{**fields, "ids": ids[n : n + most]} for n in range(0, len(ids), most)]
+
+
+def _added(pages: Sequence[RetentionReport]) -> RetentionReport:
+    def total(part: str) -> dict[str, int]:
+        return dict(sum((Counter(getattr(page, part)) for page in pages), Counter[str]()))
+
+    return RetentionReport(going=total("going"), sooner=total("sooner"), later=total("later"))

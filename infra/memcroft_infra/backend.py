@@ -21,6 +21,7 @@ from constructs import Construct
 
 from memcroft.api.fields import Secrets
 from memcroft.api.profile_fields import Declaration, schema_of
+from memcroft.api.retention import KINDS, Retention, checked
 from memcroft.errors import ConfigurationError
 from memcroft.limits import INDEX_LAG_SECONDS
 from memcroft.table.schema import OWN_DIMENSIONS
@@ -64,6 +65,7 @@ class MemoryBackend(Construct):
         instructions: str | None = None,
         reranker: str | None = None,
         retention_days: float | None = None,
+        retention: Retention | None = None,
         secrets: Secrets | None = None,
         profile: Declaration | None = None,
         index_lag_seconds: float = INDEX_LAG_SECONDS,
@@ -201,6 +203,8 @@ class MemoryBackend(Construct):
                 "instructions": instructions,
                 "reranker": reranker,
                 "retention_days": retention_days,
+                # Every kind is named, so that one which is taken out of the stack follows the default again.
+                "retention": dict.fromkeys(KINDS, "default") | checked(retention or {}),
                 "profile": None if profile is None else schema_of(profile),
                 "index_lag_seconds": index_lag_seconds,
                 # Left out, a new table hides secrets, and one that exists goes on as it was.

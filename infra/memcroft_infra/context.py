@@ -15,6 +15,7 @@ from aws_cdk import aws_secretsmanager as secrets
 from aws_cdk import aws_sns as sns
 from pydantic import BeforeValidator, Field, ValidationError, create_model
 
+from memcroft.api.retention import Retention
 from memcroft.errors import ConfigurationError
 from memcroft_infra.backend import MemoryBackend
 
@@ -28,6 +29,7 @@ _WRITTEN_AS: dict[Any, Any] = {
     Sequence[str]: _List,
     Mapping[str, str]: _Map,
     Mapping[str, Any]: dict[str, Any] | str,
+    Retention: dict[str, Any] | str,
     ec2.IVpc: Annotated[str, Field(pattern="^vpc-")],
     ec2.SubnetSelection: _List,
 }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from typing import Any
 
 from pydantic.json_schema import JsonSchemaMode, models_json_schema
@@ -46,6 +47,8 @@ def document() -> dict[str, Any]:
     for operation in OPERATIONS.values():
         models += [(operation.request, "validation"), (operation.reply, "serialization")]
     references, schemas = models_json_schema(models, ref_template="#/components/schemas/{model}")
+    # Pydantic gives a model that nests deeply a schema for each direction, even if the two are equal.
+    schemas = json.loads(re.sub("MemoryEntry-(Input|Output)", "MemoryEntry", json.dumps(schemas)))
     return {
         "openapi": "3.1.0",
         "info": {"title": "Memcroft", "version": "1", "summary": "Long-term memory for AI agents"},

@@ -292,9 +292,7 @@ def test_a_redaction_reaches_even_what_a_cut_left_of_the_text(local_store, local
     local.persist([calling(call("1", "send", to=address)), result("1", "word " * 96 + address)])
     local.redact(address)
     local.wait()
-    assert "Meadow" not in local_store.raw() and done(local)[0][0].startswith(
-        'send(to="[redacted]")\n→ word'
-    )
+    assert "Meadow" not in local_store.raw() and done(local)[0][0].startswith('send(to="[redacted]")\n→ word')
     assert not local_store.faults()
 
 

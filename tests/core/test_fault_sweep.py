@@ -57,6 +57,7 @@ CALLS = {
     "forget": lambda ann: ann.forget(session="b") * 0,
     "preview": lambda ann: texts(ann.preview_forget(session="b").dependent_facts),
     "redact": lambda ann: ann.redact("Zanzibar").unreadable,
+    "retention": lambda ann: (ann.preview_retention().cursor, ann.apply_retention().cursor),
     "merge": lambda ann: ann.merge_from("visitor").cursor,
     "erase": lambda ann: ann.erase(),
     "recall": lambda ann: texts(ann.recall("prefers email", scope="/contact")),

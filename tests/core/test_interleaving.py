@@ -198,6 +198,8 @@ ACTS = [
     write("forget", "scope", lambda ann: ann.forget(scope="/x"), atomic=False),
     write("redact", "turn", lambda ann: ann.redact("live in"), atomic=False),
     write("redact", "note", lambda ann: ann.redact("root"), atomic=False),
+    write("preview-retention", "", lambda ann: ann.preview_retention()),
+    write("apply-retention", "", lambda ann: ann.apply_retention(), atomic=False),
     write("merge", "", lambda ann: ann.merge_from("visitor"), atomic=False),
     write("preview-forget", "", lambda ann: ann.preview_forget(ids=["root", "b", PREPARED[1]])),
     write("erase", "", lambda ann: ann.erase()),
@@ -298,6 +300,13 @@ def prepared(clock):
     for number in range(6):
         embed = "now" if number else "later"
         ann.remember(f"n{number}", id=f"n{number}", scope="/x", at=month(number + 3), embed=embed)
+    settings.configure(table, embedder="openai:words@8", retention={"messages": 0.01, "notes": 30})
+    engine.context.reload()
+    lapsed = ann.persist([user("Long ago", at=month(1))], "old", scope="/x", extract=False).receipts[0].turn
+    ann.remember("outlasting", sources=[lapsed], quote="long ago")
+    ann.remember("for a month", at=month(1))
+    settings.configure(table, embedder="openai:words@8", retention=None)
+    engine.context.reload()
     # A store's first recall records its embedder's calibration.
     ann.recall("acme")
     visitor = space_of(engine, "visitor")

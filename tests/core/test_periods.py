@@ -7,7 +7,7 @@ import pytest
 from memcroft.engine.dispatch import Engine
 from tests.support.faults import space_of
 from tests.support.tables import CountingTable, LaggingTable
-from tests.support.talk import assistant, texts, user
+from tests.support.talk import assistant, call, calling, result, texts, user
 
 BOILER = "The boiler makes a knocking noise when it fires up."
 TOPICS = ["seedlings", "bike chain", "tax return", "piano scales", "sourdough", "tiles", "verbs", "insurance"]
@@ -50,6 +50,16 @@ def test_each_conversation_of_the_period_is_shown(local_store):
         ann.persist([user(f"About the {topic}", at=days_ago(1) - timedelta(hours=1))], topic)
     found = ann.recall("What did we discuss yesterday?", limit=5)
     assert {hit.memory.source.session for hit in found.hits} == {"long", *TOPICS[:4]}
+
+
+def test_a_periods_summaries_come_first_and_its_actions_are_found(open_store, models):
+    models.chat = lambda system, prompt: {"facts": [], "summary": "The boiler makes a noise."}
+    ann = open_store("sqlite", extractor="openai:small").client.space("ann")
+    booked = [calling(call("1", "book_engineer", slot=9)), result("1", "booked")]
+    ann.persist([one | {"at": days_ago(1)} for one in (user(BOILER), *booked)], "heating")
+    ann.wait()
+    found = [hit.memory.kind for hit in ann.recall("What did we talk about yesterday?").hits]
+    assert found[0] == "summary" and set(found) == {"summary", "turn", "action"}
 
 
 def test_it_keeps_to_every_filter_viewer_and_window(store, ann):

@@ -27,6 +27,7 @@ EVERYTHING = {
     "instructions": 'Keep "diet" and ${travel}.',
     "reranker": "bedrock",
     "retention_days": "30",
+    "retention": "messages=7,profile=forever",
     "profile": '{"properties": {"size": {"type": "integer"}}}',
     "secrets": "redact",
     "openai_base_url": "https://models.example.com/v1",
@@ -189,6 +190,11 @@ def test_context_values_reach_their_resources(everything):
     assert (variables["MEMCROFT_TENANT"], variables["POWERTOOLS_LOG_LEVEL"]) == ("shop", "ERROR")
     settings = json.loads(properties(everything, "MemcroftSettings")["Settings"])
     assert (settings["instructions"], settings["retention_days"]) == (EVERYTHING["instructions"], 30)
+    assert [settings["retention"][kind] for kind in ("messages", "profile", "facts")] == [
+        7,
+        "forever",
+        "default",
+    ]
     assert settings["profile"] == json.loads(EVERYTHING["profile"])
     assert settings["secrets"] == "redact"
 
@@ -322,6 +328,7 @@ def test_two_backends_share_a_guard_and_read_only_grants_hold_no_write():
         ({"embedder": "local", "other_embedders": "bedrock"}, "the index holds 384"),
         ({"own_dimensions": "5000"}, "4096"),
         ({"retention_days": "0"}, "above 0"),
+        ({"retention": {"chats": 90}}, "The kinds are"),
         ({"secrets": "mask"}, "hide, redact or keep"),
         ({"embedder": "local", "runtime": "python3.11"}, "glibc"),
         ({"embedder": "local", "architecture": "arm64"}, "x86_64"),

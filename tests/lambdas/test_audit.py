@@ -15,6 +15,7 @@ from tests.support.talk import user
 EVENTS = {
     "forget": "forget",
     "remove-messages": "forget",
+    "apply-retention": "forget",
     "erase": "erase",
     "dump": "export",
     "redact": "redact",

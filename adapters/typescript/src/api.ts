@@ -23,6 +23,8 @@ export interface Operations {
   "forget": { request: ForgetRequest; reply: CountReply };
   "preview-forget": { request: PreviewForgetRequest; reply: ForgetPreview };
   "redact": { request: RedactRequest; reply: Redacted };
+  "preview-retention": { request: RetentionRequest; reply: RetentionReport };
+  "apply-retention": { request: RetentionRequest; reply: RetentionReport };
   "merge": { request: MergeRequest; reply: Merged };
   "erase": { request: Keyed; reply: CountReply };
   "history": { request: HistoryRequest; reply: Transcript };
@@ -358,6 +360,15 @@ export interface RemoveMessagesRequest {
   session?: string | undefined; if_version?: number | null | undefined; seqs: Array<number>;
   /** Leave the replies to them recallable. */ keep_replies?: boolean | undefined;
 }
+/** How many of each kind a retention changes. With a cursor it is partial: send it again, and add. */ export interface RetentionReport {
+  /** They are past it, and go at once. */ going: Record<string, number>;
+  /** They will expire, sooner than before. */ sooner: Record<string, number>;
+  /** They are kept for longer than before. */ later: Record<string, number>;
+  cursor: string | null;
+}
+export interface RetentionRequest {
+  space: string; cursor?: string | null | undefined;
+}
 /** What became of one note. A forgotten one has no memory. */ export interface Saved {
   status: "stored" | "replayed" | "forgotten"; memory: Memory | null;
 }
@@ -406,7 +417,9 @@ export interface SetProfileRequest {
 /** How the store is set up, and what the caller may do in it. */ export interface StoreInfo {
   format_version: number;
   /** While the store is being migrated to that format, how far this has got. */ migration: string | null;
-  embedder: string; dimensions: number | null; own_dimensions: number; extractor: string | null; reranker: string | null; retention_days: number | null; index_lag_seconds: number; profile_fields: Array<ProfileField>; tenant: string;
+  embedder: string; dimensions: number | null; own_dimensions: number; extractor: string | null; reranker: string | null; retention_days: number | null;
+  /** The days for which each kind is kept, with null for ever. */ retention: Record<string, number | null>;
+  index_lag_seconds: number; profile_fields: Array<ProfileField>; tenant: string;
   /** The only space that the caller may use, if it is bound to one. */ space: string | null;
   read_only: boolean;
   /** Further spaces that such a caller may read. */ also: Array<string>;

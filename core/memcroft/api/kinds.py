@@ -9,6 +9,8 @@ Outcome = Literal["succeeded", "failed", "unknown"]
 
 
 class Traits(NamedTuple):
+    # Its name in the `retention` setting.
+    retained_as: str
     # It is part of a message, and is exported and restored with that.
     of_message: bool = False
     # It is listed by its wording, so that the same one is not stored twice.
@@ -18,9 +20,9 @@ class Traits(NamedTuple):
 
 
 KINDS: dict[Kind, Traits] = {
-    "turn": Traits(of_message=True),
-    "note": Traits(),
-    "fact": Traits(by_wording=True),
-    "action": Traits(recorded=True),
-    "summary": Traits(recorded=True),
+    "turn": Traits("messages", of_message=True),
+    "note": Traits("notes"),
+    "fact": Traits("facts", by_wording=True),
+    "action": Traits("actions", recorded=True),
+    "summary": Traits("summaries", recorded=True),
 }

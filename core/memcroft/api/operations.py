@@ -151,6 +151,19 @@ PREVIEW_FORGET = Operation(
 REDACT = Operation(
     "redact", "Replace a text wherever a space holds it", requests.RedactRequest, model.Redacted, writes=True
 )
+PREVIEW_RETENTION = Operation(
+    "preview-retention",
+    "Count what the store's retention would change in a space",
+    requests.RetentionRequest,
+    model.RetentionReport,
+)
+APPLY_RETENTION = Operation(
+    "apply-retention",
+    "Give what a space holds the store's retention",
+    requests.RetentionRequest,
+    model.RetentionReport,
+    writes=True,
+)
 MERGE = Operation(
     "merge", "Move another space into this one", requests.MergeRequest, model.Merged, writes=True
 )

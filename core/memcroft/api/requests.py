@@ -420,6 +420,10 @@ class RedactRequest(InSpace):
         return self
 
 
+class RetentionRequest(InSpace):
+    cursor: Cursor | None = None
+
+
 class MergeRequest(InSpace):
     source: Name = Field(description="The space to move into `space`. It is erased at the end.")
     cursor: Cursor | None = None

@@ -39,6 +39,7 @@ from memcroft.inputs import NewMessage
 
 FORMAT, VERSION = "memcroft-export", 1
 MOST_LINKS = 32
+MOST_ORIGINS = MOST_LABELS = 500
 # The fields that a memory's entry and its record have under the same name and in the same form.
 AS_STORED = (
     "id",
@@ -64,6 +65,7 @@ OF_NOTES = (
     "outcome",
     "places",
     "repeated",
+    "name",
 )
 
 # Far enough below the largest number that a request takes for counting to go on.
@@ -76,6 +78,42 @@ Fingerprints = Annotated[
     Field(max_length=4 * limits.KNOWN_SECRETS, description="Of the secrets in it that patterns would miss."),
 ]
 Outcome = Literal["stored", "present", "forgotten", "expired"]
+
+
+class Retained(Input):
+    """The retention that it was stored under. If that ends at `expires_at`, it binds nothing else."""
+
+    since: Time
+    until: Time | None = Field(default=None, description="By default, it is kept for ever.")
+    expires_at: Time | None = Field(default=None, description="A later expiry, which its writer asked for.")
+
+
+class Origin(Input):
+    """What a filter could ask of sources whose retention has ended. It has none of their words."""
+
+    ids: list[Name]
+    kind: kinds.Kind
+    role: Role | None = None
+    session: Name | None = None
+    surface: Name
+    scope: Scope = "/"
+    owner: Name | None = None
+    private: Flag = False
+    first_at: Time
+    last_at: Time
+    labels: list[Annotated[str, Field(strict=True, pattern=r"^[0-9a-f]{16}$")]] = Field(
+        default_factory=list, max_length=MOST_LABELS, description="Hashes of their categories and metadata."
+    )
+    expires_at: Time | None = None
+
+
+class Outlasted(Input):
+    """One of a fact's `basis` that it can do without from the time `until`."""
+
+    id: Name
+    until: Time
+    name: Name | None = Field(default=None, description="Who spoke.")
+    origins: Annotated[list[Origin], Field(min_length=1, max_length=MOST_ORIGINS)]
 
 
 class SessionEntry(Input):
@@ -141,6 +179,7 @@ class MessageEntry(Input):
     at: Time
     surface: Name
     expires_at: Time | None = None
+    retained: Retained | None = None
     turn: Turn | None = None
     more_turns: Annotated[list[Turn], Field(max_length=limits.MESSAGE_TURNS - 1)] = Field(
         default_factory=list, description="Of a message that is too long for one."
@@ -186,6 +225,10 @@ class MemoryEntry(Remembered):
     at: Time
     surface: Name
     expires_at: Time | None = None
+    retained: Retained | None = None
+    origins: list[Origin] = Field(default_factory=list, description="Of the sources that it has outlasted.")
+    outlasts: Annotated[list[Outlasted], Field(max_length=MOST_LINKS)] = Field(default_factory=list)
+    name: Text | None = Field(default=None, description="Who said the turns that it has outlasted.")
     session: Name | None = Field(default=None, description="Where a fact's first source was said.")
     seq: Ordinal | None = None
     through: Ordinal | None = Field(default=None, description="An action's result, or the end of a summary.")
@@ -220,16 +263,20 @@ class MemoryEntry(Remembered):
             raise ValueError("has a turn's id, but is no turn")
         if self.id in (*self.basis, *(source.id for source in self.sources)):
             raise ValueError("cites or depends on itself")
-        if self.type == "fact" and not self.basis:
+        if self.type == "fact" and not (self.basis or self.origins):
             raise ValueError("is a fact with no 'basis'; give it one, or make it a note")
         if (self.type == "action") != bool(self.outcome) or bool(self.outcome) != bool(self.places):
             raise ValueError("needs 'outcome' and 'places' if it is an action, and neither if it is not")
         if kinds.KINDS[self.type].recorded:
             length = (self.through or self.seq or 0) - (self.seq or 0)
-            if not (self.session and self.seq) or self.basis or self.sources or length < 0:
+            # One that has outlasted all its messages has no numbers.
+            is_placed = self.seq or (self.retained and not self.through)
+            if not (self.session and is_placed) or self.basis or self.sources or length < 0:
                 raise ValueError("needs a 'session' and a 'seq' up to 'through', and no 'basis' or 'sources'")
             if self.type == "summary" and length > limits.EXACT_ROWS:
                 raise TooLargeError(f"covers more than {limits.EXACT_ROWS:,} messages")
+        if (self.outlasts and self.type != "fact") or (self.origins and self.type in ("note", "action")):
+            raise ValueError("has no sources to outlast; leave 'outlasts' and 'origins' out")
         if self.type == "note" and (self.basis or self.sources or self.session or self.seq or self.extracted):
             raise ValueError("is a note, which has no 'basis', 'sources', 'session', 'seq' or 'extracted'")
         return self

@@ -13,7 +13,7 @@ from memcroft.api import own_tools, readable
 from memcroft.api.ids import hashed
 from memcroft.runtime import clock
 from memcroft.secrets import masked
-from memcroft.storage import memories
+from memcroft.storage import expiring, memories
 from memcroft.storage.change import Change
 from memcroft.storage.record import Record
 from memcroft.storage.sessions import SessionHead, StoredMessage
@@ -104,7 +104,8 @@ def record(change: Change, session: SessionHead, message: StoredMessage, traffic
         action.text = calls.joined(action.text, result.text)
         action.outcome = "failed" if result.failed else "succeeded"
         action.through, action.places = message.seq, [*action.places, place]
-        action.expires = clock.earliest(action.expires, message.expires)
+        action.deadline = clock.earliest(action.deadline, message.deadline)
+        action.retained = expiring.within(action.retained, [message])
         _save_changed(change, action)
         linked.append(action.id)
     message.actions = list(dict.fromkeys(linked))

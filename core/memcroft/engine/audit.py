@@ -15,6 +15,7 @@ log = logging.getLogger("memcroft.audit")
 _EVENTS = {
     "forget": "forget",
     "remove-messages": "forget",
+    "apply-retention": "forget",
     "erase": "erase",
     "redact": "redact",
     "merge": "merge",

@@ -78,6 +78,8 @@ _WITH_CONTEXT: dict[Operation[Any, Any], Callable[[EngineContext, SpaceStore, An
     ops.EXTRACT: _lazy("extraction.backlog", "queue"),
     ops.PREVIEW_FORGET: _lazy("preview", "preview_forget"),
     ops.REDACT: _lazy("redact", "redact"),
+    ops.PREVIEW_RETENTION: _lazy("upkeep.retention", "preview"),
+    ops.APPLY_RETENTION: _lazy("upkeep.retention", "apply"),
     ops.MERGE: _lazy("merging.merge", "merge"),
 }
 # These look across spaces, so each confines itself to what the caller may see.

@@ -9,9 +9,9 @@ from itertools import islice
 from typing import NamedTuple
 
 from memcroft.api.fields import is_within
-from memcroft.api.ids import hashed
+from memcroft.api.ids import hashed, is_turn_id
 from memcroft.api.requests import CountReply, Criteria, ForgetRequest, Forgetting, Keyed
-from memcroft.engine.facts import cascade, exchanges
+from memcroft.engine.facts import cascade, exchanges, outlasting
 from memcroft.engine.search.selection import Selection
 from memcroft.runtime import clock, deadline
 from memcroft.storage import cutoffs, facets, keys, memories
@@ -24,8 +24,9 @@ from memcroft.storage.record import Record
 from memcroft.storage.sessions import SessionHead, StoredMessage, fields_of
 from memcroft.table.port import ContendedError, Key
 
-# Where the forget began, then a row, a logged move or a message.
-_CURSOR = rf"\d{{1,12}}-\d{{1,12}}-\d{{1,12}}:({keys.POSITION}|\d{{1,12}}|t#[0-9a-f]{{32}}#\d{{13}})"
+# Where the forget began, then a row, a logged move, a message, or a row of what has outlasted a source.
+_CURSOR = rf"\d{{1,12}}-\d{{1,12}}-\d{{1,12}}:(o?{keys.POSITION}|o|\d{{1,12}}|t#[0-9a-f]{{32}}#\d{{13}})"
+_OUTLASTING = "o"
 _SCAN = 1000
 # Expiries that follow each other closely are purged together.
 _EXPIRY_PAUSE = 2 * clock.SECOND
@@ -52,9 +53,7 @@ def forget(store: SpaceStore, request: ForgetRequest) -> CountReply:
     remove = partial(
         cascade.remove_all,
         store,
-        matches=lambda record: (
-            record.serial <= start.serial and selection.matches(record) and may_delete(store, record)
-        ),
+        matches=lambda record: record.serial <= start.serial and takes(store, selection, record),
         singled_out=singles_out(request),
         reach=reach(store, request),
     )
@@ -62,7 +61,7 @@ def forget(store: SpaceStore, request: ForgetRequest) -> CountReply:
     group: list[Key] = []
     for scanned, (place, targets) in enumerate(_targets(store, head, request, selection, start, after), 1):
         group += targets
-        if len(group) >= cascade.GROUP or scanned % _SCAN == 0:
+        if len(group) >= cascade.GROUP or scanned % _SCAN == 0 or place == _OUTLASTING:
             removed += remove(group)
             group = []
             if deadline.running_out():
@@ -76,6 +75,28 @@ def forget(store: SpaceStore, request: ForgetRequest) -> CountReply:
 def singles_out(request: Criteria) -> bool:
     """Whether the facts that match are meant for themselves, and not only as part of a conversation."""
     return request.ids is not None or "turn" not in (request.kinds or ["turn"])
+
+
+def takes(store: SpaceStore, selection: Selection, record: Record) -> bool:
+    """Whether it matches, or would have gone with a source that it has outlasted."""
+    if selection.matches(record) and may_delete(store, record):
+        return True
+    for origin in record.parsed_origins():
+        source = outlasting.stand_in(origin, selection.since)
+        is_named = selection.refs is None or not selection.refs.isdisjoint(map(keys.ref, origin.ids))
+        if is_named and selection.admits(source.tokens) and may_delete(store, source):
+            return True
+    return False
+
+
+def outlasting_rows(
+    store: SpaceStore, head: Head, request: Criteria, after: str | None = None
+) -> Iterator[str]:
+    """The positions of the memories that `takes` must look at besides the filter's own rows."""
+    prefix = head.partition.row(facets.OUTLASTING)
+    if request.ids is None or any(map(is_turn_id, request.ids)):
+        for row in walk(store.table, prefix, after=after):
+            yield row["sk"].removeprefix(prefix.sk)
 
 
 def may_delete(store: SpaceStore, record: Record) -> bool:
@@ -177,7 +198,7 @@ def expire(store: SpaceStore, job: StoredJob) -> bool:
     partition, now = store.head().partition, clock.now()
     due = walk(store.table, partition.expiries(), high=keys.moment(now + 1), page=100)
     while group := [Key(partition.pk, entry["target"]) for entry in islice(due, cascade.GROUP)]:
-        cascade.remove_all(store, group, lambda record: record.expired(now))
+        cascade.remove_all(store, group, lambda record: record.expired(now), expiring=True)
         if deadline.running_out():
             return False
 
@@ -196,7 +217,20 @@ def expire(store: SpaceStore, job: StoredJob) -> bool:
 def _targets(
     store: SpaceStore, head: Head, request: ForgetRequest, selection: Selection, start: _Start, after: str
 ) -> Iterator[tuple[str, list[Key]]]:
-    """Each place looked at, with the keys to delete: rows, memories that moved meanwhile, then messages."""
+    """Each place looked at, with its keys. What has outlasted a source is last: expiries add to it."""
+    if not after.startswith(_OUTLASTING):
+        yield from _held(store, head, request, selection, start, after)
+        if "outlasting" not in head.counts and head.expiry is None:
+            return
+        yield (after := _OUTLASTING), []
+    for position in outlasting_rows(store, head, request, after[1:] or None):
+        yield _OUTLASTING + position, [head.partition.memory(keys.ref_in_position(position))]
+
+
+def _held(
+    store: SpaceStore, head: Head, request: ForgetRequest, selection: Selection, start: _Start, after: str
+) -> Iterator[tuple[str, list[Key]]]:
+    """Rows, memories that moved meanwhile, then messages."""
     partition = head.partition
     in_messages = after.startswith(partition.messages().sk)
     if not (in_messages or after.isdigit()):

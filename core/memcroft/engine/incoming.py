@@ -51,7 +51,8 @@ def prepared(
             message.digest = None
         by_user = exchanges.part_in(dict(new), spoken=bool(records)) in ("user", "user and result")
         chosen = request.actions if new.actions is None else new.actions
-        traffic = actions.read(dict(new), turn, chosen, [] if by_user else called, masks=masks)
+        like = replace(turn, retained=settings.retained("actions", start.now))
+        traffic = actions.read(dict(new), like, chosen, [] if by_user else called, masks=masks)
         called = traffic.called
         incoming.append(Incoming(index, events[index], message, records, replaced, heard, by_user, traffic))
     return incoming
@@ -64,7 +65,7 @@ def _stored_forms(
     new, quoted = quotes.taken_out(start.store, start.head, new)
     now = start.now
     at = now if new.at is None else clock.to_micros(new.at)
-    expires = settings.expiry(clock.to_micros(request.expires_at), now)
+    deadline, retained = clock.to_micros(request.expires_at), settings.retained("messages", now)
     body = new.body()
     message = StoredMessage(
         hashed(request.session),
@@ -72,7 +73,8 @@ def _stored_forms(
         at,
         request.surface,
         None,
-        expires,
+        deadline,
+        retained,
         size=len(body),
         quoted=quoted,
         body=body,
@@ -83,7 +85,7 @@ def _stored_forms(
     turn = Record("", "turn", "", at, request.surface, now, scope=request.scope, metadata=new.metadata)
     turn.session, turn.role, turn.name = request.session, new.role, new.name
     turn.utc_offset = clock.offset_minutes(new.at)
-    turn.expires, turn.skip_extraction = expires, not request.extract
+    turn.deadline, turn.retained, turn.skip_extraction = deadline, retained, not request.extract
     message.secrets = turn.secrets = marks
     message.unindexed = new.index is False
     return new, message, turn

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from memcroft.api import retention
 from memcroft.api.requests import InfoRequest
 from memcroft.engine.access import Caller
 from memcroft.engine.context import EngineContext
@@ -20,6 +21,7 @@ def info(context: EngineContext, caller: Caller, request: InfoRequest) -> StoreI
         extractor=settings.extractor,
         reranker=settings.reranker,
         retention_days=settings.retention_days,
+        retention={kind: settings.days_of(kind) for kind in retention.KINDS},
         index_lag_seconds=settings.index_lag_seconds if context.table.remote else 0,
         secrets=settings.secrets,
         profile_fields=list(settings.profile_fields.values()),

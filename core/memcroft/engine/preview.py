@@ -77,7 +77,13 @@ class _Preview:
             if len(found) > limits.PAGE or scanned > limits.EXACT_ROWS:
                 self.warnings.append(_TOO_MANY)
                 break
-        return found + self._matching(refs)
+        if "outlasting" in self._head.counts:
+            rows = list(
+                islice(forget.outlasting_rows(self._store, self._head, self._request), limits.EXACT_ROWS)
+            )
+            self.warnings += [_TOO_MANY] if len(rows) == limits.EXACT_ROWS else []
+            refs += map(keys.ref_in_position, rows)
+        return list({one.id: one for one in found + self._matching(refs)}.values())
 
     def by_topic(self, context: EngineContext, about: str) -> list[Record]:
         topic, found = Topic(context, about), []
@@ -114,13 +120,12 @@ class _Preview:
         request, named, by_topic = self._request, set(ids), self._request.about is not None
 
         def matches(record: Record) -> bool:
+            if not by_topic:
+                return forget.takes(self._store, self._selection, record)
             # A topic is forgotten with its replies.
-            wanted = (
-                record.id in named or record.role == "assistant"
-                if by_topic
-                else self._selection.matches(record)
+            return (record.id in named or record.role == "assistant") and forget.may_delete(
+                self._store, record
             )
-            return wanted and forget.may_delete(self._store, record)
 
         found = change.records(ids)
         change.records(other for one in found for other in (*one.facts, *one.dependents, *one.supersedes))
@@ -177,10 +182,4 @@ class _Preview:
 
     def _matching(self, refs: Iterable[str]) -> list[Record]:
         records = self._store.records(self._head, refs).values()
-        return [
-            record
-            for record in records
-            if self._selection.matches(record)
-            and self.shows(record)
-            and forget.may_delete(self._store, record)
-        ]
+        return [one for one in records if self.shows(one) and forget.takes(self._store, self._selection, one)]

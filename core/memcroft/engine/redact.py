@@ -105,7 +105,7 @@ class _Redaction:
 
     def _rewrite_memory(self, seen: Record, replacer: Replacer) -> Record | None:
         cut, voice = None, seen.voice
-        first = seen.basis[:1] if seen.quote or seen.field_name else []
+        first = seen.basis[:1] if (seen.quote or seen.field_name) and not seen.has_lost_message else []
         for source in self._store.records(self._head, map(keys.ref, first)).values():
             source = _redacted(source, replacer) or source
             cut = seen.quote if self._cuts_quote(seen, source, replacer) else None
@@ -186,6 +186,8 @@ def _redacted(
     changed = changes({name: getattr(record, name) or None for name in names}, replacer)
     if cut_quote and record.quote == cut_quote:
         changed["quote"] = None
+    if record.field_name and "name" in changed:
+        voice = memories.voice_of(changed["name"])
     if voice not in (None, record.voice):
         changed["voice"] = voice
     if not changed:

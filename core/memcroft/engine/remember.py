@@ -41,6 +41,7 @@ _GIVEN = (
     "metadata",
     "payload",
     "importance",
+    "deadline",
     "expires",
     "surface",
     "embed",
@@ -165,12 +166,15 @@ def _prepare(settings: Settings, request: RememberRequest, index: int, now: int)
         importance=note.importance,
         owner=note.owner,
         private=note.private,
-        expires=settings.expiry(clock.to_micros(note.expires_at), now),
+        deadline=clock.to_micros(note.expires_at),
         read=clock.to_micros(note.read_at),
         embed=request.embed != "never",
         show_secrets=note.show_secrets,
     )
-    record.utc_offset = clock.offset_minutes(note.at)
+    record.utc_offset, record.retained = (
+        clock.offset_minutes(note.at),
+        settings.retained(record.retained_as, now),
+    )
     if note.at:
         # The digest has the time in UTC, as in every release.
         note = note.model_copy(update={"at": note.at.astimezone(timezone.utc)})
@@ -360,7 +364,8 @@ def _edit(change: Change, record: Record, request: UpdateRequest, settings: Sett
             raise InvalidRequestError(
                 "A turn expires with its message. Give expires_at to persist, or forget it."
             )
-        own = own._replace(expires=settings.expiry(clock.to_micros(request.expires_at), change.now))
+        own = own._replace(deadline=clock.to_micros(request.expires_at))
+        record.retained = settings.retained(record.retained_as, change.now)
     inheritance.restrict(record, own, basis, map(change.records, record.other_bases))
     record.at = record.at if request.at is None else clock.to_micros(request.at)
     record.read = record.read if request.read_at is None else clock.to_micros(request.read_at)

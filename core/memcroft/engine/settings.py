@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any, get_args
 
 from memcroft import limits, providers
-from memcroft.api import profile_fields
+from memcroft.api import profile_fields, retention
 from memcroft.api.fields import Secrets
 from memcroft.api.profile_fields import ProfileField
 from memcroft.errors import ConfigurationError, UnavailableError
@@ -35,6 +35,8 @@ class Settings:
     instructions: str | None = None
     reranker: str | None = None
     retention_days: float | None = None
+    # The kinds that have days of their own, with None for those that are kept for ever.
+    retention: dict[str, float | None] = field(default_factory=dict)
     index_lag_seconds: float = limits.INDEX_LAG_SECONDS
     # A deployed worker serves the table, so clients start none of their own.
     stack: bool = False
@@ -58,10 +60,14 @@ class Settings:
         """Also under "redact", for what was stored before that was set."""
         return self.secrets != "keep"
 
-    def expiry(self, asked: int | None, now: int) -> int | None:
-        """When something stored now expires: as its writer asked, or sooner by the retention period."""
-        retained = None if self.retention_days is None else now + int(self.retention_days * clock.DAY)
-        return clock.earliest(asked, retained)
+    def days_of(self, kind: str) -> float | None:
+        return self.retention.get(kind, self.retention_days)
+
+    def retained(self, kind: str, start: int) -> list[int]:
+        """As `Expiring.retained`, for one of `retention.KINDS`."""
+        if (days := self.days_of(kind)) is not None:
+            return [start, start + int(days * clock.DAY)]
+        return [start] if self.retention else []
 
     def check_embedder(self, spec: str) -> None:
         wanted = providers.embedder_for(spec).spec
@@ -89,8 +95,13 @@ def configure(
     _check(rest)
     if rest.get("profile") is not None:
         rest["profile"] = profile_fields.schema_of(rest["profile"])
+    given = rest.get("retention", {})
+    kinds = dict.fromkeys(retention.KINDS, "default") if given is None else retention.checked(given)
 
     def configured(current: Settings | None) -> Settings:
+        # A kind that is not named keeps its own, so that setting one cannot shorten another.
+        named = {**(current.retention if current else {}), **kinds}.items()
+        rest["retention"] = {k: None if days == "forever" else days for k, days in named if days != "default"}
         if current:
             current.check_embedder(embedder)
             return replace(current, **rest)
@@ -145,7 +156,7 @@ def _check(given: dict[str, Any]) -> None:
     if given.get("secrets", "keep") not in get_args(Secrets):
         raise ConfigurationError("The secrets setting is hide, redact or keep.")
     days, lag = given.get("retention_days"), given.get("index_lag_seconds", 0)
-    if days is not None and not 0 < days <= 365_000:
+    if days is not None and not 0 < days <= retention.MOST_DAYS:
         raise ConfigurationError("The retention period must be a number of days above zero, or left out.")
     if not (math.isfinite(lag) and 0 <= lag <= 3000):
         raise ConfigurationError("The index lag must be between 0 and 3,000 seconds.")

@@ -27,7 +27,7 @@ _PLAIN = (
 )
 _FRAMED = ("content", "tool_calls", "extra")
 # These hold models of their own.
-_NESTED = ("messages", "notes", "entries", "conversation", "more_turns")
+_NESTED = ("messages", "notes", "entries", "conversation", "more_turns", "outlasts")
 
 
 def changes(fields: Mapping[str, Any], editor: Editor) -> dict[str, Any]:

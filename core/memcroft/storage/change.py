@@ -13,6 +13,7 @@ from memcroft.errors import TooLargeError, UnavailableError
 from memcroft.runtime import clock
 from memcroft.storage import keys
 from memcroft.storage.codec import to_item
+from memcroft.storage.expiring import Expiring
 from memcroft.storage.job import JobKind, StoredJob
 from memcroft.storage.keys import Partition
 from memcroft.storage.reads import Head, SpaceStore, walk
@@ -68,12 +69,18 @@ class Change:
         # Whether `take` had to leave some things for another transaction.
         self.full = False
         self._head_alone = False
+        # Whether it removes what has expired, as opposed to what someone wants forgotten.
+        self.expiring = False
         # The passages and rows that `commit` had no room for.
         self.put_off: StoredJob | None = None
 
     @property
     def partition(self) -> Partition:
         return self.head.partition
+
+    def lapses(self, stored: Expiring) -> bool:
+        """Whether this change deletes it for its retention, which what derives from it may outlast."""
+        return self.expiring and stored.lapsed(self.now)
 
     def prefetch(self, wanted: Iterable[Key]) -> None:
         if missing := [key for key in dict.fromkeys(wanted) if key not in self._read]:

@@ -26,6 +26,8 @@ def token(*parts: str) -> bytes:
 PUBLIC = token("public")
 # The list of a profile's values.
 PROFILE = token("profile")
+# The list of memories that have outlasted a source.
+OUTLASTING = token("outlasting")
 # The list of actions that have no result.
 UNFINISHED = token("unfinished")
 # It has more metadata pairs than fit here, so only the memory itself can say whether one matches.

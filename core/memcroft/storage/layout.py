@@ -60,6 +60,7 @@ def lay_out(record: Record) -> None:
         facets.kind(record.kind),
         *facets.single_valued(None if is_first_turn(record) else record.session, None, record.owner).values(),
         *([facets.PROFILE] if record.field_name else []),
+        *([facets.OUTLASTING] if record.origins else []),
         *facets.scopes(record.scope)[:LISTED_DEPTH],
         *labels[:LISTED_LABELS],
         *([MORE_LABELS] if len(labels) > LISTED_LABELS else []),
@@ -98,7 +99,7 @@ def small_items(partition: Partition, record: Record) -> list[Item]:
     rows = [{**key._asdict(), "tokens": record.tokens} for key in row_keys(partition, record)]
     if record.outcome == "unknown":
         rows.append({**row_key(partition, record, facets.UNFINISHED)._asdict(), "tokens": record.tokens})
-    if record.kind == "summary":
+    if record.kind == "summary" and record.seq:
         key = row_key(partition, record, facets.summaries(hashed(record.session or "")))
         rows.append({**key._asdict(), "seqs": "{}-{}".format(*record.range)})
     if record.expires is None:

@@ -99,7 +99,7 @@ def delete(change: Change, record: Record) -> None:
     tombstones.leave(change, record)
     change.head.drop_secrets(record.ref)
     _recount(change, record, None)
-    if record.kind == "turn":
+    if record.kind == "turn" and not change.lapses(record):
         drop_summary(change, hashed(record.session or ""), record.range[0])
     elif record.kind == "summary" and record.expired(change.now):
         # It has the expiry of its shortest-lived message, and the others may last.
@@ -108,7 +108,8 @@ def delete(change: Change, record: Record) -> None:
 
 def as_summarised(record: Record) -> object:
     """Equal for two states of a turn, or of a summary, of which the same may be told to the same viewers."""
-    return record.serial, record.text, record.name, record.scope, record.private, record.skip_extraction
+    told = record.text, record.name, record.origins
+    return record.serial, told, record.scope, record.private, record.skip_extraction
 
 
 def summaries_over(change: Change, session_ref: str, first: int, last: int) -> list[str]:
@@ -129,6 +130,8 @@ def drop_summary(change: Change, session_ref: str, seq: int) -> None:
 
 
 def queue_summary(change: Change, summary: Record) -> None:
+    if summary.lapsed(change.now):
+        return
     target = "{}#{}#{}".format(hashed(summary.session or ""), *summary.range)
     change.enqueue("summarise", f"{change.head.seq:012d}", [target], due=change.now + _SETTLING)
 
@@ -155,6 +158,7 @@ def counted_as(record: Record) -> list[str]:
         "superseded": record.superseded_by is not None,
         "unembedded": record.lacks_vector,
         "own": bool(record.own),
+        "outlasting": bool(record.origins),
         "unfinished": record.outcome == "unknown",
         "value": record.field_name is not None,
         "labelled": layout.MORE_LABELS.hex() in record.lists,

@@ -39,7 +39,7 @@ class Head:
     name: str | None = None
     serial: int = 0
     # Memories by kind, by embedder (`model:N`), and those `superseded`, `unembedded`, `own`, `labelled`,
-    # the `value` of a profile, or an `unfinished` action.
+    # `outlasting`, the `value` of a profile, or an `unfinished` action.
     counts: dict[str, int] = field(default_factory=dict)
     # Turns by their speaker's name, for the first few names. A count may be too low, but never too high.
     speakers: dict[str, int] = field(default_factory=dict)

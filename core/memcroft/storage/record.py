@@ -8,12 +8,14 @@ from typing import Any
 from memcroft.api.fields import END_USER, Role
 from memcroft.api.kinds import KINDS, Kind, Outcome
 from memcroft.api.profile_fields import SetBy
+from memcroft.backup.format import Origin
 from memcroft.errors import ConfigurationError
 from memcroft.model import Action, Memory, Source
-from memcroft.runtime.clock import SECOND, to_datetime
+from memcroft.runtime.clock import SECOND, now, to_datetime
 from memcroft.secrets import masked
 from memcroft.storage import keys
 from memcroft.storage.codec import from_item
+from memcroft.storage.expiring import Expiring
 from memcroft.table.port import Item
 from memcroft.text import calls, passages
 
@@ -22,7 +24,7 @@ BINARY = {"tokens": "facets", "meaning": "meaning", "own": "own", "payload": "pa
 
 
 @dataclass(slots=True)
-class Record:
+class Record(Expiring):
     id: str
     kind: Kind
     text: str
@@ -38,11 +40,12 @@ class Record:
     importance: float = 0.5
     owner: str | None = None
     private: bool = False
-    expires: int | None = None
+    deadline: int | None = field(default=None, metadata={"stored_as": "expires"})
+    retained: list[int] = field(default_factory=list)
     read: int | None = None
 
     # Where it was said. A fact has those of its first source, but no position or role.
-    # Nor has it a stored name: recall gives it its speaker's.
+    # Nor has it a stored name while its turn is there: recall gives it its speaker's.
     session: str | None = None
     thread: str | None = None
     seq: int | None = None
@@ -66,7 +69,7 @@ class Record:
     dependents: list[str] = field(default_factory=list)
     # The sources of each call that saved the same fact again. Any of these lists can replace `basis`.
     other_bases: list[list[str]] = field(default_factory=list)
-    # A fact's `expires`, `private` and `owner` as its writer gave them, before its basis restricted them.
+    # A fact's `deadline`, `private` and `owner` as its writer gave them, before its basis restricted them.
     own_limits: list[Any] | None = None
     supersedes: list[str] = field(default_factory=list)
     superseded_by: str | None = None
@@ -80,8 +83,11 @@ class Record:
     # A turn whose words were changed by `update`.
     edited: bool = False
 
-    # The words of its first source that it rests on.
+    # The words of its first source that it rests on, and when that goes if this outlasts it.
     quote: str | None = None
+    quoted_until: int | None = None
+    # What is left of the sources that it has outlasted: see engine/facts/outlasting.py.
+    origins: list[dict[str, Any]] = field(default_factory=list)
 
     # A value of a profile: see engine/facts/values.py. It is `typed` unless it is text.
     field_name: str | None = None
@@ -127,6 +133,9 @@ class Record:
             raise ConfigurationError(
                 "This space holds a kind of memory from a later release. Upgrade Memcroft."
             )
+        if record.quoted_until is not None and record.quoted_until <= now():
+            # Like the source itself, it is not shown while it waits to be deleted.
+            record.quote = None
         return record
 
     @property
@@ -152,8 +161,16 @@ class Record:
         """Its own time, which stands for the sources that it was worded from, or that of a later repeat."""
         return max([self.at, *(at for source, at in self.sources.items() if source not in self.basis)])
 
-    def expired(self, now: int) -> bool:
-        return self.expires is not None and self.expires <= now
+    @property
+    def retained_as(self) -> str:
+        return "profile" if self.field_name else KINDS[self.kind].retained_as
+
+    @property
+    def has_lost_message(self) -> bool:
+        return self.session is not None and self.seq is None
+
+    def parsed_origins(self) -> list[Origin]:
+        return list(map(Origin.model_validate, self.origins))
 
     def superseded_facts(self, as_of: int | None) -> int:
         return sum(ends is not None and (as_of is None or ends <= as_of) for ends in self.facts.values())

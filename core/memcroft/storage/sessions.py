@@ -18,6 +18,7 @@ from memcroft.storage import keys, layout, memories, tombstones
 from memcroft.storage.change import Change
 from memcroft.storage.codec import from_item, to_item
 from memcroft.storage.commits import write_alone
+from memcroft.storage.expiring import Expiring
 from memcroft.storage.job import StoredJob
 from memcroft.storage.reads import Head, SpaceStore
 from memcroft.storage.record import Record
@@ -150,13 +151,14 @@ class SessionHead:
 
 
 @dataclass
-class StoredMessage:
+class StoredMessage(Expiring):
     session: str
     seq: int
     at: int
     surface: str
     turn: str | None = None
-    expires: int | None = None
+    deadline: int | None = field(default=None, metadata={"stored_as": "expires"})
+    retained: list[int] = field(default_factory=list)
     # A hash of what was sent, by which a reused key is told from a retry.
     digest: str | None = None
     blob: str | None = None
@@ -191,9 +193,6 @@ class StoredMessage:
     def turns(self) -> list[str]:
         return [self.turn, *self.more_turns] if self.turn else []
 
-    def expired(self, now: int) -> bool:
-        return self.expires is not None and self.expires <= now
-
     def save(self, change: Change) -> None:
         key = change.partition.message(self.session, self.seq)
         change.put({**to_item(key, self), **({"body": self.body} if self.body else {})})
@@ -206,7 +205,8 @@ class StoredMessage:
         """Remove the message, but not its turn."""
         key = change.partition.message(self.session, self.seq)
         change.delete(key)
-        memories.drop_summary(change, self.session, self.seq)
+        if not change.lapses(self):
+            memories.drop_summary(change, self.session, self.seq)
         if not self.expired(change.now):
             tombstones.of_message(self.session, self.seq, self.at).record(change)
         if self.expires is not None and self.turn is None:

@@ -21,16 +21,20 @@ from memcroft.backup.format import (
     Entry,
     MemoryEntry,
     MessageEntry,
+    Outlasted,
+    Retained,
     SessionEntry,
     SupersessionEntry,
     Turn,
 )
 from memcroft.engine import screening
 from memcroft.engine.backup import recorded
+from memcroft.engine.facts import outlasting
 from memcroft.runtime import clock
 from memcroft.runtime.clock import to_datetime
 from memcroft.storage import facets, keys, layout, memories
 from memcroft.storage.change import Change
+from memcroft.storage.expiring import Expiring
 from memcroft.storage.reads import Head, SpaceStore, walk
 from memcroft.storage.record import Record
 from memcroft.storage.sessions import SessionHead, StoredMessage, fields_of, read_session
@@ -127,27 +131,55 @@ class Reader:
 
     def notes_and_facts(self, refs: Iterable[str]) -> list[Dumped]:
         found, messages = [], cache(partial(Change, self._store))
-        for record, fields in self._alive(refs).values():
+        alive = self._alive(refs).values()
+        sources = self._read(source for record, _ in alive if record.retained for source in record.basis)
+        for record, fields in alive:
             if KINDS[record.kind].recorded:
-                fields["messages"] = len(recorded.messages_of(messages(), record))
+                fields["messages"] = recorded.for_export(messages(), record)
+            latest = [record, *self._later(record)][-1] if record.retained else record
+            if latest.lapses_at and record.outlasts(latest):
+                # It goes with what superseded it, and must not be current if it is restored after that.
+                record.retained = [min(record.retained[0], latest.lapses_at), latest.lapses_at]
+            fields["outlasts"] = self._outlasted(record, sources)
             if record.kind != "turn":
                 found.append(Dumped(_memory_entry(record, fields, self._bases(record)), [record]))
         return found
 
     def successors(self, record: Record) -> Iterator[Record]:
         """Those that have not expired, nearest first."""
+        return (later for later in self._later(record) if not later.expired(self._now))
+
+    def _later(self, record: Record) -> Iterator[Record]:
         seen = {record.id}
         while record.superseded_by and record.superseded_by not in seen:
             ref = keys.ref(record.superseded_by)
             if (later := self._store.records(self._head, [ref]).get(ref)) is None:
                 return
             seen.add((record := later).id)
-            if not record.expired(self._now):
-                yield record
+            yield record
 
     def _entries(self, refs: Iterable[str]) -> dict[str, list[Entry]]:
         found = self.notes_and_facts(refs)
         return {record.ref: [entry, *self._supersession(record)] for entry, (record,), _ in found}
+
+    def _read(self, ids: Iterable[str]) -> dict[str, Record]:
+        return {one.id: one for one in self._store.records(self._head, map(keys.ref, ids)).values()}
+
+    def _outlasted(self, fact: Record, sources: dict[str, Record]) -> list[Outlasted]:
+        """The sources that may go before it is restored. Those that are about to are taken out of it."""
+        found, basis = [], [] if outlasting.needs_its_quote(fact) else map(sources.get, fact.basis)
+        for source in [one for one in basis if one and fact.outlasts(one)]:
+            above, edge = dict[str, Record](), {source.id: source}
+            while edge := self._read(
+                one for below in edge.values() for one in below.basis if one not in above
+            ):
+                above |= edge
+            gone = outlasting.described(fact, source, list(above.values()))
+            if source.expired(clock.now()):
+                outlasting.part(fact, gone)
+            else:
+                found.append(gone)
+        return found
 
     def _bases(self, fact: Record) -> list[list[str]]:
         """Its basis and then the others. One that has just expired may not have been replaced yet."""
@@ -218,7 +250,7 @@ def _message_entry(
 ) -> MessageEntry:
     fields = dict(stored.public(body, session))
     del fields["archived"]
-    fields |= {"withdrawn": stored.withdrawn, "secrets": stored.secrets}
+    fields |= {"withdrawn": stored.withdrawn, "secrets": stored.secrets, "retained": _retained(stored)}
     if stored.scope != "/":
         fields["scope"] = stored.scope
     entries = []
@@ -234,6 +266,14 @@ def _message_entry(
     return MessageEntry(type="message", session=session.name or "", **fields)
 
 
+def _retained(stored: Expiring) -> Retained | None:
+    if not stored.retained:
+        return None
+    since, until, *_ = *stored.retained, None
+    asked = stored.deadline if until else None
+    return Retained(since=to_datetime(since), until=to_datetime(until), expires_at=to_datetime(asked))
+
+
 def _memory_entry(record: Record, common: dict[str, Any], bases: list[list[str]]) -> MemoryEntry:
     return MemoryEntry(
         **common,
@@ -243,6 +283,8 @@ def _memory_entry(record: Record, common: dict[str, Any], bases: list[list[str]]
         at=to_datetime(record.at),
         surface=record.surface,
         expires_at=to_datetime(record.expires),
+        retained=_retained(record),
+        origins=record.parsed_origins(),
         session=record.session,
         seq=record.seq,
         sources=[

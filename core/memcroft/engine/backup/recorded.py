@@ -7,26 +7,43 @@ from dataclasses import replace
 from memcroft.api.ids import hashed
 from memcroft.backup.format import MemoryEntry, Outcome
 from memcroft.engine import actions
-from memcroft.storage import memories, sessions
+from memcroft.engine.facts import outlasting
+from memcroft.storage import expiring, memories, sessions
 from memcroft.storage.change import Change
 from memcroft.storage.record import Record
 from memcroft.storage.sessions import SessionHead, StoredMessage, fields_of
 
 
-def messages_of(change: Change, record: Record) -> list[StoredMessage]:
-    """Those that are in the transcript."""
+def for_export(change: Change, record: Record) -> int:
+    """Ready the record to do without the messages that it outlasts. Gives how many others it needs."""
+    held = _messages_of(change, record)
+    if record.kind == "summary":
+        turns = change.records(turn for message in held if record.outlasts(message) for turn in message.turns)
+        outlasting.add_origins(record, map(outlasting.origin_of, turns))
+    alive = [message for message in held if not message.expired(change.now)]
+    if record.retained and not alive:
+        # Its session may not be in the export, and elsewhere its numbers may be other messages'.
+        record.seq = record.through = None
+    return sum(not record.outlasts(message) for message in alive)
+
+
+def _messages_of(change: Change, record: Record) -> list[StoredMessage]:
+    """Those that are in the transcript, or have only just expired."""
     session, first = SessionHead.read(change, hashed(record.session or "")), record.seq or 0
     last = record.through or first
     seqs = sorted({first, last}) if record.outcome else range(first, last + 1)
     held = [change.partition.message(session.ref, seq) for seq in seqs if session.holds(seq)]
     change.prefetch(held)
-    found = (StoredMessage.of(item) for key in held if (item := change.item(key)))
-    return [message for message in found if not message.expired(change.now)]
+    return [StoredMessage.of(item) for key in held if (item := change.item(key))]
 
 
 def restore(change: Change, record: Record, entry: MemoryEntry) -> Outcome:
-    session, messages = SessionHead.read(change, hashed(entry.session or "")), messages_of(change, record)
-    record.thread = session.thread
+    session = SessionHead.read(change, hashed(entry.session or ""))
+    messages = [one for one in _messages_of(change, record) if not one.expired(change.now)]
+    record.thread, record.retained = session.thread, expiring.within(record.retained, messages)
+    if record.seq is None:
+        memories.save(change, record, entry.vector)
+        return "stored"
     if record.kind == "summary" and memories.summaries_over(change, session.ref, *record.range):
         return "present"
     # An export is no snapshot, so the record may be of messages that came after its session was read.

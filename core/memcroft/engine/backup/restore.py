@@ -26,12 +26,12 @@ from memcroft.backup.format import (
 from memcroft.engine import embedding, screening
 from memcroft.engine.backup import links, marks, recorded
 from memcroft.engine.context import EngineContext
-from memcroft.engine.facts import provenance
+from memcroft.engine.facts import outlasting, provenance
 from memcroft.engine.facts.inheritance import Limits
 from memcroft.engine.settings import Settings
 from memcroft.errors import ConflictError, InvalidRequestError
 from memcroft.runtime.clock import to_micros
-from memcroft.storage import cutoffs, memories, sessions, tombstones
+from memcroft.storage import cutoffs, facets, memories, sessions, tombstones
 from memcroft.storage.change import Change
 from memcroft.storage.commits import apply_in_groups
 from memcroft.storage.job import StoredJob
@@ -66,7 +66,9 @@ def restore(context: EngineContext, store: SpaceStore, request: RestoreRequest) 
     incoming = [replace(prepare(entry), index=index) for index, entry in enumerate(request.entries)]
     for one in incoming:
         for stored in filter(None, (one.message, *one.records)):
-            stored.expires = settings.expiry(stored.expires, start.now)
+            kind = stored.retained_as if isinstance(stored, Record) else "messages"
+            both = filter(None, [stored.retained, settings.retained(kind, start.now)])
+            stored.retained = min(both, key=lambda one: one[1:] or [facets.NEVER], default=[])
     start.prefetch(key for one in incoming for key in _reads(start, one))
     if cutoffs.erased(start, start.head.generation, request.made_at):
         return RestoreReply(outcomes=["forgotten"] * len(incoming), marks=[None] * len(request.marks))
@@ -92,12 +94,13 @@ def prepare(entry: Entry) -> Incoming:
         record = replace(
             record, payload=entry.payload or b"", **{name: getattr(entry, name) for name in OF_NOTES}
         )
+        outlasting.add_origins(record, entry.origins)
         return Incoming(entry, None, [record], {record.id: entry.vector})
     if not isinstance(entry, MessageEntry):
         return Incoming(entry)
-    body, expires = entry.body(), to_micros(entry.expires_at)
+    body = entry.body()
     message = StoredMessage(
-        hashed(entry.session), entry.seq, to_micros(entry.at), entry.surface, None, expires, body=body
+        hashed(entry.session), entry.seq, to_micros(entry.at), entry.surface, None, *_ends(entry), body=body
     )
     message.size, message.scope, message.secrets = len(body), entry.scope or "/", entry.secrets
     message.edited, message.withdrawn = entry.edited, entry.withdrawn
@@ -132,10 +135,19 @@ def _record(given: Remembered, entry: MessageEntry | MemoryEntry, kind: Kind, te
     record = Record(given.id, kind, text, to_micros(entry.at), entry.surface, to_micros(given.updated_at))
     for name in AS_STORED:
         setattr(record, name, getattr(given, name))
-    record.session, record.seq, record.expires = entry.session, entry.seq, to_micros(entry.expires_at)
+    record.session, record.seq = entry.session, entry.seq
+    record.deadline, record.retained = _ends(entry)
     record.utc_offset, record.secrets = entry.utc_offset, entry.secrets
     record.read, record.skip_extraction = to_micros(given.read_at), not given.extract
     return record
+
+
+def _ends(entry: MessageEntry | MemoryEntry) -> tuple[int | None, list[int]]:
+    """Its `deadline` and `retained`."""
+    if (kept := entry.retained) is None:
+        return to_micros(entry.expires_at), []
+    asked = kept.expires_at if kept.until and kept.until == entry.expires_at else entry.expires_at
+    return to_micros(asked), [to_micros(time) for time in (kept.since, kept.until) if time]
 
 
 def _event(entry: Entry) -> Event:
@@ -285,17 +297,23 @@ def _memory(change: Change, one: Incoming, entry: MemoryEntry) -> Outcome:
     record = deepcopy(one.records[0])
     if KINDS[record.kind].recorded:
         return recorded.restore(change, record, entry)
-    basis = [found for found in change.records(entry.basis) if not found.expired(change.now)]
-    if len(basis) < len(set(entry.basis)):
+    record.basis, record.other_bases = entry.basis, entry.other_bases
+    record.sources = {source.id: to_micros(source.at) for source in entry.sources}
+    for gone in entry.outlasts:
+        if to_micros(gone.until) <= change.now:
+            outlasting.part(record, gone)
+    basis = [found for found in change.records(record.basis) if not found.expired(change.now)]
+    if len(basis) < len(set(record.basis)):
         return "forgotten"
-    if basis:
-        record.basis, record.thread = [found.id for found in basis], basis[0].thread
-        cited = {found.id for found in change.records(source.id for source in entry.sources)}
+    if record.kind == "fact":
+        record.basis, record.thread = [found.id for found in basis], basis[0].thread if basis else None
+        if record.has_lost_message:
+            record.thread = SessionHead.read(change, hashed(record.session or "")).thread
+        cited = {found.id for found in change.records(record.sources)}
         record.sources = {source.id: to_micros(source.at) for source in entry.sources if source.id in cited}
         record.spans = {
             source.id: source.span for source in entry.sources if source.span and source.id in cited
         }
-        record.other_bases = entry.other_bases
         provenance.attach(change, record)
         links.limit(change, record)
     memories.save(change, record, entry.vector)

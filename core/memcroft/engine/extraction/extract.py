@@ -19,6 +19,7 @@ from memcroft.engine.facts.extraction_queue import BATCH_TURNS
 from memcroft.engine.facts.inheritance import Limits
 from memcroft.engine.search.lineage import speaker_of
 from memcroft.engine.search.related import nearest_facts
+from memcroft.engine.settings import Settings
 from memcroft.runtime import clock, usage
 from memcroft.storage import keys, memories
 from memcroft.storage.change import Change
@@ -83,10 +84,12 @@ def extract(context: EngineContext, store: SpaceStore, job: StoredJob) -> bool:
         tally = (
             {str(context.settings.extractor): [len(verdicts), len(verdicts) - len(kept)]} if verdicts else {}
         )
-        proposals = [_Proposal(one, _record(one)) for one in kept if one.turn.ref in refs]
+        proposals = [_Proposal(one, _record(one, context.settings)) for one in kept if one.turn.ref in refs]
         embedding.embed_if_possible(context, [one.fact for one in proposals])
     try:
-        _Commit(queue, [*turns, *filter(None, [earlier])], known, proposals).run(store, refs, tally, summary)
+        _Commit(context.settings, queue, [*turns, *filter(None, [earlier])], known, proposals).run(
+            store, refs, tally, summary
+        )
     except _OutdatedError:
         return False
     # Its last turn takes it along.
@@ -180,13 +183,14 @@ def proposed(
     return verdicts, prompt.summary_in(reply)
 
 
-def _record(grounded: Grounded) -> Record:
+def _record(grounded: Grounded, settings: Settings) -> Record:
     turn, now = grounded.turn, clock.now()
     if grounded.field:
         record = values.new(grounded.field, grounded.value, "extractor", now, ends=grounded.claim.remove)
     else:
         record = Record(f"fact-{secrets.token_hex(12)}", "fact", grounded.text, now, "", now)
     record.kind, record.at = "fact", max(source.at for source in grounded.sources)
+    record.retained = settings.retained(record.retained_as, now)
     return replace(record, surface=turn.surface, scope=turn.scope, extracted=True, quote=grounded.quote)
 
 
@@ -197,8 +201,14 @@ class _Commit:
     """
 
     def __init__(
-        self, queue: list[StoredJob], turns: list[Record], known: list[Record], proposals: list[_Proposal]
+        self,
+        settings: Settings,
+        queue: list[StoredJob],
+        turns: list[Record],
+        known: list[Record],
+        proposals: list[_Proposal],
     ) -> None:
+        self._settings = settings
         self._queue, self._shown, self._proposals = queue, [*turns, *known], proposals
         self._known = {f"k{number}": fact for number, fact in enumerate(known, 1) if not fact.field_name}
         # What each of the reply's own facts became. One left by a failed attempt names no stored fact.
@@ -269,7 +279,7 @@ class _Commit:
         fresh = replace(proposal.fact, dependents=[], facts={})
         if isinstance(value := values.propose(change, grounded.field, fresh, sources, borrowed), str):
             fact = grounded.otherwise
-            return self._store_fact(change, _Proposal(fact, _record(fact))) if fact else None
+            return self._store_fact(change, _Proposal(fact, _record(fact, self._settings))) if fact else None
         # A plain fact may have said what the field now does.
         for old in self._outdated(change, grounded)[: supersession.MOST_SUPERSEDED - len(value.supersedes)]:
             if old.superseded_by is None and old.last_said <= value.at:

@@ -20,7 +20,7 @@ from memcroft.engine.extraction import grounding, prompt
 from memcroft.engine.extraction.asking import BATCH_CHARS, ask, may_state_a_fact, shown_to_model
 from memcroft.engine.facts.extraction_queue import BATCH_TURNS
 from memcroft.runtime import clock, deadline
-from memcroft.storage import memories, sessions
+from memcroft.storage import expiring, memories, sessions
 from memcroft.storage.change import Change
 from memcroft.storage.commits import apply
 from memcroft.storage.job import StoredJob
@@ -79,7 +79,8 @@ def drafted(
     record.text, record.meaning, record.model = text, b"", None
     record.session, record.thread, record.seq, record.through = last.session, last.thread, first.seq, last.seq
     record.at, record.utc_offset = max(one.at for one in own), last.utc_offset
-    record.expires = clock.earliest(*(one.expires for one in own))
+    record.deadline = clock.earliest(*(one.deadline for one in own))
+    record.retained = expiring.within(context.settings.retained("summaries", now), own)
     is_usable = all(one.scope == last.scope and not one.private for one in turns)
     if is_usable := is_usable and grounding.rests_on(text, own, also):
         embedding.embed_if_possible(context, [record])

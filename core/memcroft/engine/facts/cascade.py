@@ -8,7 +8,7 @@ from functools import partial
 from typing import Literal
 
 from memcroft.api.ids import hashed
-from memcroft.engine.facts import exchanges, extraction_queue, provenance, supersession, values
+from memcroft.engine.facts import exchanges, extraction_queue, outlasting, provenance, supersession, values
 from memcroft.storage import memories
 from memcroft.storage.change import Change
 from memcroft.storage.commits import apply
@@ -36,6 +36,7 @@ def remove_all(
     *,
     singled_out: bool = False,
     reach: Reach = "none",
+    expiring: bool = False,
 ) -> int:
     """Delete the memories and messages under these keys, and return how many memories that was.
 
@@ -45,6 +46,7 @@ def remove_all(
     cascade = _Cascade(matches, singled_out, reach)
 
     def group(change: Change) -> tuple[list[bool | None], bool]:
+        change.expiring = expiring
         mine = [key for key in targets if key.pk == change.partition.pk]
         change.prefetch(mine)
         steps = (
@@ -161,7 +163,8 @@ class _Cascade:
 
     def _actions(self, change: Change, message: StoredMessage) -> Iterator[Step]:
         for action in change.records(message.actions):
-            yield from self._whole(change, action)
+            if action.expired(change.now) or not change.lapses(message):
+                yield from self._whole(change, action)
 
     def _whole(self, change: Change, record: Record) -> Iterator[Step]:
         yield from self.below(change, self._paths.setdefault(record.id, [record.id]))
@@ -189,11 +192,20 @@ class _Cascade:
                 raise ContendedError
             elif spare := provenance.spare_basis(change, fact, lambda source: source.id in path):
                 yield partial(provenance.change_basis, change, fact.id, spare)
+            elif record and outlasting.may_outlive(change, fact, record):
+                yield partial(outlasting.outlive, change, fact.id, record.id)
             else:
                 path.append(fact.id)
 
 
 def _deletion(change: Change, record: Record, for_itself: bool) -> Iterator[Step]:
+    if change.lapses(record):
+        for fact_id in record.facts:
+            yield partial(outlasting.keep_place, change, fact_id, record.id)
+        for earlier in () if record.superseded_by else record.supersedes:
+            yield partial(outlasting.end_retention, change, earlier)
+        if record.kind == "turn":
+            yield partial(outlasting.note_in_summary, change, record)
     yield from _unlinking(change, record)
     yield partial(_delete, change, record.id, for_itself)
 
@@ -243,7 +255,8 @@ def _delete(change: Change, memory_id: str, for_itself: bool) -> bool:
         return False
     provenance.detach(change, record)
     memories.delete(change, record)
-    for source in change.records(record.sources):
+    # The end of a fact's retention says nothing of its sources, and it must not be extracted anew.
+    for source in () if change.lapses(record) else change.records(record.sources):
         if for_itself:
             # A fact that is forgotten while its sources stay must not be extracted again.
             source.skip_extraction = True

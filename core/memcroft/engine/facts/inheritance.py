@@ -1,4 +1,4 @@
-"""A fact is as private as what it is derived from, and expires no later."""
+"""A fact is as private as what it is derived from, and expires no later, unless its retention is longer."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from memcroft.runtime import clock
-from memcroft.storage import keys, memories
+from memcroft.storage import expiring, keys, memories
 from memcroft.storage.change import Change
 from memcroft.storage.commits import apply
 from memcroft.storage.job import StoredJob
@@ -22,13 +22,13 @@ _GRACE = 10 * clock.SECOND
 
 
 class Limits(NamedTuple):
-    expires: int | None
+    deadline: int | None
     private: bool
     owner: str | None
 
     @classmethod
     def of(cls, record: Record) -> Limits:
-        return cls(record.expires, record.private, record.owner)
+        return cls(record.deadline, record.private, record.owner)
 
     @classmethod
     def own(cls, record: Record) -> Limits:
@@ -40,19 +40,31 @@ def restrict(
     record: Record, own: Limits, basis: Sequence[Record], others: Iterable[Sequence[Record]] = ()
 ) -> None:
     """Give the record its own limits, tightened by its basis. When that expires, `others` take over."""
-    private = [source for source in basis if source.private]
+    lost = [
+        Limits(clock.to_micros(one.expires_at), one.private, one.owner) for one in record.parsed_origins()
+    ]
+    limits = [*map(Limits.of, basis), *lost]
+    private = [source for source in limits if source.private]
     owners = {source.owner for source in private} | ({own.owner} if own.private else set())
-    ends = [expiry_of(sources) for sources in (basis, *others)]
-    record.expires = clock.earliest(own.expires, None if None in ends else clock.latest(*ends))
+    ends = [expiry_of(limits), *map(expiry_of, others)]
+    record.deadline = clock.earliest(own.deadline, None if None in ends else clock.latest(*ends))
     record.private = bool(owners)
     # What comes of two people's private memories is for neither of them alone.
     record.owner = own.owner if not private else owners.pop() if len(owners) == 1 else None
-    plain = not basis or (own == Limits.of(record) and own.expires is None)
+    plain = not limits or (own == Limits.of(record) and own.deadline is None)
     record.own_limits = None if plain else list(own)
+    retain(record, basis)
 
 
-def expiry_of(basis: Iterable[Record]) -> int | None:
-    return clock.earliest(*(source.expires for source in basis))
+def retain(record: Record, basis: Sequence[Record]) -> None:
+    """The part of `restrict` that concerns retention. A quote is kept only as long as its source."""
+    record.retained = expiring.within(record.retained, basis)
+    quoted = (source for source in basis[:1] if record.quote and record.outlasts(source))
+    record.quoted_until = next((source.expires for source in quoted), None)
+
+
+def expiry_of(basis: Iterable[Record | Limits]) -> int | None:
+    return clock.earliest(*(source.deadline for source in basis))
 
 
 def pass_on(change: Change, source: Record, before: Limits) -> None:

@@ -50,7 +50,7 @@ def attach(change: Change, fact: Record) -> None:
     basis = change.records(fact.basis)
     inheritance.restrict(fact, Limits.of(fact), basis)
     if fact.field_name:
-        fact.voice = memories.voice_of(basis[0].name)
+        fact.voice = memories.voice_of(fact.name if fact.has_lost_message or not basis else basis[0].name)
     for record in change.records([*fact.basis, *fact.sources]):
         check_room(record)
         if record.id in fact.basis:
@@ -120,8 +120,9 @@ def change_basis(change: Change, fact_id: str, ids: list[str]) -> None:
             record.dependents.append(fact.id)
         memories.save(change, record)
     fact.other_bases.remove(ids)
-    if not fact.extracted:
+    if not (fact.extracted or fact.origins):
         fact.other_bases.append(fact.basis)
+    fact.origins, fact.name = [], None
     basis = change.records(ids)
     fact.basis, fact.extracted, fact.at = ids, False, max(source.at for source in basis)
     fact.sources = {ids[0]: fact.sources[ids[0]]} | fact.sources

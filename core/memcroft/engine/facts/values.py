@@ -134,7 +134,11 @@ def propose(
 
 def _is_spare(repeat: Record, sources: Sequence[Record]) -> bool:
     is_linked = repeat.supersedes or repeat.facts or repeat.dependents
-    return bool(repeat.basis) and not is_linked and any(repeat.at <= source.at for source in sources)
+    return (
+        bool(repeat.basis or repeat.origins)
+        and not is_linked
+        and any(repeat.at <= source.at for source in sources)
+    )
 
 
 def _refusal(

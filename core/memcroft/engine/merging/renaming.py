@@ -15,7 +15,7 @@ from typing import TypeVar
 
 from memcroft import limits
 from memcroft.api.ids import hashed, is_turn_id, turn_id
-from memcroft.backup.format import CitationEntry, Cited, MemoryEntry, MessageEntry, SupersessionEntry
+from memcroft.backup.format import CitationEntry, Cited, MemoryEntry, MessageEntry, Origin, SupersessionEntry
 from memcroft.engine import screening
 from memcroft.engine.backup import links, restore
 from memcroft.engine.backup.dump import Dumped, Reader, session_entry
@@ -132,12 +132,16 @@ class Renamer:
         if self._event("memory", entry.id).receipt(change) or not copies.keys() >= set(entry.basis):
             return
         entry.id = self._free_id(change, entry.id)
-        if entry.basis:
+        if entry.basis and (entry.seq or not entry.session):
             entry.session, entry.seq = copies[entry.basis[0]].session, copies[entry.basis[0]].seq
         elif entry.session:
-            entry.session = self._session_name(change, entry.session)
+            # A session whose messages have all expired is not moved, and keeps its name.
+            entry.session = self._session_name(change, entry.session) or (
+                None if entry.seq else entry.session
+            )
             if entry.session is None:
                 return
+        entry.origins, entry.outlasts = [self._origin(change, origin) for origin in entry.origins], []
         entry.basis = [copies[source].id for source in entry.basis]
         entry.sources = [
             c.model_copy(update={"id": copies[c.id].id}) for c in entry.sources if c.id in copies
@@ -148,6 +152,11 @@ class Renamer:
         ]
         self._restore(change, one, restore.prepare(entry))
 
+    def _origin(self, change: Change, old: Origin) -> Origin:
+        session = old.session and (self._session_name(change, old.session) or old.session)
+        owner = self._target.name if old.owner == self._source.name else old.owner
+        return old.model_copy(update={"session": session, "owner": owner})
+
     def _restore(self, change: Change, one: Dumped, new: restore.Incoming) -> None:
         """With what an export leaves out, because it means nothing in another store."""
         pairs = list(zip(one.records, new.records, strict=True))
@@ -155,7 +164,7 @@ class Renamer:
             new.message.digest = one.message.digest
         for old, record in pairs:
             record.receipt, record.digest, record.queued = old.receipt, old.digest, old.queued
-            record.expires, record.private, owner = Limits.own(old)
+            record.deadline, record.private, owner = Limits.own(old)
             # An end user counts as the owner whose name is the space's.
             record.owner = self._target.name if owner == self._source.name else owner
             if old.model == self._settings.model:

@@ -52,9 +52,9 @@ def hide_secrets(table: Table, tenants: Sequence[str], settings: Settings) -> Se
 def note_own_limits(change: Change, item: Item, notes: Notes) -> None:
     """1.0 gave a fact its sources' expiry, and kept no note that it was not the fact's own."""
     fact = Record.of(item)
-    if fact.basis and fact.own_limits is None and fact.expires is not None:
-        inherited = fact.expires == inheritance.expiry_of(change.records(fact.basis))
-        fact.own_limits = [None if inherited else fact.expires, fact.private, fact.owner]
+    if fact.basis and fact.own_limits is None and fact.deadline is not None:
+        inherited = fact.deadline == inheritance.expiry_of(change.records(fact.basis))
+        fact.own_limits = [None if inherited else fact.deadline, fact.private, fact.owner]
         memories.save(change, fact)
 
 
@@ -138,7 +138,7 @@ def give_turns_to_converse_messages(change: Change, item: Item, notes: Notes) ->
         return
     turn = Record("", "turn", "", message.at, message.surface, change.now, scope=scope, seq=message.seq)
     turn.session, turn.role, turn.name, turn.metadata = session.name, said.role, said.name, said.metadata
-    turn.expires, turn.secrets = message.expires, message.secrets
+    turn.deadline, turn.retained, turn.secrets = message.deadline, message.retained, message.secrets
     texts = turns.texts(without_recalled(said.spoken_text()))
     made = [turns.placed(change, session, replace(turn, text=text)) for text in texts]
     for one in made:

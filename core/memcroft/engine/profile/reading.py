@@ -71,7 +71,7 @@ def profile(
     doubts = [
         (one, store.public(one))
         for one in sorted(records, key=lambda one: one.serial)
-        if one.ends and not one.supersedes and (one.field_name, values.sameness(one)) in held
+        if one.ends and one.quote and not one.supersedes and (one.field_name, values.sameness(one)) in held
     ]
     section = _fitted(pairs, doubts, store, int(request.budget * _SHARE))
     fitted = {line.id for line in section.lines}

@@ -110,7 +110,11 @@ def _prepared(
     note, (_, record.secrets), _ = screening.memory(
         settings.secrets, NewNote(text=record.text), known, shown=False
     )
-    record.text, record.surface, record.expires = note.text, request.surface, settings.expiry(None, start.now)
+    record.text, record.surface, record.retained = (
+        note.text,
+        request.surface,
+        settings.retained("profile", start.now),
+    )
     if by == "user":
         record.surface, record.owner = END_USER, request.space
     return record
@@ -141,7 +145,7 @@ def _steps(
             others = [one for one in current if values.sameness(one) != values.sameness(record)]
             yield partial(_add, change, deepcopy(record), others if is_single else [])
         elif same.expires != record.expires:
-            yield partial(_renew, change, same.id, record.expires)
+            yield partial(_renew, change, same.id, record.retained)
     staying = {kept[record.text].id for record in wanted if record.text in kept}
     if is_single and wanted:
         # What the user said earlier returns if this value is forgotten.
@@ -161,9 +165,9 @@ def _add(change: Change, record: Record, outdated: Sequence[Record]) -> None:
         supersession.supersede(change, record.id, old.id)
 
 
-def _renew(change: Change, value_id: str, expires: int | None) -> None:
+def _renew(change: Change, value_id: str, retained: list[int]) -> None:
     for record in change.records([value_id]):
-        before, record.expires = Limits.of(record), expires
+        before, record.deadline, record.retained = Limits.of(record), None, retained
         memories.save(change, record)
         inheritance.pass_on(change, record, before)
 

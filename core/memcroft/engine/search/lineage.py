@@ -34,7 +34,8 @@ class Seen(NamedTuple):
 def speaker_of(fact: Record, read: Callable[[str], Record | None]) -> str | None:
     """Who said the turns that a fact was worded from, if they have a name."""
     turns = (read(source) for source in fact.basis if source in fact.sources and is_turn_id(source))
-    return ", ".join(sorted({turn.name for turn in turns if turn and turn.name})) or None
+    outlasted = fact.name.split(", ") if fact.name else ()
+    return ", ".join(sorted({*outlasted, *(turn.name for turn in turns if turn and turn.name)})) or None
 
 
 def _stems(text: str) -> set[str]:
