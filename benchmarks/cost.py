@@ -6,7 +6,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from benchmarks.cost_usage import EXCHANGES, measure
+from benchmarks.cost_usage import EXCHANGES, measure, tool_calls
 from tests import conftest  # noqa: F401 (keeps boto3 off the network)
 from tests.support.models import ModelServer
 
@@ -113,6 +113,7 @@ def main():
             "512 dimensions": run(Path(folder, "short"), dimensions=512),
             "with retention": run(Path(folder, "expiring"), retention_days=30),
         }
+        searches = tool_calls(Path(folder, "tools"), models, (0, 1, 20))
     usual, bills = runs["by default"], [bill(one, scale) for one in runs.values()]
     totals = [sum(one.values()) for one in bills]
     events, retrievals = exchanges * EVENT, given.recalls * RETRIEVAL
@@ -134,6 +135,15 @@ def main():
     )
     row("Each 10% of writes lost to contention adds", 0.1 * usual.api["write_units"] * WRITE_UNIT * scale)
     row("The reranker adds at most", given.recalls * RERANK)
+
+    print()
+    for count, usage in searches.items():
+        cost = sum(amount for name, amount in bill(usage, 10_000).items() if name != "Idle stack")
+        row(
+            f"10,000 exchanges with {count} tool calls",
+            cost,
+            f"{usage.api['write_units']:.0f} write units",
+        )
 
     print()
     for step in (1, 10, 100, 1000, 10_000):

@@ -24,11 +24,12 @@ from memcroft.worker.runner import Worker
 from tests.support.extraction import fact
 from tests.support.faults import Time, space_of
 from tests.support.tables import dump
-from tests.support.talk import assistant, user
+from tests.support.talk import assistant, call, calling, result, user
 
 EXCHANGES, USERS, DAY = 500, 10, 86_400
 # Nova Micro is reported to bill about this for a tool of the extractor's size.
-CHARS_A_TOKEN, TOOL_TOKENS = 4, 470
+CHARS_A_TOKEN, TOOL_TOKENS = 4, 480
+SUMMARY_WORDS = 40
 
 
 @dataclass
@@ -62,6 +63,15 @@ def measure(path, models, *, length, facts, recalls, dimensions, retention_days=
     return month.usage
 
 
+def tool_calls(path, models, counts):
+    """For each count, what one exchange takes that has so many searches, each saved before and after it runs."""
+    create_store(f"sqlite:///{path}", embedder="bedrock@1024")
+    with pytest.MonkeyPatch.context() as patch, closing(MeteredTable(SqliteTable(path))) as table:
+        patch.setitem(VECTORS, schema.MEANING.attribute, 1024)
+        month = _Month(table, models, Time(patch), 0)
+        return {count: month.search(count) for count in counts}
+
+
 class _Month:
     def __init__(self, table, models, time, facts):
         self.usage, self._table, self._models, self._time = Usage(), table, models, time
@@ -71,7 +81,8 @@ class _Month:
         self._replies = itertools.cycle(entry.text for entry in entries if entry.role == "assistant")
         self._said = list(sentences(EXCHANGES))
         self._facts = {text: _share(number, facts) for number, text in enumerate(self._said)}
-        models.chat = self._extract
+        # Every third fact is a value of the profile.
+        models.chat, self._found = self._extract, itertools.count()
         # A store's first recall calibrates its embedder, once.
         warm = space_of(self._engine, "warm-up")
         warm.remember("A first note")
@@ -87,13 +98,34 @@ class _Month:
             # Shifted for each conversation, so that every place in one is as likely to have a recall.
             asks = _share(number + numbers[0] // len(numbers), recalls)
             for _ in range(asks):
-                space.recall(self._said[number], conversation=messages[-6:] or None)
+                space.briefing([*messages[-6:], user(self._said[number])], f"session {numbers[0]}")
             messages += [user(self._said[number]), assistant(next(self._replies))]
             space.persist(messages[-2:], f"session {numbers[0]}")
             self._note(self.usage.api, 1 + asks)
             self._stream(name)
             self.sweep_after(60)
         self.sweep_after(60)
+
+    def search(self, count):
+        space, usage = space_of(self._engine, f"searcher {count}"), Usage()
+        space.persist([user("Hello")])
+        self._note(Counter(), 0)
+        before = self._stored_bytes()
+        writes = [[user(self._said[0]), assistant(next(self._replies))]]
+        for n in range(count):
+            found = {
+                "sku": f"SKU-{7000 + n}",
+                "name": "Leather walking boots",
+                "price": 129,
+                "in_stock": True,
+            }
+            writes += [[calling(call(f"call_{n:024}", "search_products", query=f"boots size {n}"))]]
+            writes += [[result(f"call_{n:024}", json.dumps(found))]]
+        for messages in writes:
+            space.persist(messages)
+        self._note(usage.api, len(writes))
+        usage.stored_bytes = self._stored_bytes() - before
+        return usage
 
     def sweep_after(self, seconds):
         self._time.skip(seconds)
@@ -103,13 +135,17 @@ class _Month:
         self.usage.worker.subtract(self.usage.idle)
 
     def weigh(self):
+        self.usage.stored_bytes = self._stored_bytes()
+
+    def _stored_bytes(self):
         tomorrow = clock.now() / clock.SECOND + DAY
         items = [item for item in dump(self._table.inner) if item.get("ttl", 1e18) > tomorrow]
-        sizes = self.usage.stored_bytes
+        sizes = Counter()
         sizes["table"] = sum(billed_size(item) + 100 for item in items)
         sizes["indexes"] = sum(
             index_entry_size(one, index) for one in items for index in schema.VECTOR_INDEXES
         )
+        return sizes
 
     def _stream(self, name):
         new = {job.key for job in jobs_in(self._table.inner, keys.space("default", name))} - self._announced
@@ -123,9 +159,14 @@ class _Month:
             for turn in json.loads(prompt)["turns"]
             for copy in range(self._facts.get(turn["text"], 0))
         ]
+        for one in found:
+            if next(self._found) % 3 == 0:
+                one.update(field="answer_style", value=one["quote"][:40])
+        said = " ".join(turn["text"] for turn in json.loads(prompt)["turns"])
+        reply = {"facts": found, "summary": " ".join(said.split()[:SUMMARY_WORDS])}
         self.usage.worker["input_tokens"] += len(system + prompt) / CHARS_A_TOKEN + TOOL_TOKENS
-        self.usage.worker["output_tokens"] += len(json.dumps({"facts": found})) / CHARS_A_TOKEN + 10
-        return {"facts": found}
+        self.usage.worker["output_tokens"] += len(json.dumps(reply)) / CHARS_A_TOKEN + 10
+        return reply
 
     def _note(self, counts, invocations):
         requests = self._models.requests

@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeVar
 from memcroft.errors import TooLargeError, UnavailableError
 from memcroft.runtime import clock
 from memcroft.storage import keys
-from memcroft.storage.codec import to_item
+from memcroft.storage.codec import members_of, to_item, to_json
 from memcroft.storage.expiring import Expiring
 from memcroft.storage.job import JobKind, StoredJob
 from memcroft.storage.keys import Partition
@@ -57,9 +57,8 @@ class Change:
         self._merging = self.head.merging_into is not None
         self.head.seq += 1
         self._read: dict[Key, Item | None] = earlier._read if earlier and earlier._base == self._base else {}
-        for sk, item in self.head.carried.items():
-            key = Key(self.partition.pk, sk)
-            self._read[key] = {**key._asdict(), **item}
+        for key in (Key(self.partition.pk, sk) for sk in self.head.carried):
+            self._read[key] = self.head.newest(key._asdict())
         self._lists: dict[tuple[Key, int], Sequence[Item]] = {}
         self._writes: dict[Key, Write] = {}
         # The keys that have been written at least once without `lazily`.
@@ -282,12 +281,13 @@ class Change:
                 and item.keys() == stored.keys()
                 and port.item_size(item) <= _MOST_CARRIED
             ):
-                carried[key.sk] = {name: item[name] for name in item if name not in Key._fields}
+                own = {name: item[name] for name in item if name not in Key._fields}
+                carried[key.sk] = {**own, "data": members_of(item)}
                 staying[key.sk[0]] = key.sk, carried[key.sk]
         # A merge may go on reading its source after that has been erased, and the head with it.
         head.carried = {} if head.merging_into else dict(staying.values())
         for sk, item in carried.items():
-            writes[Key(pk, sk)] = Put({"pk": pk, "sk": sk, **item})
+            writes[Key(pk, sk)] = Put({"pk": pk, "sk": sk, **item, "data": to_json(item["data"])})
         return {key: write for key, write in writes.items() if key.pk != pk or key.sk not in head.carried}
 
     def _deleted_early(self) -> list[Key]:

@@ -13,7 +13,7 @@ from memcroft.model import Memory
 from memcroft.runtime.parallel import together
 from memcroft.secrets import masked
 from memcroft.storage import keys
-from memcroft.storage.codec import from_item
+from memcroft.storage.codec import from_item, to_json
 from memcroft.storage.keys import Partition
 from memcroft.storage.record import Record
 from memcroft.table.port import Item, Key, Table
@@ -58,6 +58,7 @@ class Head:
     recent: dict[str, int] = field(default_factory=dict)
     logged: int = 0
     # By sort key, the newest form of a few items that nearly every write changes: see `Change.put`.
+    # Their `data` is not kept as text, whose escapes would take the head past one write unit.
     carried: dict[str, Item] = field(default_factory=dict)
     # It holds sessions from an export, whose turn ids its own counters know nothing of.
     restored: bool = False
@@ -86,7 +87,9 @@ class Head:
 
     def newest(self, item: Item) -> Item:
         """A stored item, or the later form of it that the head carries."""
-        return {**item, **self.carried.get(item["sk"], {})}
+        if (carried := self.carried.get(item["sk"])) is None:
+            return item
+        return {**item, **carried, "data": to_json(carried["data"])}
 
     @property
     def partition(self) -> Partition:
