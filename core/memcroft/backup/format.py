@@ -237,6 +237,7 @@ class MemoryEntry(Remembered):
     places: Annotated[list[Count], Field(max_length=2)] = Field(
         default_factory=list, description="Which of its messages' calls and results an action is of."
     )
+    after_turn: Count | None = Field(default=None, description="The number of the turn before an action.")
     repeated: Flag = Field(default=False, description="An action that is found by its words alone.")
     sources: Annotated[list[Cited], Field(max_length=MOST_LINKS)] = Field(default_factory=list)
     basis: Linked = Field(default_factory=list, description="A fact goes when any of these goes.")

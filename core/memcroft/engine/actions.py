@@ -90,7 +90,7 @@ def record(change: Change, session: SessionHead, message: StoredMessage, traffic
     _expect(session, traffic.calls)
     for action in traffic.actions:
         change.assume_absent(change.partition.memory(action.ref))
-        memories.save(change, replace(action, thread=session.thread, seq=message.seq))
+        memories.save(change, replace(action, thread=session.thread, seq=message.seq, position=session.turns))
     finished = {}
     for place, result in enumerate(traffic.results[: limits.MESSAGE_ACTIONS]):
         # Where calls share an id, or have none, their results come in order.

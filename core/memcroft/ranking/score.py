@@ -33,12 +33,15 @@ WEIGHTS = {
     "importance": 0.2,
     "recency": 0.02,
     "summary": 1.0,
+    "requested": 0.5,
 }
 # Where the embedder cannot read the query's script.
 _BY_WORDS = WEIGHTS | {"meaning": 0.05, "substance": 0.05, "words": 0.6, "session": 0.1}
 # A question that names only a time has no subject, and its words would match by chance.
 _BY_TIME = WEIGHTS | {"date": 2.0, "meaning": 0.05, "words": 0.05}
-_BY_TIME |= dict.fromkeys(["session", "neighbours", "reply", "echoed", "standalone", "when"], 0.0)
+_BY_TIME |= dict.fromkeys(
+    ["session", "neighbours", "reply", "echoed", "standalone", "when", "requested"], 0.0
+)
 _ANOTHER_OF_ITS_CONVERSATION = -0.6
 # The places, from 0, by which the best hits apart from their date are shown.
 _KEPT_PLACES = (2, 6)

@@ -53,6 +53,7 @@ def signals(query: Query, candidates: Sequence[Candidate], *, reread: bool) -> l
         thread = candidate.space, candidate.thread
         if candidate.thread is not None and score * share > session_best.get(thread, 0.0):
             session_best[thread] = score * share
+    requests = {(c.space, c.thread, c.position): own[n] for n, c in enumerate(candidates) if c.role == "user"}
     advice = query.seeks_advice > 0
     asks_when = phrasing.asks_when(query.text)
     newest = max((candidate.at for candidate in candidates), default=0.0)
@@ -84,6 +85,11 @@ def signals(query: Query, candidates: Sequence[Candidate], *, reread: bool) -> l
             each["substance"] = 1.0
         elif asks_of_user:
             each["assistant"] = 1.0
+        if candidate.kind == "action":
+            # The user's request says what it was for, in the words that they will ask about it in.
+            before = [(candidate.space, candidate.thread, (candidate.position or 0) - n) for n in (0, 1)]
+            request = next((requests[place] for place in before if place in requests), 0.0)
+            each["requested"] = max(0.0, request - own[index])
         if near := around[index]:
             each["neighbours"] = _lent(matches[index], [lendable[other] for other in near.values()])
             if -1 in near:

@@ -46,6 +46,7 @@ class Record(Expiring):
 
     # Where it was said. A fact has those of its first source, but no position or role.
     # Nor has it a stored name while its turn is there: recall gives it its speaker's.
+    # An action has the position of the turn before it.
     session: str | None = None
     thread: str | None = None
     seq: int | None = None

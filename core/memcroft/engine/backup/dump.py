@@ -287,6 +287,7 @@ def _memory_entry(record: Record, common: dict[str, Any], bases: list[list[str]]
         origins=record.parsed_origins(),
         session=record.session,
         seq=record.seq,
+        after_turn=record.position,
         sources=[
             Cited(id=source, at=to_datetime(at), span=record.spans.get(source))
             for source, at in record.sources.items()

@@ -41,6 +41,7 @@ def restore(change: Change, record: Record, entry: MemoryEntry) -> Outcome:
     session = SessionHead.read(change, hashed(entry.session or ""))
     messages = [one for one in _messages_of(change, record) if not one.expired(change.now)]
     record.thread, record.retained = session.thread, expiring.within(record.retained, messages)
+    record.position = entry.after_turn
     if record.seq is None:
         memories.save(change, record, entry.vector)
         return "stored"
