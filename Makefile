@@ -79,10 +79,13 @@ reference: install
 # Benchmarks
 .PHONY: bench-lambda-cpu bench-recall bench-recall-cost bench-adapters bench-requests bench-local bench-cost \
 	bench-contention bench-load bench-scale bench-facts bench-extraction bench-crewai bench-import bench-async \
-	bench-langgraph bench-secrets bench-topics bench-migration bench-briefing bench-periods
+	bench-langgraph bench-secrets bench-topics bench-migration bench-briefing bench-actions bench-periods
 
 bench-periods: .venv/bench.stamp
 	$(BIN)/python -m benchmarks.periods --held-out $(ARGS)
+
+bench-actions: install
+	$(BIN)/python -m benchmarks.actions --held-out
 
 bench-briefing: install
 	$(BIN)/python -m benchmarks.briefing $(ARGS)

@@ -21,8 +21,8 @@ from tests.support.talk import assistant, call, calling, result, user
 DATA = Path(__file__).parent / "data/actions"
 EXCHANGES_A_SESSION = 3
 OPENINGS = """hi | hello again | Where did we leave off? | so, where were we | back again, let's continue
-| any news? | it's me | did that get sorted | carry on | what was I asking about last time? | thanks for waiting
-| ok | Wo waren wir? | on reprend ? | ¿En qué quedamos? | 我们上次说到哪了 | 前回の続きを | привет"""
+| any news? | it's me | did that get sorted | carry on | what was I asking about last time? | ok
+| thanks | Wo waren wir? | on reprend ? | ¿En qué quedamos? | 我们上次说到哪了 | 前回の続きを | привет"""
 
 
 def converse(space, exchanges):

@@ -64,7 +64,7 @@ def measure(path, models, *, length, facts, recalls, dimensions, retention_days=
 
 
 def tool_calls(path, models, counts):
-    """For each count, what one exchange takes that has so many searches, each saved before and after it runs."""
+    """By count, what an exchange with so many searches takes. Each is saved before and after it runs."""
     create_store(f"sqlite:///{path}", embedder="bedrock@1024")
     with pytest.MonkeyPatch.context() as patch, closing(MeteredTable(SqliteTable(path))) as table:
         patch.setitem(VECTORS, schema.MEANING.attribute, 1024)

@@ -20,7 +20,9 @@ Pairs = Annotated[
     list[str] | None,
     typer.Option("--meta", help="KEY=VALUE; a value that is JSON is read so. May be repeated."),
 ]
-Kinds = Annotated[list[str] | None, typer.Option("--kind", help="turn, note or fact. May be repeated.")]
+Kinds = Annotated[
+    list[str] | None, typer.Option("--kind", help="turn, note, fact, action or summary. May be repeated.")
+]
 SessionFilter = Annotated[str | None, typer.Option("--session", help="Only this session.")]
 SurfaceFilter = Annotated[str | None, typer.Option("--surface", help="Only what this integration wrote.")]
 Since = Annotated[str | None, typer.Option("--since", help="Said at or after this time (ISO 8601).")]

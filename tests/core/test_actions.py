@@ -10,6 +10,7 @@ from memcroft.api import own_tools
 from memcroft.engine.access import Keys
 from memcroft.engine.dispatch import Engine
 from memcroft_agents import mcp_tools, tools
+from tests.support.agents import ROOT, run_python
 from tests.support.faults import Time, space_of
 from tests.support.tables import CountingTable
 from tests.support.talk import assistant, call, calling, result, user
@@ -335,3 +336,12 @@ def test_a_message_with_very_many_calls_is_stored_and_forgotten(store, ann):
     assert [outcome for _, outcome in done(ann)] == ["succeeded"] * 64
     ann.remove_messages("default", [1])
     assert not ann.count() and not store.faults()
+
+
+def test_the_support_agents_example_knows_what_was_done_until_the_erasure(local_store):
+    printed = run_python(ROOT / "examples/support_agent.py", MEMCROFT_URL=local_store.url)
+    replies = [
+        line.removeprefix("--- Agent: ") for line in printed.splitlines() if line.startswith("--- Agent")
+    ]
+    assert replies[1] == "It was booked after all, for Friday." and "location: York" in printed
+    assert replies[-2:] == ["Yes: €129, as refund R-7731.", "I know of no refund."]

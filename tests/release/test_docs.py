@@ -22,7 +22,8 @@ def blocks(page, language):
 
 
 @pytest.mark.parametrize(
-    "page", ["docs/getting-started.md", "docs/client.md", "docs/facts.md", "docs/secrets.md"]
+    "page",
+    ["docs/getting-started.md", "docs/client.md", "docs/facts.md", "docs/secrets.md", "docs/briefing.md"],
 )
 def test_a_guides_examples_run_in_order(page, tmp_path):
     subprocess.run([sys.executable, "-c", "\n".join(blocks(ROOT / page, "python"))], cwd=tmp_path, check=True)

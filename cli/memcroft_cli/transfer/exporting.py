@@ -45,7 +45,7 @@ def export(
                     "Check --space and --url, or name a new file."
                 )
             terminal.tell("There is nothing to export. Check --space and --url.", "yellow")
-    kinds = ("space", "session", "message", "note", "fact", *(("action",) if counts["action"] else ()))
+    kinds = ("space", "session", "message", "note", "fact", "action")
     terminal.tell(
         "Exported " + ", ".join(f"{counts[kind]:,} {kind}{'s' * (counts[kind] != 1)}" for kind in kinds) + "."
     )
