@@ -55,7 +55,7 @@ def test_the_readmes_examples_run(tmp_path):
         text=True,
     )
     assert done.returncode == 0, done.stderr
-    assert len(examples) == 6 and "session trip] I fly aisle." in done.stdout
+    assert len(examples) == 6 and "user] I fly aisle." in done.stdout
 
 
 def test_every_command_in_the_docs_exists():
