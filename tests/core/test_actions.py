@@ -345,3 +345,9 @@ def test_the_support_agents_example_knows_what_was_done_until_the_erasure(local_
     ]
     assert replies[1] == "It was booked after all, for Friday." and "location: York" in printed
     assert replies[-2:] == ["Yes: €129, as refund R-7731.", "I know of no refund."]
+
+
+def test_a_failed_call_that_is_tried_again_takes_the_later_result(local):
+    local.persist([calling(call("1", "refund")), result("1", "Timed out", is_error=True)])
+    local.persist([result("1", "R-77"), result("1", "Late", is_error=True)])
+    assert [(one.action.outcome, one.action.result) for one in local.memories()] == [("succeeded", "R-77")]

@@ -23,6 +23,8 @@ from memcroft.text import calls
 _EMBEDDED_IN_TURN = 3
 _MOST_NOTED = 60
 _MOST_OPEN = 200
+# Marks a call that stays open until someone speaks, since a framework may try it again under the same id.
+_FAILED = "failed"
 
 
 class Call(NamedTuple):
@@ -87,6 +89,8 @@ def read(
 def record(change: Change, session: SessionHead, message: StoredMessage, traffic: Traffic) -> None:
     """Begin and finish the actions of a session's new message. The caller saves both."""
     session.called = traffic.called
+    if message.turn:
+        session.open_calls = [one for one in session.open_calls if _FAILED not in one]
     _expect(session, traffic.calls)
     for action in traffic.actions:
         change.assume_absent(change.partition.memory(action.ref))
@@ -97,13 +101,15 @@ def record(change: Change, session: SessionHead, message: StoredMessage, traffic
         if same := [one for one in session.open_calls if one[0] == result.id]:
             call = next((one for one in same if one[1] == result.tool), same[0])
             session.open_calls.remove(call)
+            if result.failed and call[2]:
+                session.open_calls.append([*call[:3], _FAILED])
             finished[call[2]] = place, result
     linked = [action.id for action in traffic.actions]
     for action in change.records(filter(None, finished)):
         place, result = finished[action.id]
-        action.text = calls.joined(action.text, result.text)
+        action.text = calls.joined(calls.split(action.text)[0], result.text)
         action.outcome = "failed" if result.failed else "succeeded"
-        action.through, action.places = message.seq, [*action.places, place]
+        action.through, action.places = message.seq, [action.places[0], place]
         action.deadline = clock.earliest(action.deadline, message.deadline)
         action.retained = expiring.within(action.retained, [message])
         _save_changed(change, action)

@@ -131,6 +131,9 @@ class LastConversation:
         turns = sorted(
             {one.record.id: one for one in turns}.values(), key=lambda one: one.record.position or 0
         )
+        if turns and conversation.session == self._session and self._space.find_window:
+            window = self._space.find_window()
+            turns = [one for one in turns if not window.holds(one.record.tokens, one.record.seq)]
         exchanges = _exchanges([one for one in turns if not self._space.is_in_prompt(one.record)])
         wanted = list(map(Wanted, summaries))
         for place, exchange in zip(
