@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence, Set
+from collections.abc import Collection, Sequence, Set
 from typing import Any, TypedDict, cast
 
 from typing_extensions import Self, Unpack
@@ -36,6 +36,7 @@ class Connection(TypedDict, total=False):
     also: Sequence[str] | None
     min_similarity: float | None
     before_save: hooks.BeforeSave | None
+    actions: bool | Collection[str] | None
     base_url: str | None
     project: str | None
     project_id: str | None
@@ -58,6 +59,7 @@ class Binding:
         self.scope = "/" + "/".join(filter(None, scope.split("/")))
         self.timeout: float = _one_of(options, "timeout", default=DEFAULT_TIMEOUT)
         self.recall_options = recall_options(options.get("also"), options.get("min_similarity"))
+        self.actions = _checked_actions(options.get("actions"))
         self.client = clients.connect(
             _one_of(options, "url", "base_url"), options.get("api_key"), options.get("client")
         )
@@ -80,7 +82,7 @@ class Binding:
         return Binding.restore, (self.dump(),)
 
     def dump(self) -> dict[str, Any]:
-        names = ("surface", "handle", "user_id", "scope", "timeout", "recall_options")
+        names = ("surface", "handle", "user_id", "scope", "timeout", "recall_options", "actions")
         hook = {"before_save": hooks.register(self.before_save)} if self.before_save else {}
         return {"url": self.client.url, **{name: getattr(self, name) for name in names}, **hook}
 
@@ -91,8 +93,8 @@ class Binding:
 
     @staticmethod
     def dumped_options(dumped: dict[str, Any]) -> dict[str, Any]:
-        """All but those that choose the client. Release 1.0 dumped no recall options."""
-        options = {name: dumped[name] for name in ("user_id", "scope", "timeout")}
+        """All but those that choose the client. Earlier releases dumped fewer."""
+        options = {name: dumped.get(name) for name in ("user_id", "scope", "timeout", "actions")}
         if "before_save" in dumped:
             options["before_save"] = hooks.named(dumped["before_save"])
         return {**options, **dumped.get("recall_options", {})}
@@ -198,6 +200,17 @@ def recall_options(also: Sequence[str] | None, min_similarity: float | None) -> 
             )
         options["min_similarity"] = min_similarity
     return options
+
+
+def _checked_actions(actions: object) -> bool | list[str]:
+    if actions is None or isinstance(actions, bool):
+        return actions is not False
+    if not isinstance(actions, list | tuple | Set):
+        raise InvalidRequestError(
+            "actions must be True, False or a list of tools' names, such as ['issue_refund'].",
+            field="actions",
+        )
+    return [checked_name("actions", name) for name in actions]
 
 
 def checked_name(option: str, value: object) -> str:

@@ -17,11 +17,11 @@ from memcroft_agents import payloads
 from memcroft_agents.conversation import Conversation
 from memcroft_agents.entries import Entry, now, readable, without_thinking
 from memcroft_agents.state import Lru
-from memcroft_agents.writes import Append, Remove
+from memcroft_agents.writes import Append, taking_back
 
 _FORM = "run/1"
 # How many of the newest messages are read, and how many if those do not settle it.
-_TAILS = (20, 1000)
+_TAILS = (20, 200, 1000)
 _COMPARED_BY_WORDS = 4
 _REMEMBERED = 200
 
@@ -114,7 +114,7 @@ class Branch:
         if self.conversation.has_failed("history"):
             return places
         if going := _with_descendants(replaced, nodes, set(saved.values())):
-            await self.conversation.write(Remove(going))
+            await self.conversation.write(taking_back(going, [node.entry for node in nodes]))
         _left.put(self._key, (left, entries[-1] if entries else None))
         self.found = {id: node.entry.made_at for id, node in saved.items() if id not in edited}
         return places
@@ -128,10 +128,16 @@ class Branch:
         _left.put(self._key, ([hash(said) for said in history[-_REMEMBERED:]], last))
         return entries
 
-    def next_seq(self) -> int:
-        """The number that the next message gets, unless another process has written to the session."""
+    async def save_question(
+        self, messages: Sequence[tuple[Said, Place]], history: Sequence[Said], places: Mapping[str, Place]
+    ) -> bool:
+        """As `save`, then `align` again if another process has written meanwhile. True if it is forgotten."""
         last = _left.entries.get(self._key, ([], None))[1]
-        return (last.seq or 0) + 1 if last else 1
+        expected = (last.seq or 0) + 1 if last else 1
+        entries = await self.save(messages, history)
+        if entries and entries[0].seq not in (None, expected):
+            await self.align(history, places, read=True)
+        return any(entry.forgotten for entry in entries[-1:])
 
     def after(self, id: str | None, made_at: datetime) -> Place:
         return Place(made_at, self._id(id) if id else 0)

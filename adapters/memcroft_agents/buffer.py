@@ -62,6 +62,8 @@ class Buffer:
         self.stored: list[Entry] = []
         self.version: int | None = None
         self.pending: list[Pending] = []
+        # Whether the last try to send them failed.
+        self.is_failing = False
         # The requests under way. A read collects the writes that finish before it does.
         self._reads: dict[object, list[Write]] = {}
         self._sends: dict[object, tuple[Binding, Write]] = {}
@@ -84,7 +86,7 @@ class Buffer:
             self.keep([*self.pending, *(Pending(writer, write) for write in writes)])
 
     def keep(self, pending: list[Pending]) -> None:
-        self.pending = pending
+        self.pending, self.is_failing = pending, self.is_failing and bool(pending)
         if pending:
             buffers.holding[self] = None
         else:
@@ -135,6 +137,9 @@ class Buffer:
                     if not writer.report:
                         self.withdraw(writer)
                     writer.tell(error)
+            except MemcroftError:
+                self.is_failing = True
+                raise
         return refusals
 
     async def clear(self) -> None:

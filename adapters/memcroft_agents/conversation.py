@@ -60,6 +60,11 @@ class Conversation:
     def has_failed(self, stage: Stage) -> bool:
         return stage in self._failed
 
+    @property
+    def is_failing(self) -> bool:
+        """Whether a failure has left writes held, perhaps through another object."""
+        return self._buffer.is_failing and self.report is not None
+
     def begin_turn(self) -> None:
         self._read_at, self._failed = None, {}
 

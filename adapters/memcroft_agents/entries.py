@@ -50,6 +50,8 @@ class Entry:
     carries_on: bool = False
     # Its words were changed in the store, by an update of its turn.
     edited: bool = False
+    # Of an action's record: its call, or which call it answers, as members of an OpenAI message.
+    traffic: dict[str, Any] | None = None
 
     @classmethod
     def new(cls, role: str, text: str, payload: bytes | None, said: str = "", name: object = None) -> Entry:
@@ -93,6 +95,7 @@ class Entry:
             "at": self.at if self.sends_time else None,
             "key": self.key,
             "made_at": self.made_at,
+            **(self.traffic or {}),
         }
 
 

@@ -29,6 +29,7 @@ def _listed(memory: Memory) -> str:
     cut = memory.text if len(memory.text) <= _LISTED_CHARS else memory.text[:_LISTED_CHARS] + "…"
     said = {"id": memory.id, "kind": memory.kind, "at": memory.at.date().isoformat(), "scope": memory.scope}
     origin = {"session": memory.source.session, "role": memory.source.role, "outdated": memory.outdated}
+    origin["outcome"] = memory.action.outcome if memory.action else None
     return json.dumps({**said, **{k: v for k, v in origin.items() if v}, "text": cut}, ensure_ascii=False)
 
 

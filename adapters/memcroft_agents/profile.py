@@ -36,12 +36,13 @@ def _described(field: ProfileField) -> str:
 
 
 def note_unsaved(binding: Binding, session: str, question: str, save: Save) -> None:
-    one_at_a_time = Lock()
+    one_at_a_time, waiting = Lock(), [save]
 
     def run() -> None:
-        # Parallel calls of the tool would each find the question missing, and each store it.
+        # Parallel calls of a tool would each find the question missing, and each store it.
         with one_at_a_time:
-            blocking(save())
+            if waiting:
+                blocking(waiting.pop()())
 
     _unsaved.put((binding.handle, binding.user_id, session), (binding, _plain(question), run))
 
@@ -50,6 +51,11 @@ def end_turn(binding: Binding, session: str) -> None:
     """Saving its question after this would look like a history that was rewound."""
     with lock:
         _unsaved.entries.pop((binding.handle, binding.user_id, session), None)
+
+
+async def store_question(binding: Binding, session: str) -> None:
+    if waiting := _unsaved.entries.get((binding.handle, binding.user_id, session)):
+        await off_the_loop(waiting[-1])
 
 
 async def store_quoted(binding: Binding, quote: str) -> None:

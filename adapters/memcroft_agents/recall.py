@@ -72,9 +72,12 @@ class Found:
 
     @classmethod
     def of(cls, sections: Sequence[Section], *, complete: bool) -> Found:
-        if sections := [section for section in sections if section.lines]:
-            return cls(render_context(sections, complete=complete), sections, complete)
-        return cls(NOTHING_KNOWN if complete else INCOMPLETE)
+        if not (shown := [section for section in sections if section.lines]):
+            return cls(NOTHING_KNOWN if complete else INCOMPLETE)
+        # The first heading opens with today's date, which stays when its section goes.
+        if shown[0] is not sections[0] and (today := sections[0].heading.rpartition("\n")[0]):
+            shown[0] = shown[0].model_copy(update={"heading": f"{today}\n{shown[0].heading}"})
+        return cls(render_context(shown, complete=complete), shown, complete)
 
     @property
     def lines(self) -> list[Line]:
@@ -144,12 +147,13 @@ class Search:
         return self._joined(found, self._new(await space().profile(speaker=speaker, **options), ask, said))
 
     def _new(self, reply: Recalled, ask: Ask, said: Collection[tuple[str | None, str]] = ()) -> Found:
-        """The reply, less the recalled lines that the model sees anyway, and the spare hits for those."""
+        """The reply, less the lines that the model sees anyway, and the spare hits for those."""
         seen = [
             line
             for line, memory in _shown(reply)
             if _words(memory) in said or _is_in_window(line, memory, ask)
         ]
+        seen += _held_of_last_conversation(reply, ask)
         found = Found.of(_without(reply.sections, seen), complete=reply.complete)
         if not found.sections and (reply.fields or not (reply.hits or reply.context)):
             return Found("")
@@ -159,9 +163,10 @@ class Search:
 
     def _joined(self, found: Found, more: Found) -> Found:
         """With as many of the lines that `more` recalled as the budget has room for."""
-        if not more.recalled:
+        shown = {(line.space, line.id) for line in found.lines}
+        if not (added := [line for line in more.recalled if (line.space, line.id) not in shown]):
             return found
-        last = more.sections[-1].model_copy(update={"lines": found.recalled + more.recalled})
+        last = more.sections[-1].model_copy(update={"lines": found.recalled + added})
         joined = Found.of([*_without(found.sections, found.recalled), last], complete=found.complete)
         while len(joined.text) > self.budget and (fewer := joined.without_weakest()):
             joined = fewer
@@ -169,7 +174,6 @@ class Search:
 
 
 def _recalled(sections: Sequence[Section]) -> list[Line]:
-    """The lines that an adapter may filter. Every other section is shown as the store gave it."""
     return [line for section in sections if section.name == "recalled" for line in section.lines]
 
 
@@ -190,6 +194,14 @@ def _is_in_window(line: Line, memory: Memory, ask: Ask) -> bool:
     """The same words on another day are another event, which the window does not show."""
     is_earlier = line.session != ask.session and now() - memory.at > timedelta(hours=12)
     return memory.kind == "turn" and memory.text in ask.window_texts and not (is_earlier or line.other_days)
+
+
+def _held_of_last_conversation(reply: Recalled, ask: Ask) -> list[Line]:
+    """After a pause, that may be this very history, of which the store is sent only the end."""
+    lines = (line for one in reply.sections if one.name == "last_conversation" for line in one.lines)
+    held = [" ".join(text.split()) for text in ask.window_texts]
+    own = (line for line in lines if line.session == ask.session)
+    return [line for line in own if any(text.startswith(line.text.rstrip("…")) for text in held)]
 
 
 def _words(memory: Memory) -> tuple[str | None, str]:

@@ -15,7 +15,7 @@ from memcroft_agents.conversation import Conversation
 from memcroft_agents.entries import readable, without_thinking
 from memcroft_agents.recall import Ask, Found, Mode, Recaller, Search
 from memcroft_agents.reporting import OnError, Reporter
-from memcroft_agents.tools import AGENTS, Tool, agent_tools
+from memcroft_agents.tools import AGENTS, Tool, memory_tools, offered
 
 
 class RunOptions(Connection, total=False):
@@ -82,8 +82,8 @@ class Run:
 class RunAdapter:
     """The base of a middleware or a plugin: who the user is, and what the application can call."""
 
-    # The argument of the framework's call that carries the user.
-    _RUN_OPTION = "context"
+    # How the framework's call names the user.
+    _RUN_OPTION = "context={'user_id': 'ann'}"
 
     def __init__(
         self,
@@ -118,7 +118,11 @@ class RunAdapter:
 
     def _memory_tools(self) -> list[Tool]:
         """Each call of one must be given its run's conversation."""
-        return agent_tools(self._memory.binding, only=self._only)
+        return blocking(self._offered_tools())
+
+    async def _offered_tools(self) -> list[Tool]:
+        binding = self._memory.binding
+        return await offered(binding, memory_tools(binding, AGENTS.limited_to(self._only)))
 
     def _conversation(self, user_id: str | None, session_id: str | None) -> Conversation:
         return self._memory.run(user_id, session_id or self._session_id or self._default_session).conversation
@@ -132,7 +136,7 @@ class RunAdapter:
         elif user_id is None:
             raise InvalidRequestError(
                 f"This run has no user. Give user_id to {type(self).__name__}, or to the run, as in "
-                f"{self._RUN_OPTION}={{'user_id': 'ann'}}.",
+                f"{self._RUN_OPTION}.",
                 field="user_id",
             )
         return self._memory.run(user_id, self._session_id or str(session_id or self._default_session))

@@ -8,8 +8,8 @@ from memcroft_agents.reporting import log
 from memcroft_agents.state import Lru
 
 # These show a session's messages to the model as their own history.
-RESUMING = {"camel", "llamaindex"}
-_FRAMEWORKS = {*RESUMING, "langchain", "strands"}
+RESUMING = {"camel", "llamaindex", "openai-agents"}
+_FRAMEWORKS = {*RESUMING, "langchain", "pydantic-ai", "strands"}
 _warned: Lru[tuple[str, ...], None] = Lru(1000)
 
 

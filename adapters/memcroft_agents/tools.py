@@ -110,6 +110,14 @@ AGENTS = Dialect(
 )
 
 
+def is_own(name: str, arguments: Collection[str]) -> bool:
+    """An application may have a tool of the same name, such as `update_profile`, so the arguments count."""
+    signatures = map(str.split, {**AGENTS.signatures, **_OPTIONAL}.values())
+    return any(
+        own == name and {one.partition("=")[0] for one in rest} >= {*arguments} for own, *rest in signatures
+    )
+
+
 class Tool:
     def __init__(self, action: str, binding: Binding, dialect: Dialect) -> None:
         self.name, *parameters = {**_OPTIONAL, **dialect.signatures}[action].split()

@@ -6,7 +6,7 @@ Each keeps the moment at which it was made, so that the store refuses it after a
 from __future__ import annotations
 
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
@@ -115,6 +115,22 @@ def moving(
     """Append copies, then remove the originals, since a copy would outlive the forgetting of its original."""
     writes = (Append(entries, new_window), Remove(originals, keep_replies=True))
     return [write for write in writes if write.entries]
+
+
+def taking_back(going: list[Entry], among: list[Entry]) -> Remove:
+    """For an edit. It takes the replies to a question too, and leaves its actions, which were done anyway."""
+    return Remove([*going, *parted_replies(going, among)], keep_replies=True)
+
+
+def parted_replies(going: Collection[Entry], among: list[Entry]) -> list[Entry]:
+    """The recallable replies that would stay while their question goes."""
+    replies, is_parted, gone = [], False, set(going)
+    for before, entry in zip([None, *among], among, strict=False):
+        if entry.role == "user":
+            is_parted = entry in gone or (is_parted and before is not None and before.role == "user")
+        elif is_parted and entry.indexed and entry not in gone:
+            replies.append(entry)
+    return replies
 
 
 Write = Append | Remove | Archive | Rewrite

@@ -36,6 +36,11 @@ def is_writing_prompt() -> bool:
     return _camel_frame("clear_memory", "memory") is not None
 
 
+def is_calling_tools() -> bool:
+    recording = ("_record_assistant_tool_calls_from_requests", "_record_assistant_tool_calls_message")
+    return _camel_frame(*recording) is not None
+
+
 def is_summarising() -> bool:
     return _camel_frame("summarize", "asummarize", "_update_memory_with_summary") is not None
 

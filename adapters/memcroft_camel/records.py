@@ -77,6 +77,18 @@ def uuid_of(entry: Entry) -> str | None:
     return None if uuid is None else str(uuid)
 
 
+def traffic(entry: Entry) -> dict[str, Any]:
+    """Its `tool_calls`, or its `tool_call_id` and the result as `content`."""
+    data = payloads.unpack(_RECORD, entry.payload) or payloads.unpack(_DICT, entry.payload) or {}
+    members: dict[str, Any] = data.get("readable", {})
+    return members
+
+
+def is_filler(entry: Entry) -> bool:
+    record = to_record(entry)
+    return record is not None and speech.is_filler(entry.text, record.message.role_name)
+
+
 def _entry(role: str, content: object, role_name: object, calls: bool, payload: bytes) -> Entry:
     text = content if isinstance(content, str) else ""
     name = speech.name(role_name) if role == "user" else None
@@ -87,7 +99,9 @@ def _entry(role: str, content: object, role_name: object, calls: bool, payload: 
 
 def _readable(fields: dict[str, Any], role: str) -> dict[str, Any]:
     """For the store's screens: what the text that is stored beside the payload does not show."""
-    name, call_id, meta = fields.get("func_name"), fields.get("tool_call_id"), fields.get("meta_dict")
+    name, call_id = fields.get("func_name"), fields.get("tool_call_id")
+    # A storage is given the members of `meta_dict` among the message's own.
+    meta = fields.get("meta_dict") or fields
     if name and role in ("tool", "function"):
         text = payloads.text_of(result := fields.get("result"))
         content = {"json": result if readable(text) == text and not _shown(result) else readable(text)}

@@ -11,8 +11,8 @@ from memcroft_agents.blocking import blocking
 from memcroft_agents.conversation import Conversation
 from memcroft_agents.entries import Entry
 from memcroft_agents.reporting import Reporter
-from memcroft_agents.writes import Append, Remove, moving
-from memcroft_camel import callers, records, speech
+from memcroft_agents.writes import Append, Remove, moving, parted_replies
+from memcroft_camel import actions, callers, records, speech
 
 SURFACE = "camel"
 
@@ -62,11 +62,12 @@ class Session:
         if not new:
             return
         writes = moving(new, originals)
-        is_tool_round = not ends_turn and all(entry.role != "user" for entry in new)
+        recorded = list(actions.records_for(self.conversation, new)) if self.index else []
+        is_tool_round = not (ends_turn or recorded) and all(entry.role != "user" for entry in new)
         if self.batch_tools and is_tool_round and callers.will_ask_the_model_again():
             self.conversation.hold(*writes)
         else:
-            blocking(self.conversation.write(*writes, last=ends_turn or not self._in_turn))
+            blocking(self.conversation.write(*writes, *recorded, last=ends_turn or not self._in_turn))
         self._in_turn = self._in_turn and not ends_turn
 
     def clear(self, *, resume: bool = True) -> None:
@@ -81,7 +82,9 @@ class Session:
 
     def remove(self, entries: Sequence[Entry]) -> None:
         if stored := [entry for entry in entries if entry is not self.prompt]:
-            blocking(self.conversation.write(Remove(stored), last=True))
+            # Whole exchanges leave their actions, which were done anyway.
+            is_whole = not parted_replies(stored, self.conversation.known())
+            blocking(self.conversation.write(Remove(stored, keep_replies=is_whole), last=True))
 
     def keep_only(self, loaded: Sequence[Entry], kept: Sequence[Entry]) -> None:
         """Turn what was `loaded` into `kept`. What another writer has added since stays."""

@@ -12,6 +12,7 @@ from memcroft_agents.blocking import blocking
 from memcroft_agents.entries import Entry
 from memcroft_agents.reporting import OnError, Reporter
 from memcroft_camel import callers, speech
+from memcroft_camel.actions import without_unanswered
 from memcroft_camel.records import from_dict, to_dict
 from memcroft_camel.session import SURFACE, Session
 
@@ -67,7 +68,8 @@ class MemcroftStorage(BaseKeyValueStorage):
             self._session.add(entries, opens_turn=opens, ends_turn=ends)
 
     def load(self) -> list[dict[str, Any]]:
-        pairs = [(e, record) for e in self._session.window() if (record := to_dict(e)) is not None]
+        window = without_unanswered(self._session.window())
+        pairs = [(e, record) for e in window if (record := to_dict(e)) is not None]
         self._loaded = [entry for entry, _ in pairs]
         return [record for _, record in pairs]
 

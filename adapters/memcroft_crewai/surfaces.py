@@ -17,6 +17,8 @@ _ORIGIN = "remembered_by"
 # CrewAI confines a crew or a flow to a scope under these, where no other surface would think of writing.
 _AUTOMATIC_ROOTS = ("/crew", "/flow")
 _ONE_SEARCH = 100
+# No summary: CrewAI may merge a new fact into what it finds, and nothing can rest on one.
+_KINDS = ["turn", "note", "fact", "action"]
 # CrewAI puts five records in a prompt, each with all of its categories and metadata.
 _LINE_CHARS = 800
 _LABELS = 5
@@ -29,7 +31,7 @@ def nearest(
     """The best hits with a cosine of at least `floor`. The crew's own are among those read, so it widens."""
     kept: list[Hit] = []
     for asked in sorted({min(Limits.HITS, 2 * limit), max(limit, _ONE_SEARCH), Limits.HITS}):
-        hits = space.recall(limit=asked, min_similarity=floor, budget=_LINE_CHARS, **query).hits
+        hits = space.recall(limit=asked, min_similarity=floor, budget=_LINE_CHARS, kinds=_KINDS, **query).hits
         kept = [
             hit for hit in hits if (shared or not is_crews(hit.memory)) and _reaches(hit.memory.scope, scope)
         ]
@@ -89,6 +91,7 @@ def _shown(hit: Hit, searched: str, shared_space: str | None) -> MemoryRecord:
         "date": hit.memory.at.date(),
         _ORIGIN: f"{source.surface}, said by {said_by}" if said_by else source.surface,
         "space": shared_space,
+        "action_outcome": hit.memory.action.outcome if hit.memory.action else None,
         "partly_outdated": hit.memory.outdated or None,
     }
     record.content = hit.excerpt

@@ -8,7 +8,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta, timezone
 from typing import Annotated, Any
 
-from langchain.agents.middleware import AgentMiddleware, AgentState
+from langchain.agents.middleware import AgentMiddleware, AgentState, PIIMiddleware
 from langchain.agents.middleware.types import (
     ExtendedModelResponse,
     ModelRequest,
@@ -24,6 +24,7 @@ from langgraph.runtime import Runtime, get_runtime
 from langgraph.types import Command
 from typing_extensions import NotRequired, TypedDict, Unpack
 
+from memcroft_agents.actions import Action
 from memcroft_agents.blocking import blocking
 from memcroft_agents.branches import Branch, Place
 from memcroft_agents.entries import now
@@ -31,6 +32,7 @@ from memcroft_agents.recall import Ask
 from memcroft_agents.runs import Run, RunAdapter, RunOptions, framed
 from memcroft_agents.tools import Tool
 from memcroft_langgraph import messages as forms
+from memcroft_langgraph import results
 
 _SURFACE = "langchain"
 _HOOK_NODES = (".before_agent", ".before_model", ".after_model", ".after_agent")
@@ -57,16 +59,17 @@ class _State(AgentState[Any]):
 
 
 class MemcroftMiddleware(RunAdapter, AgentMiddleware[_State, Any]):
-    """Briefs the model once a turn, and saves the user's words and the final answer.
+    """Briefs the model once a turn, and saves the user's words, each tool call and the final answer.
 
     An outage ends no turn. The briefing goes beside the question in each model request, and never into
-    the graph's state. An agent that a tool runs recalls, and saves nothing.
+    the graph's state. An agent that a tool runs recalls, and saves only its tool calls.
 
     Args:
         user_id: Whose memory: a name, or a function of the `Runtime`. By default `runtime.context.user_id`.
         session_id: By default the run's `thread_id`, or "langchain" if it has none.
         tools: True gives the model the memory tools. A list names some, such as `["recall", "profile"]`.
-        **options: `mode`, `k`, `budget_chars`, `recall_timeout`, `on_error` and the connection options.
+        **options: `mode`, `k`, `budget_chars`, `recall_timeout`, `on_error`, `actions` and the connection
+            options.
 
     Raises:
         InvalidRequestError: An option is malformed, or, when the agent runs, no user is known.
@@ -87,10 +90,12 @@ class MemcroftMiddleware(RunAdapter, AgentMiddleware[_State, Any]):
         **options: Unpack[RunOptions],
     ) -> None:
         RunAdapter.__init__(self, _SURFACE, user_id, session_id, tools, options)
+        self._redactors: list[PIIMiddleware[Any, Any]] = []
 
     @property
     def tools(self) -> list[BaseTool]:  # type: ignore[override]
         """Read by `create_agent`. Each call is for the user of its run."""
+        self._redactors += [one for one in results.redactors() if one not in self._redactors]
         return [self._structured(tool) for tool in self._memory_tools()]
 
     def before_agent(self, state: _State, runtime: Runtime[Any]) -> dict[str, Any]:
@@ -121,19 +126,32 @@ class MemcroftMiddleware(RunAdapter, AgentMiddleware[_State, Any]):
 
     def wrap_tool_call(self, request: Any, handler: Callable[[Any], Any]) -> Any:
         """Called by the agent for each tool call."""
+        action = self._action(request)
+        blocking(action.start())
         token = _in_tool.set(True)
         try:
-            return handler(request)
+            outcome = handler(request)
+        except Exception as error:
+            blocking(results.record(action, request, error, self._redactors))
+            raise
         finally:
             _in_tool.reset(token)
+        blocking(results.record(action, request, outcome, self._redactors))
+        return outcome
 
     async def awrap_tool_call(self, request: Any, handler: Callable[[Any], Awaitable[Any]]) -> Any:
         """Called by an async agent for each tool call."""
+        await (action := self._action(request)).start()
         token = _in_tool.set(True)
         try:
-            return await handler(request)
+            outcome = await handler(request)
+        except Exception as error:
+            await results.record(action, request, error, self._redactors)
+            raise
         finally:
             _in_tool.reset(token)
+        await results.record(action, request, outcome, self._redactors)
+        return outcome
 
     def after_agent(self, state: _State, runtime: Runtime[Any]) -> None:
         """Called by the agent when a run ends."""
@@ -188,6 +206,13 @@ class MemcroftMiddleware(RunAdapter, AgentMiddleware[_State, Any]):
         kept = filter(None, map(forms.without_signed, messages[: found.stale]))
         return request.override(messages=[*kept, *messages[found.stale :]]), turn
 
+    def _action(self, request: Any) -> Action:
+        call, state = request.tool_call, request.state
+        reply = next((one.id for one in reversed(state["messages"]) if one.type == "ai"), None)
+        asked_at = [now(), *(place.made_at for place in _places(state.get("memcroft_turn")).values())][-1]
+        conversation = self._run_of(get_runtime()).conversation
+        return Action(conversation, call["name"], call["args"], (reply, call["id"]), asked_at)
+
     def _structured(self, tool: Tool) -> BaseTool:
         async def acall(**arguments: Any) -> str:
             return await tool.answer(arguments, self._run_of(get_runtime()).conversation)
@@ -241,11 +266,7 @@ async def _save_question(branch: Branch, turn: _Turn, request: ModelRequest[Any]
             (replace(said, id=[*places][-1]), place)
             for said in forms.spoken(forms.unanswered(request.messages))[-1:]
         ]
-    expected = branch.next_seq()
-    entries = await branch.save(new, history)
-    if entries and entries[0].seq not in (None, expected):
-        await branch.align(history, places, read=True)
-    return {**turn, "forgotten": turn["forgotten"] or any(entry.forgotten for entry in entries[-1:])}
+    return {**turn, "forgotten": await branch.save_question(new, history, places) or turn["forgotten"]}
 
 
 def _noted(response: ModelResponse[Any], turn: _Turn) -> ExtendedModelResponse[Any]:

@@ -7,6 +7,7 @@ from memcroft import MissingExtraError
 if find_spec("llama_index") is None:
     raise MissingExtraError.naming("llamaindex", "memcroft_llamaindex")
 
+from memcroft_llamaindex import actions
 from memcroft_llamaindex.block import MemcroftMemoryBlock
 from memcroft_llamaindex.chat_store import MemcroftChatStore
 from memcroft_llamaindex.functions import get_memory_context, save_turn, search_memories
@@ -24,3 +25,5 @@ __all__ = [
     "save_turn",
     "search_memories",
 ]
+
+actions.watch_agents()

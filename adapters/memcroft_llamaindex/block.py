@@ -166,7 +166,7 @@ class MemcroftMemoryBlock(BaseMemoryBlock[str]):
         )
         if place >= 0 and not is_stored(messages[place], self._binding):
             saved.note_asked(self._binding, question, place, answered=answered)
-            if self.accept_short_term_memory and not (answered or callers.is_nested()):
+            if self.accept_short_term_memory and not (answered or is_repeated or callers.is_nested()):
                 # Copies, since the `Memory` goes on to put this block's text into its own.
                 so_far = [message.model_copy(update={"blocks": [*message.blocks]}) for message in history]
                 save = partial(saving.save_latest, self._conversation(session), so_far, whole=True)

@@ -38,14 +38,23 @@ def is_nested() -> bool:
 
 async def scratchpad() -> list[ChatMessage] | None:
     """Between tool rounds, the agent's own list of this run's messages, which it adds to the history."""
+    if not (step := _locals_of("aggregate_tool_results")):
+        return None
+    key = getattr(step.get("agent") or step["self"], "scratchpad_key", "scratchpad")
+    messages: list[ChatMessage] = await step["ctx"].store.get(key, default=[])
+    return messages
+
+
+def tool_call_id() -> str | None:
+    return getattr(_locals_of("call_tool").get("ev"), "tool_id", None)
+
+
+def _locals_of(step: str) -> dict[str, Any]:
     frame = inspect.currentframe()
     for _ in range(_DEPTH):
-        if (frame := frame and frame.f_back) and frame.f_code.co_name == "aggregate_tool_results":
-            agent = frame.f_locals.get("agent") or frame.f_locals["self"]
-            key = getattr(agent, "scratchpad_key", "scratchpad")
-            messages: list[ChatMessage] = await frame.f_locals["ctx"].store.get(key, default=[])
-            return messages
-    return None
+        if (frame := frame and frame.f_back) and frame.f_code.co_name == step:
+            return frame.f_locals
+    return {}
 
 
 get_dispatcher().add_span_handler(_ToolSpans())

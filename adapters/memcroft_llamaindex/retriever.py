@@ -107,6 +107,7 @@ def describe(hit: Hit) -> dict[str, Any]:
         "surface": memory.source.surface,
         "scope": memory.scope,
         "categories": memory.categories,
+        **({"outcome": memory.action.outcome} if memory.action else {}),
     }
 
 

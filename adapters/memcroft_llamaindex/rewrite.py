@@ -8,7 +8,7 @@ from itertools import takewhile
 
 from memcroft_agents.conversation import Conversation
 from memcroft_agents.entries import Entry
-from memcroft_agents.writes import Append, Archive, Remove, moving
+from memcroft_agents.writes import Append, Archive, Remove, moving, parted_replies
 from memcroft_llamaindex import edits, marks, saved
 from memcroft_llamaindex.messages import identity, is_talk
 from memcroft_llamaindex.originals import originals
@@ -29,7 +29,11 @@ def plan(conversation: Conversation, transcript: list[Entry], given: list[Entry]
     hidden = [entry for entry in transcript if entry not in in_history]
     going = [] if is_nested else edits.replaced(history, given, changed, hidden)
     saved.note_replaced(conversation, going)
-    steps = [Remove(going), *_steps([entry for entry in history if entry not in going], given, changed)]
+    # The actions of a replaced question stay, since they were done anyway.
+    steps = [
+        Remove(going, keep_replies=True),
+        *_steps([entry for entry in history if entry not in going], given, changed),
+    ]
     saved.note(conversation, (entry for step in steps if isinstance(step, Append) for entry in step.entries))
     return [step for step in steps if isinstance(step, Archive) or step.entries]
 
@@ -44,24 +48,13 @@ def _steps(history: list[Entry], given: list[Entry], changed: dict[Entry, Entry]
     if steps is None:
         moved = [_moved(pairs[n], new, changed) if n in pairs else new for n, new in enumerate(talk)]
         opening = [marks.reset()] if history else []
-        replies = _parted_replies(old_talk, set(pairs.values()))
+        replies = parted_replies(pairs.values(), old_talk)
         entries = [*(replace(one.marked(), said=one.text) for one in replies), *opening, *prompts, *moved]
         return [*moving(entries, [*pairs.values(), *replies], new_window=bool(history))]
     slid = any(isinstance(step, Archive) for step in steps)
     if slid or [identity(p) for p in prompts] != [identity(p) for p in old_prompts if not p.archived]:
         steps += [Remove(old_prompts), Append([marks.pinned(prompt) for prompt in prompts])]
     return steps
-
-
-def _parted_replies(old: list[Entry], moved: set[Entry]) -> list[Entry]:
-    """Those that would leave recall if their question moved without them. They move out of sight."""
-    replies, is_parted = [], False
-    for before, entry in zip([None, *old], old, strict=False):
-        if entry.role == "user":
-            is_parted = entry in moved or (is_parted and before is not None and before.role == "user")
-        elif is_parted and entry.indexed and entry not in moved:
-            replies.append(entry)
-    return replies
 
 
 def _moved(old: Entry, new: Entry, changed: dict[Entry, Entry]) -> Entry:

@@ -14,7 +14,7 @@ from llama_index.core.base.llms.types import ChatMessage
 from memcroft_agents import profile
 from memcroft_agents.conversation import Conversation
 from memcroft_agents.entries import Entry
-from memcroft_agents.writes import Append, Archive, Remove
+from memcroft_agents.writes import Append, Archive, taking_back
 from memcroft_llamaindex import edits, marks, saved
 from memcroft_llamaindex.messages import is_answer, is_stored, is_talk, words_entry
 from memcroft_llamaindex.originals import originals
@@ -54,6 +54,8 @@ async def save_latest(
     await conversation.write(*([Append(new)] if new else []), last=True)
     if new:
         saved.note(conversation, new)
+    # A question that is saved in the middle of its run must not renew that run's briefing.
+    if new and not (whole and new[-1].role == "user"):
         conversation.binding.edited()
 
 
@@ -67,7 +69,7 @@ async def forget_replaced(conversation: Conversation, history: Sequence[ChatMess
         # The opening was asked anew, so this is another conversation that begins with the same words.
         return tail
     if going:
-        await conversation.write(Remove(going))
+        await conversation.write(taking_back(going, tail))
         saved.note_replaced(conversation, going)
     return [entry for entry in tail if entry not in going]
 

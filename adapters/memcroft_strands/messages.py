@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from strands.types.content import Message, Messages
+from strands.types.tools import ToolResult
 
+from memcroft_agents.actions import as_text
 from memcroft_agents.branches import Said
 from memcroft_agents.thinking import is_signed
 
@@ -21,6 +23,13 @@ def words(message: Message) -> str:
 
 def spoken(messages: Messages) -> list[Said]:
     return [Said(one["role"], text, one.get("tracking_id", "")) for one in messages if (text := words(one))]
+
+
+def result_text(result: ToolResult) -> str:
+    """Without media."""
+    blocks = result.get("content", ())
+    texts = (as_text(one["json"]) if "json" in one else one.get("text") for one in blocks)
+    return "\n".join(filter(None, texts))
 
 
 def without_signed(message: Message) -> Message:

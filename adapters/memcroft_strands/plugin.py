@@ -20,36 +20,39 @@ from strands.hooks import (
     HookOrder,
     MessageAddedEvent,
 )
-from strands.middleware import InvokeModelContext, InvokeModelStage
+from strands.middleware import ExecuteToolContext, ExecuteToolStage, InvokeModelContext, InvokeModelStage
 from strands.plugins import Plugin
 from strands.tools.tools import PythonAgentTool
 from strands.types.content import Message, Messages
 from strands.types.tools import ToolResult, ToolSpec, ToolUse
 from typing_extensions import Unpack
 
+from memcroft_agents.actions import Action
 from memcroft_agents.branches import Branch, Place, Said
 from memcroft_agents.entries import now
 from memcroft_agents.recall import Ask
 from memcroft_agents.runs import Run, RunAdapter, RunOptions, framed
 from memcroft_agents.tools import Tool
 from memcroft_strands import callers
-from memcroft_strands.messages import SURFACE, spoken, without_signed, words
+from memcroft_strands.messages import SURFACE, result_text, spoken, without_signed, words
 
 _ANSWERED = ("end_turn", "stop_sequence")
+_HANDOFF = "handoff_to_agent"
 
 
 class MemcroftMemory(RunAdapter, Plugin):
-    """Briefs the model once a turn, and saves the user's words and the final answer.
+    """Briefs the model once a turn, and saves the user's words, each tool call and the final answer.
 
     An outage ends no turn. The briefing goes beside the question in each model request, and never into
     `agent.messages`. Any number of agents can share one plugin. One that a tool runs recalls, and saves
-    nothing. Of a Graph or a Swarm, only the task and the last agent's answer are saved.
+    only its tool calls. Of what is said in a Graph or a Swarm, only the task and the last answer are saved.
 
     Args:
         user_id: Whose memory: a name, or a function of the `invocation_state`. By default its "user_id".
         session_id: By default the "session_id" of the `invocation_state`, or else "strands".
         tools: True gives the model the memory tools. A list names some, such as `["recall", "profile"]`.
-        **options: `mode`, `k`, `budget_chars`, `recall_timeout`, `on_error` and the connection options.
+        **options: `mode`, `k`, `budget_chars`, `recall_timeout`, `on_error`, `actions` and the connection
+            options.
 
     Raises:
         InvalidRequestError: An option is malformed, or, when the agent runs, no user is known.
@@ -60,7 +63,7 @@ class MemcroftMemory(RunAdapter, Plugin):
     """
 
     name = "memcroft"
-    _RUN_OPTION = "invocation_state"
+    _RUN_OPTION = "invocation_state={'user_id': 'ann'}"
 
     def __init__(
         self,
@@ -81,6 +84,9 @@ class MemcroftMemory(RunAdapter, Plugin):
         agent.add_middleware(InvokeModelStage.Input, hooks.inject)
         agent.add_hook(hooks.note_model_call, BeforeModelCallEvent, order=HookOrder.SDK_FIRST)
         agent.add_hook(hooks.note_tool, [BeforeToolCallEvent, AfterToolCallEvent])
+        # A hook may still cancel or interrupt a call, and may change its result.
+        agent.add_middleware(ExecuteToolStage.Input, hooks.start_action)
+        agent.add_hook(hooks.end_action, AfterToolCallEvent, order=HookOrder.SDK_LAST)
         # After the hooks that may resume the invocation.
         agent.add_hook(hooks.save, AfterInvocationEvent, order=HookOrder.SDK_LAST)
         for tool in self._memory_tools():
@@ -111,6 +117,13 @@ class _Turn:
     # False if a hook has answered in the model's place.
     has_reply: bool = False
     is_running: bool = True
+    # The tools that are running, by their calls' ids.
+    actions: dict[str, Action] = field(default_factory=dict)
+
+    async def save_question(self, messages: Messages) -> None:
+        if self.places:
+            history = spoken(messages)
+            await self.branch.save(self.take_unsaved(history), history)
 
     def take_unsaved(self, history: list[Said]) -> list[tuple[Said, Place]]:
         current = {said.id: said for said in [*spoken(self.new), *history, *filter(None, [self.caller.task])]}
@@ -159,6 +172,24 @@ class _Hooks:
         elif _tool_of.get() is self.turn:
             _tool_of.set(None)
 
+    async def start_action(self, context: ExecuteToolContext) -> ExecuteToolContext:
+        turn, call, messages = self.turn, context.tool_use, context.agent.messages
+        is_work = context.tool and context.tool.tool_type != "structured_output" and call["name"] != _HANDOFF
+        if not (turn and turn.is_running and is_work):
+            return context
+        replies = [one.get("tracking_id") for one in messages if one["role"] == "assistant"]
+        event = replies[-1:], call["toolUseId"]
+        if (action := Action(turn.run.conversation, call["name"], call["input"], event, turn.began)).counts:
+            turn.actions[call["toolUseId"]] = action
+            await turn.save_question(messages)
+            await action.start()
+        return context
+
+    async def end_action(self, event: AfterToolCallEvent[Any]) -> None:
+        action = self.turn and self.turn.actions.pop(event.tool_use["toolUseId"], None)
+        if action and not event.retry:
+            await action.end(result_text(event.result), failed=event.result.get("status") == "error")
+
     async def inject(self, context: InvokeModelContext) -> InvokeModelContext:
         turn, messages = self.turn, list(context.messages)
         if turn is None or not any(message["role"] == "user" for message in messages):
@@ -190,9 +221,8 @@ class _Hooks:
     async def use(self, tool: Tool, call: ToolUse, /, **state: Any) -> ToolResult:
         """Runs a memory tool. The application may also call one directly, outside any turn."""
         turn = self.turn if self.turn and self.turn.is_running else None
-        if turn and turn.places and tool.action == "profile":
-            history = spoken(state["agent"].messages)
-            await turn.branch.save(turn.take_unsaved(history), history)
+        if turn and tool.action == "profile":
+            await turn.save_question(state["agent"].messages)
         text = await tool.answer(call["input"], (turn.run if turn else self.run_of(state)).conversation)
         return {"toolUseId": call["toolUseId"], "status": "success", "content": [{"text": text}]}
 

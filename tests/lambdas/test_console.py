@@ -92,7 +92,8 @@ def tool_call(id, **arguments):
 
 
 def test_tool_calls_of_adapters_and_sdks_are_paired_with_their_results(page, served, ann, visit):
-    from tests.support.drivers import Camel, LlamaIndex
+    from tests.support.drivers.for_camel import Camel
+    from tests.support.drivers.for_llamaindex import LlamaIndex
 
     async def talk():
         for driver in (LlamaIndex, Camel):

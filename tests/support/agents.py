@@ -43,21 +43,26 @@ def api(open_store):
         yield relay
 
 
-def texts(space, **filters):
-    return [memory.text for memory in space.memories(oldest_first=True, **filters)]
+def texts(space, kinds=("turn", "note", "fact"), **filters):
+    return [memory.text for memory in space.memories(oldest_first=True, kinds=list(kinds), **filters)]
 
 
-def run_python(*arguments, **environment):
-    done = subprocess.run(
-        [sys.executable, *map(str, arguments)],
+def done(space, **filters):
+    found = (one.action for one in space.memories(oldest_first=True, kinds=["action"], **filters))
+    return [(one.tool, one.arguments, one.outcome, one.result) for one in found]
+
+
+def run_python(*arguments, python=sys.executable, **environment):
+    ran = subprocess.run(
+        [python, *map(str, arguments)],
         cwd=ROOT,
         env={**os.environ, **environment},
         capture_output=True,
         text=True,
         timeout=180,
     )
-    assert done.returncode == 0, done.stderr
-    return done.stdout
+    assert ran.returncode == 0, ran.stderr
+    return ran.stdout
 
 
 def run_guide(page, **names):

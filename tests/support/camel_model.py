@@ -17,6 +17,10 @@ def call(name="weather", **arguments):
     }
 
 
+def together(*replies):
+    return {"content": None, "tool_calls": [call for reply in replies for call in reply["tool_calls"]]}
+
+
 def weather(city: str) -> str:
     """The weather in a city.
 
@@ -55,15 +59,19 @@ class ScriptedModel(StubModel):
 
 
 class StreamingModel(ScriptedModel):
-    def __init__(self):
-        super().__init__()
+    def __init__(self, *script):
+        super().__init__(*script)
         self.model_config_dict["stream"] = True
 
     def _run(self, messages, response_format=None, tools=None):
         self.prompts.append(messages)
         head = {"id": "reply", "model": "stub", "object": "chat.completion.chunk", "created": 0}
-        for text, finish in (("No", None), ("ted.", "stop")):
-            choices = [{"index": 0, "delta": {"content": text}, "finish_reason": finish}]
+        deltas = [({"content": "No"}, None), ({"content": "ted."}, "stop")]
+        if self.script and isinstance(reply := self.script.pop(0), dict):
+            calls = [{**call, "index": index} for index, call in enumerate(reply["tool_calls"])]
+            deltas = [({"tool_calls": calls}, "tool_calls")]
+        for delta, finish in deltas:
+            choices = [{"index": 0, "delta": delta, "finish_reason": finish}]
             yield ChatCompletionChunk(**head, choices=choices)
 
 

@@ -38,6 +38,10 @@ def call(name="weather", **arguments):
     )
 
 
+def together(*replies):
+    return AIMessage("Let me look.", tool_calls=[call for reply in replies for call in reply.tool_calls])
+
+
 class ScriptedModel(BaseChatModel):
     """Gives the replies of `script` in order, then "Noted.". `prompts` has each call's (role, text) pairs."""
 

@@ -13,6 +13,11 @@ def call(name="weather", **arguments):
     return ChatMessage(role="assistant", content="", additional_kwargs={"tool_calls": calls})
 
 
+def together(*replies):
+    calls = [call for reply in replies for call in reply.additional_kwargs["tool_calls"]]
+    return ChatMessage(role="assistant", content="", additional_kwargs={"tool_calls": calls})
+
+
 def weather(city: str) -> str:
     """The weather in a city."""
     return f"Drizzle in {city}"

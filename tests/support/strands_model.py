@@ -28,6 +28,10 @@ def call(name="weather", /, **arguments):
     )
 
 
+def together(*replies):
+    return says("Let me look.", "tool_use", *(event for reply in replies for event in reply[3:-1]))
+
+
 class ScriptedModel(Model):
     """Streams the replies of `script`, then "Noted.". `prompts` has each call's (role, text) pairs."""
 

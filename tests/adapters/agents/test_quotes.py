@@ -133,8 +133,8 @@ async def test_the_result_of_an_applications_own_tool_ends_with_its_memory(local
     results = await turn({"client": local_store.client, "user_id": "ann", "timeout": 60}, look_up)
     assert results() == [str(result)]
     parts = [part for message in ann.history() for part in readable(message).content]
-    assert [part["type"] for part in parts[-3:]] == ["tool_call", "tool_result", "text"]
-    assert parts[-3]["id"] == parts[-2]["id"] and "Kiwi" in parts[-2]["text"]
+    called, answered = (part for part in parts if part["type"].startswith("tool_"))
+    assert (called["type"], called["id"]) == ("tool_call", answered["id"]) and "Kiwi" in answered["text"]
     ann.forget(ids=["n"])
     assert "no longer shown" in results()[0]
     assert "Kiwi" not in f"{results()}{list(ann.export())}{local_store.raw()}"

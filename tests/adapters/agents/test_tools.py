@@ -4,6 +4,7 @@ from memcroft import InvalidRequestError
 from memcroft.api.fields import END_USER
 from memcroft_llamaindex import MemcroftRetriever, memcroft_tools, search_memories
 from memcroft_mcp import create_server
+from tests.support.talk import call, calling
 
 
 async def test_every_parameter_has_a_plain_type(ann):
@@ -115,3 +116,15 @@ def test_item_of_a_list_and_its_message_go_only_after_the_user_has_taken_it_back
     retraction = say("that about peanuts was wrong", "allergies", "peanuts", remove=True)
     assert [call("delete_memory", memory_id=id) for id in (turn, retraction, home)] == ["Deleted."] * 3
     assert list(ann.memories(include_superseded=True)) == []
+
+
+async def test_every_surface_says_how_an_action_ended_and_no_tool_rewrites_one(ann):
+    ann.persist([calling(call("1", "refund", order="A-1042"))])
+    [action], tools = ann.memories(), {tool.metadata.name: tool for tool in memcroft_tools(**ann.options)}
+    assert "outcome unknown" in (await tools["list_memories"].acall()).content
+    assert "outcome unknown" in (await tools["search_memory"].acall(query="refund A-1042")).content
+    assert "Error" in (await tools["update_memory"].acall(memory_id=action.id, text="Refunded")).content
+    assert '"outcome": "unknown"' in str(
+        await create_server(ann.options["client"], "ann").call_tool("list", {})
+    )
+    assert search_memories("refund A-1042", **ann.options)[0]["outcome"] == "unknown"

@@ -18,7 +18,7 @@ from pydantic import BaseModel
 from memcroft import InvalidRequestError
 from memcroft_agents.recall import NOTHING_KNOWN
 from memcroft_camel import MemcroftMemory, keep_memory_in_clones
-from tests.support.agents import HOSTILE_TEXTS, ROOT, run_python, texts
+from tests.support.agents import HOSTILE_TEXTS, ROOT, done, run_python, texts
 from tests.support.camel_model import StreamingModel, agent_on, call, weather
 
 FACT, QUESTION = "My parrot is called Kiwi.", "What is my parrot called?"
@@ -42,7 +42,7 @@ def test_two_messages_are_recalled_in_another_session_on_every_transport(store):
     agent_on(MemcroftMemory(session_id="monday", **options))[0].step(FACT)
     agent, model = agent_on(MemcroftMemory(**options))
     agent.step(QUESTION)
-    assert f"session monday] {FACT}" in model.seen[-1]
+    assert f"| user] {FACT}" in model.seen[-1]
 
 
 def test_new_process_resumes_tool_pairs_under_its_own_prompt_and_the_example_runs(ann, local_store):
@@ -72,8 +72,10 @@ def test_saying_the_same_again_is_another_turn(ann):
     assert texts(ann)[::2] == ["Oslo", "Rome", "Oslo"]
 
 
-async def test_step_with_two_tool_rounds_makes_four_requests(api):
-    agent, _ = agent_on(MemcroftMemory(**api.options()), *[call(city="Oslo"), call(city="Rome"), "Wet."] * 2)
+async def test_step_with_two_tool_rounds_makes_four_requests_if_they_are_no_actions(api):
+    agent, _ = agent_on(
+        MemcroftMemory(**api.options(), actions=False), *[call(city="Oslo"), call(city="Rome"), "Wet."] * 2
+    )
     assert api.take() == []
     agent.step("How is the weather?")
     assert api.take() == ["persist", "history", "briefing", "persist"]
@@ -83,7 +85,7 @@ async def test_step_with_two_tool_rounds_makes_four_requests(api):
 
 
 @pytest.mark.parametrize(
-    ("options", "stored"), [({"max_iteration": 1}, 3), ({"tools": [], "external_tools": [weather]}, 2)]
+    ("options", "stored"), [({"max_iteration": 1}, 5), ({"tools": [], "external_tools": [weather]}, 3)]
 )
 def test_step_that_ends_on_a_tool_round_is_stored_before_it_returns(ann, options, stored):
     agent_on(MemcroftMemory(**ann.options), call(city="Oslo"), **options)[0].step("Weather?")
@@ -92,7 +94,7 @@ def test_step_that_ends_on_a_tool_round_is_stored_before_it_returns(ann, options
 
 @pytest.mark.parametrize(("batch", "stored"), [(True, 1), (False, 3)])
 def test_tool_round_before_a_model_failure_is_kept(ann, batch, stored):
-    memory = MemcroftMemory(**ann.options, batch_tool_calls=batch)
+    memory = MemcroftMemory(**ann.options, batch_tool_calls=batch, actions=False)
     with pytest.raises(ValueError, match="down"):
         agent_on(memory, call(city="Oslo"), ValueError("down"))[0].step("Weather?")
     assert len(ann.history()) == stored
@@ -294,7 +296,7 @@ def test_forgetting_counts_and_spares_other_sessions_and_surfaces(ann):
     agent, _ = agent_on(memory := MemcroftMemory(**ann.options), call(city="Oslo"))
     agent.step(FACT)
     agent_on(MemcroftMemory(**ann.options, session_id="other"))[0].step("Hello")
-    assert (memory.forget_session(), ann.history(), contents(memory)) == (2, [], ["Be brief."])
+    assert (memory.forget_session(), ann.history(), contents(memory)) == (3, [], ["Be brief."])
     assert (memory.forget_user(), texts(ann), ann.sessions()) == (2, ["From the API"], [])
 
 
@@ -427,3 +429,13 @@ def test_message_that_has_just_left_a_small_window_is_recalled(ann):
     agent.step("My parrot is called Kiwi.")
     agent.step("What is my parrot called?")
     assert "Kiwi" in model.seen[-1]
+
+
+def test_pruning_cloning_and_loading_neither_lose_an_action_nor_repeat_it(ann, tmp_path):
+    agent, _ = agent_on(MemcroftMemory(**ann.options), call(city="Oslo"))
+    agent.step("Weather?")
+    agent.save_memory(path := str(tmp_path / "saved.json"))
+    keep_memory_in_clones(agent).clone(with_memory=True)
+    agent_on(MemcroftMemory(**ann.options, session_id="loaded"))[0].load_memory_from_path(path)
+    agent.memory.clean_tool_calls()
+    assert done(ann) == [("weather", 'city="Oslo"', "succeeded", "Drizzle in Oslo")]

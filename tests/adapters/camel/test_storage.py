@@ -3,7 +3,8 @@ from camel.memories import ChatHistoryMemory, ScoreBasedContextCreator
 from camel.models.stub_model import StubTokenCounter
 
 from memcroft_camel import MemcroftMemory, MemcroftStorage
-from tests.support.agents import texts
+from memcroft_camel.context import DefaultContextCreator
+from tests.support.agents import done, texts
 from tests.support.camel_model import agent_on, call
 
 
@@ -25,9 +26,9 @@ def test_new_agent_resumes_unless_told_not_to_and_reset_keeps_long_term_memory(a
     assert texts(ann) == ["One", "Wet."]
 
 
-def test_step_with_two_tool_rounds_makes_three_requests(api):
+def test_step_with_two_tool_rounds_makes_three_requests_and_two_for_each_action(api):
     agent_on(history_on(api.options()), call(city="Oslo"), call(city="Rome"))[0].step("Weather?")
-    assert api.take() == ["persist", "history", "persist"]
+    assert api.take() == ["persist", "history", *["persist"] * 5]
 
 
 def test_pruning_and_popping_write_no_turn_again(ann, models):
@@ -73,7 +74,8 @@ def test_pruning_after_a_failed_read_deletes_nothing_unseen(api):
     agent_on(history_on(api.options()))[0].step("One")
     api.refused = {"history"}
     agent_on(history_on(api.options()), call(city="Oslo"), prune_tool_calls_from_memory=True)[0].step("Two")
-    assert [message.content for message in api.ann.history(active=True)] == ["One", "Noted.", "Two", "Noted."]
+    kept = [message.content for message in api.ann.history(active=True)]
+    assert kept == ["One", "Noted.", "Two", "", "Drizzle in Oslo", "Noted."] and len(done(api.ann)) == 1
 
 
 def test_snapshot_cleaning_keeps_the_order_and_each_turn_once(ann):
@@ -91,3 +93,19 @@ def test_snapshot_cleaning_keeps_the_order_and_each_turn_once(ann):
     assert outcomes[0] == outcomes[1]
     assert str(outcomes[1]).count("[ref=") == 1
     assert texts(ann) == ["One", "Seen.", "Two", "Noted."]
+
+
+def test_call_that_a_kill_left_unanswered_is_an_action_and_is_not_sent_again(ann):
+    def weather(city: str):
+        """The weather in a city."""
+        raise SystemExit
+
+    def resumed(*script, **options):
+        storage = MemcroftStorage(**ann.options)
+        return agent_on(ChatHistoryMemory(DefaultContextCreator(), storage=storage), *script, **options)
+
+    with pytest.raises(SystemExit):
+        resumed(call(city="Oslo"), tools=[weather], step_timeout=None)[0].step("Weather?")
+    agent, model = resumed()
+    agent.step("Well?")
+    assert model.seen == ["Be brief.", "Weather?", "Well?"] and done(ann)[0][2] == "unknown"

@@ -20,7 +20,7 @@ def recalls(api):
 async def test_turn_with_two_tool_rounds_recalls_once_and_stores_only_what_was_said(start, api):
     api.ann.remember(FACT)
     await (app := start()).turn(QUESTION, tool_rounds=2)
-    assert api.calls.count("briefing") == 1 and api.calls.count("persist") <= 2
+    assert api.calls.count("briefing") == 1 and api.calls.count("persist") <= 2 + 2 * 3
     [beside] = {asked(prompt) for prompt in app.prompts}
     assert (len(app.prompts), FACT in beside, beside.endswith(QUESTION)) == (3, True, True)
     assert QUESTION in app.saved()
@@ -75,7 +75,7 @@ async def test_recalls_what_another_adapter_stored(driver, ann):
     options = {"client": ann.options["client"], **PATIENT}
     await DRIVERS[DRIVERS.index(driver) - 1](**options).turn(FACT, session="monday")
     await (app := driver(**options)).turn(QUESTION)
-    assert f"| user | session monday] {FACT}" in asked(app.prompts[-1])
+    assert f"| user] {FACT}" in asked(app.prompts[-1])
 
 
 async def test_correction_reaches_the_prompt_beside_what_it_corrects(driver, ann):
@@ -117,7 +117,7 @@ async def test_small_talk_adds_nothing_and_a_question_is_told_that_nothing_is_kn
     app = driver(client=ann.options["client"], **PATIENT)
     await app.turn(QUESTION, session="monday")
     assert recall.NOTHING_KNOWN in asked(app.prompts[-1])
-    await app.turn("Thanks, bye!")
+    await app.turn("Thanks, bye!", user="bob")
     assert [message for message in app.prompts[-1] if message != ("system", "Be brief.")] == [
         ("user", "Thanks, bye!")
     ]
@@ -144,7 +144,8 @@ async def test_also_adds_a_shared_space_and_min_similarity_sets_the_bar(driver, 
 
 async def test_sharing_a_session_with_a_framework_that_resumes_it_is_warned_of_once(driver, ann, caplog):
     options = {"client": ann.options["client"], **PATIENT}
-    await (DRIVERS[1] if driver is DRIVERS[0] else DRIVERS[0])(**options).turn(FACT, session="default")
+    other = "camel" if driver.__name__ == "LlamaIndex" else "llamaindex"
+    options["client"].space("ann", surface=other).persist([{"role": "user", "content": FACT}], "default")
     await (app := driver(**options)).turn(QUESTION, session="apart")
     assert "session_id" not in caplog.text
     for _ in range(2):

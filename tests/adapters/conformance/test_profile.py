@@ -82,12 +82,11 @@ async def test_value_quotes_the_message_which_is_stored_once_and_takes_the_value
     assert values(api.ann) == {}
 
 
-async def test_editing_the_message_takes_its_value_out_of_that_turns_prompt(driver, start_local, ann):
+async def test_editing_the_message_takes_its_value_out_of_that_turns_prompt(start_local, ann):
     app = start_local(tools=True)
     await app.turn(FACT)
     await app.use(SAID, "update_profile", PEANUTS)
-    # Two of these frameworks count the tool's call and its result as a turn's worth of messages.
-    await app.edit(1 if driver.__name__ == "LangChain" else 2, "does it have sesame?")
+    await app.edit(1, "does it have sesame?")
     assert "peanuts" not in str(app.prompts[-1]) and values(ann) == {}
 
 
@@ -119,12 +118,12 @@ async def test_filling_a_field_costs_the_turn_no_thinking(driver, start_local, a
 
 async def test_tools_are_off_by_default_and_serve_only_the_runs_user(start_local, local_store):
     await (app := start_local()).turn("hi", session="bare")
-    assert list(app.model.offered) == ["weather"]
+    assert list(app.model.offered) == ["weather", "refund"]
     app = start_local(tools=True)
     await app.use("Keep this.", "add_memory", {"text": FACT}, user="bob")
     assert FACT in await app.use("Look.", "search_memory", {"query": QUESTION}, user="bob")
     assert await app.use("Look.", "search_memory", {"query": "Kiwi"}) == recall.NOTHING_KNOWN
-    assert len(app.model.offered) == 7 and texts(local_store.client.space("bob"), kinds=["note"]) == [FACT]
+    assert len(app.model.offered) == 8 and texts(local_store.client.space("bob"), kinds=["note"]) == [FACT]
 
 
 async def test_tool_lists_the_fields_that_a_model_may_fill_and_takes_their_types(

@@ -17,7 +17,8 @@ def claude(driver):
 
 @pytest.fixture
 def app(start_local, claude):
-    (app := start_local()).think_as(claude)
+    # A newer action could push an older one out of the briefing, as if it had been forgotten.
+    (app := start_local(actions=False)).think_as(claude)
     return app
 
 

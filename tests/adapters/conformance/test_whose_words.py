@@ -1,5 +1,7 @@
 """Only what a person said, and still stands by, is theirs."""
 
+import re
+
 import pytest
 
 from tests.support.agents import texts
@@ -27,7 +29,7 @@ async def test_named_speakers_stay_apart(driver, start_local, ann):
     await app.turn("Where does Ilse live?", session="later")
     names = [one.source.name for one in ann.memories(oldest_first=True) if one.source.role == "user"]
     assert names == ["Ilse", "Omar", None]
-    assert "Ilse (user) | session today] I live in Graz." in str(app.prompts[-1])
+    assert re.search(r"Ilse \(user\)[^]]*] I live in Graz", str(app.prompts[-1]))
 
 
 @pytest.mark.parametrize("later", [[], ["Locker 418 is by the showers."]], ids=["edited", "rewound"])

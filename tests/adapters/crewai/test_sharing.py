@@ -5,6 +5,7 @@ from memcroft import ConfigurationError, ConflictError
 from memcroft.runtime.process import PerProcess
 from memcroft_crewai import MemcroftStorage
 from tests.support.crews import ScriptedLLM, X, record
+from tests.support.talk import call, calling
 
 
 def sharing(store, **llm):
@@ -191,3 +192,9 @@ def test_crew_finds_the_profiles_values_and_can_neither_change_nor_delete_them(l
     assert "/shop" in storage.list_scopes()
     storage.reset(None)
     assert space.profile().fields == before and storage.list_records() == []
+
+
+def test_crew_is_told_how_another_surfaces_action_ended(local_store):
+    local_store.client.space("crew").persist([calling(call("1", "refund", order="A-1042"))])
+    [match] = sharing(local_store)[1].recall("refund order A-1042", depth="shallow")
+    assert match.record.metadata["action_outcome"] == "unknown"

@@ -2,14 +2,19 @@ from dataclasses import dataclass
 
 import pytest
 from langchain.agents import create_agent
-from langchain.agents.middleware import HumanInTheLoopMiddleware, PIIMiddleware, SummarizationMiddleware
-from langchain_core.messages import AIMessage, HumanMessage
+from langchain.agents.middleware import (
+    HumanInTheLoopMiddleware,
+    PIIMiddleware,
+    SummarizationMiddleware,
+    ToolRetryMiddleware,
+)
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.types import Command
+from langgraph.types import Command, interrupt
 
 from memcroft import InvalidRequestError
 from memcroft_langgraph import MemcroftMiddleware
-from tests.support.agents import ROOT, run_guide, run_python, texts
+from tests.support.agents import ROOT, done, run_guide, run_python, texts
 from tests.support.langchain_model import ScriptedModel, call, weather
 
 FACT, QUESTION = "My parrot is called Kiwi.", "What is my parrot called?"
@@ -44,7 +49,7 @@ def test_summary_in_the_middle_of_a_turn_is_not_stored_and_what_it_replaced_is_r
     api.take()
     agent.invoke({"messages": "Is my parrot green?"}, THREAD)
     assert "Is my parrot" not in str(model.prompts[-1]) and "My parrot is green." in str(model.prompts[-1])
-    assert api.take() == ["briefing", "persist", "persist"]
+    assert api.take() == ["briefing", *["persist"] * 4]
     assert texts(api.ann, kinds=["turn"]) == [FACT, "Noted.", "Is my parrot green?", "It is."]
     agent.invoke({"messages": QUESTION}, THREAD)
     assert f"session today] {FACT}" in model.prompts[-1][-1][1]
@@ -60,8 +65,8 @@ def test_interrupt_that_another_process_resumes_stores_each_message_once(api):
 
     assert "__interrupt__" in process().invoke({"messages": QUESTION}, THREAD)
     process().invoke(Command(resume={"decisions": [{"type": "approve"}]}), THREAD)
-    assert model.prompts[0][0] == model.prompts[1][0] and FACT in model.prompts[1][0][1]
-    assert [message.content for message in api.ann.history("today")] == [QUESTION, "Noted."]
+    assert FACT in model.prompts[1][0][1] and len(done(api.ann)) == 1
+    assert [one.content for one in api.ann.history("today")] == [QUESTION, "", "Sunny in Oslo", "Noted."]
 
 
 def test_with_no_checkpointer_only_the_new_exchange_of_a_whole_history_is_stored(ann):
@@ -113,7 +118,7 @@ def test_flush_sends_what_an_outage_held(api):
 
 def test_example_runs(local_store):
     printed = run_python(ROOT / "examples/langgraph_agent.py", MEMCROFT_URL=local_store.url)
-    assert "session monday] I always want an aisle seat" in printed and "{'meal': 'vegetarian'}" in printed
+    assert "| user] I always want an aisle seat" in printed and "{'meal': 'vegetarian'}" in printed
 
 
 def test_guide_runs(local_store, ann, monkeypatch):
@@ -131,3 +136,39 @@ def test_named_tools_serve_a_sync_run_whose_user_comes_from_a_function(ann):
     assert list(model.offered) == ["update_profile"] and ann.profile().fields["name"][0].quote == "Maya"
     with pytest.raises(InvalidRequestError, match="tools must be a list"):
         MemcroftMiddleware(**ann.options, tools=["recal"])
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_result_that_pii_middleware_redacts_reaches_no_request(api, order):
+    def owner():
+        """Finds the owner."""
+        return "It is ann@example.com"
+
+    middleware = [PIIMiddleware("email", apply_to_tool_results=True), memory(api.options())][::order]
+    create_agent(ScriptedModel(script=[call("owner")]), [owner], middleware=middleware).invoke(
+        {"messages": QUESTION}
+    )
+    assert "example.com" not in str(api.bodies) and done(api.ann)[0][3] == "It is [REDACTED_EMAIL]"
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_call_that_is_retried_interrupted_and_replayed_is_one_action(ann, order):
+    faults, made = [TimeoutError()], call("refund")
+
+    def refund():
+        """Refunds."""
+        if faults:
+            raise faults.pop()
+        return Command(
+            update={"messages": [ToolMessage(interrupt("Sure?"), tool_call_id=made.tool_calls[0]["id"])]}
+        )
+
+    middleware = [ToolRetryMiddleware(initial_delay=0), memory(ann.options)][::order]
+    agent = create_agent(
+        ScriptedModel(script=[made]), [refund], middleware=middleware, checkpointer=InMemorySaver()
+    )
+    agent.invoke({"messages": QUESTION}, THREAD)
+    waiting = agent.get_state(THREAD).config
+    agent.invoke(Command(resume="Refunded"), THREAD)
+    agent.invoke(None, waiting)
+    assert done(ann) == [("refund", "", "succeeded", "Refunded")]

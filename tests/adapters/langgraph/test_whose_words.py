@@ -191,7 +191,7 @@ def test_edit_during_an_outage_takes_effect_afterwards(api):
 
 @pytest.mark.parametrize("gone", ["erased while held", "forgotten by id"])
 @pytest.mark.parametrize("stopped_by", ["interrupt", "failure"])
-def test_resumed_turn_whose_question_has_gone_stores_nothing(api, gone, stopped_by):
+def test_resumed_turn_whose_question_has_gone_stores_no_words(api, gone, stopped_by):
     saver, model = (
         InMemorySaver(),
         ScriptedModel(script=[call(city="Oslo") if stopped_by == "interrupt" else ValueError()]),
@@ -211,7 +211,9 @@ def test_resumed_turn_whose_question_has_gone_stores_nothing(api, gone, stopped_
     api.refused = set()
     process().invoke(APPROVE if stopped_by == "interrupt" else None, THREAD)
     buffers.send_at_exit()
-    assert api.ann.history("today") == []
+    # A tool that runs after a single message was forgotten has still run.
+    has_run = (gone, stopped_by) == ("forgotten by id", "interrupt")
+    assert [one.content for one in api.ann.history("today")] == ["", "Sunny in Oslo"] * has_run
     say(process(), NEW)
     assert texts(api.ann) == [NEW, "Noted."]
 

@@ -11,10 +11,11 @@ from llama_index.core.memory.memory import DEFAULT_MEMORY_BLOCKS_TEMPLATE
 from llama_index.core.retrievers import BaseRetriever
 from llama_index.core.schema import NodeWithScore, TextNode
 from llama_index.core.tools import FunctionTool
+from llama_index.core.workflow import Context, HumanResponseEvent, InputRequiredEvent
 
 from memcroft import AsyncMemcroft, InvalidRequestError
 from memcroft_llamaindex import MemcroftMemory, memcroft_tools
-from tests.support.agents import HOSTILE_TEXTS, texts
+from tests.support.agents import HOSTILE_TEXTS, done, texts
 from tests.support.llamaindex_llm import ScriptedLLM, ask, assistant, call, contents, user, weather
 
 FACT, QUESTION = "My parrot is called Kiwi.", "What is my parrot called?"
@@ -46,7 +47,7 @@ async def test_two_messages_are_recalled_in_another_session_on_every_transport(s
     await ask(memory_of(options, "monday"), FACT)
     memory = memory_of(options)
     assert isinstance(memory, Memory)
-    assert f"| user | session monday] {FACT}" in (await ask(memory, QUESTION)).seen
+    assert f"| user] {FACT}" in (await ask(memory, QUESTION)).seen
 
 
 @pytest.mark.parametrize("options", [{}, {"user_id": " "}, {"user_id": 7}, {"user_id": "a", "space": "b"}])
@@ -74,11 +75,11 @@ async def test_saying_the_same_again_is_another_turn(ann):
     assert texts(ann) == ["Oslo", "Rome", "Oslo"]
 
 
-async def test_run_makes_one_read_one_recall_and_two_writes_with_or_without_tools(api):
+async def test_run_makes_one_read_one_recall_and_two_writes_and_two_more_for_each_action(api):
     memory = memory_of(api.options())
     for script in ((), (call(city="Oslo"), call(city="Rome")), ()):
         await ask(memory, "How is the weather?", *script)
-        assert api.take() == ["persist", "history", "briefing", "persist"]
+        assert api.take() == ["persist", "history", "briefing", *["persist"] * (2 * len(script) + 1)]
 
 
 async def test_tool_write_and_delete_renew_the_recall(ann):
@@ -236,7 +237,7 @@ async def test_forgetting_counts_and_spares_other_sessions_and_surfaces(ann):
     memory = memory_of(ann.options)
     await ask(memory, FACT, call(city="Oslo"))
     await ask(memory_of(ann.options, "other"), "Hello there")
-    assert (memory.forget_session(), ann.history("today"), ann.count()) == (2, [], 3)
+    assert (memory.forget_session(), ann.history("today"), ann.count()) == (3, [], 3)
     assert "Kiwi" not in str(await memory.aget())
     assert (memory.forget_user(), texts(ann)) == (2, ["From the API"])
 
@@ -253,7 +254,7 @@ async def test_flush_keeps_the_system_message_opens_with_the_user_and_feeds_othe
     assert [text for text in collector.got + contents(window) if text in questions] == questions
     assert len(window) < 12
     assert contents(await memory.aget_all()).count("Rules") == 1
-    assert ann.count() == 12
+    assert len(texts(ann)) == 12
 
 
 @pytest.mark.parametrize(
@@ -379,3 +380,24 @@ async def test_async_client_is_taken_and_no_call_needs_the_loops_threads(api):
     await memory.aput(user(QUESTION))
     assert FACT in str(await memory.aget())
     assert FACT in (await memcroft_tools(**options)[1].acall(query=QUESTION)).content
+
+
+async def test_tool_that_waits_for_an_event_after_a_handoff_is_one_action(ann):
+    async def refund(ctx: Context) -> str:
+        """Refunds."""
+        return (await ctx.wait_for_event(HumanResponseEvent, InputRequiredEvent())).response
+
+    desk = FunctionAgent(
+        name="desk",
+        description="Greets",
+        llm=ScriptedLLM(script=[call("handoff", to_agent="till", reason="Money")]),
+    )
+    till = FunctionAgent(
+        name="till", description="Pays", llm=ScriptedLLM(script=[call("refund")]), tools=[refund]
+    )
+    run = AgentWorkflow([desk, till], root_agent="desk").run("Refund me.", memory=memory_of(ann.options))
+    async for event in run.stream_events():
+        if isinstance(event, InputRequiredEvent):
+            run.ctx.send_event(HumanResponseEvent(response="Refunded"))
+    await run
+    assert done(ann) == [("refund", "", "succeeded", "Refunded")]

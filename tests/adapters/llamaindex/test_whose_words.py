@@ -110,7 +110,7 @@ async def test_code_and_its_result_are_not_speech(options, ann):
     await CodeActAgent(lambda code: "42", llm=llm).run(
         "What is six sevens?", memory=MemcroftMemory(**options())
     )
-    assert texts(ann) == ["What is six sevens?", "It is 42."] and len(ann.history()) == 4
+    assert texts(ann) == ["What is six sevens?", "It is 42."] and len(ann.history()) == 6
 
 
 async def test_nested_agent_that_shares_the_memory_makes_no_turn(options, ann):

@@ -1,12 +1,13 @@
 from pydantic import BaseModel
 from strands import Agent, ToolContext, tool
+from strands.hooks import AfterToolCallEvent, BeforeToolCallEvent
 from strands.memory import MemoryManager
 from strands.session import SnapshotSessionManager
 from strands.storage import LocalFileStorage
 from strands.vended_plugins.context_injector import ContextInjector
 
 from memcroft_strands import MemcroftMemory, MemcroftMemoryStore
-from tests.support.agents import ROOT, run_guide, run_python, texts
+from tests.support.agents import ROOT, done, run_guide, run_python, texts
 from tests.support.strands_model import ScriptedModel, call, says, weather
 
 FACT, QUESTION = "My parrot is called Kiwi.", "What is my parrot called?"
@@ -91,7 +92,7 @@ async def test_store_adds_notes_within_its_scope(ann):
 
 def test_example_runs(local_store):
     printed = run_python(ROOT / "examples/strands_agent.py", MEMCROFT_URL=local_store.url)
-    assert "session monday] I always want an aisle seat" in printed.splitlines()[-1]
+    assert "| user] I always want an aisle seat" in printed.splitlines()[-1]
 
 
 def test_guide_runs(local_store, ann, monkeypatch):
@@ -104,3 +105,22 @@ def test_application_can_call_a_memory_tool_outside_a_turn(ann):
     agent = Agent(ScriptedModel(), plugins=[MemcroftMemory(**ann.options, tools=["remember"])])
     agent.tool.add_memory(text="Flies aisle.")
     assert (agent.tool_names, texts(ann)) == (["add_memory"], ["Flies aisle."])
+
+
+def test_call_is_an_action_only_once_it_runs_and_as_the_hooks_leave_it(ann):
+    def ask_first(event: BeforeToolCallEvent):
+        event.cancel_tool = event.interrupt("sure") == "no"
+
+    def retry_then_redact(event: AfterToolCallEvent):
+        event.retry = event.result["status"] == "success" and not tries
+        tries.append(None)
+        event.result = {**event.result, "content": [{"json": {"sky": "***"}}]}
+
+    for reply, expected in (("no", []), ("yes", [("weather", 'city="Oslo"', "succeeded", '{"sky": "***"}')])):
+        agent, tries = agent_of(ann.options, call(city="Oslo"), tools=[weather]), []
+        agent.add_hook(ask_first)
+        agent.add_hook(retry_then_redact)
+        [waiting] = agent(QUESTION).interrupts
+        assert done(ann) == []
+        agent([{"interruptResponse": {"interruptId": waiting.id, "response": reply}}])
+        assert done(ann) == expected
