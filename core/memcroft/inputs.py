@@ -16,7 +16,7 @@ from pydantic import (
 from typing_extensions import Self
 
 from memcroft import limits
-from memcroft.api import speech
+from memcroft.api import sdk_forms, speech
 from memcroft.api.fields import (
     Categories,
     Flag,
@@ -50,7 +50,10 @@ Actions = Flag | Annotated[list[Name], Field(max_length=limits.PAGE)]
 
 
 class NewMessage(Input):
-    """A chat message in the form of OpenAI, Anthropic or Bedrock Converse, with what Memcroft adds."""
+    """A chat message in the form of OpenAI, Anthropic or Bedrock Converse, with what Memcroft adds.
+
+    An item of OpenAI's Responses API that has no role, such as a `function_call`, does as well.
+    """
 
     model_config = ConfigDict(json_schema_extra={"additionalProperties": True})
 
@@ -92,9 +95,11 @@ class NewMessage(Input):
     @classmethod
     def _gather_extras(cls, data: Any) -> Any:
         if isinstance(data, BaseModel) and not isinstance(data, NewMessage):
-            data = data.model_dump()
+            data = data.model_dump(by_alias=not hasattr(data, "role"), exclude_none=not hasattr(data, "role"))
         if not isinstance(data, Mapping):
             return data
+        if "role" not in data and sdk_forms.is_item(data):
+            data = sdk_forms.from_item(data)
         # An SDK's reply carries members such as `refusal: null` and `annotations: []`.
         given = {name: value for name, value in data.items() if name == "content" or value is not None}
         known = {name: value for name, value in given.items() if name in cls.model_fields}

@@ -182,6 +182,14 @@ class Message(Output):
         names = ("role", "content", "name", "tool_calls", "tool_call_id")
         return sdk_forms.openai({name: getattr(self, name) for name in names}, self.extra)
 
+    def to_responses(self) -> dict[str, Any]:
+        """The item for OpenAI's Responses API, if it was persisted in that form or as plain text.
+
+        Example:
+            >>> items = [message.to_responses() for message in ann.history("trip")]
+        """
+        return sdk_forms.responses(self.role, self.content, self.extra)
+
     def to_converse(self, *, reasoning: bool = True) -> dict[str, Any]:
         """The message for Bedrock's Converse, if it was persisted in that form or as plain text.
 

@@ -1,4 +1,4 @@
-"""The guide's two loops, through the real SDKs with scripted replies."""
+"""The guide's loops, through the real SDKs with scripted replies."""
 
 import base64
 import json
@@ -10,8 +10,8 @@ import openai
 import pytest
 from botocore.awsrequest import AWSResponse
 
-from memcroft import Memcroft
-from tests.support.agents import run_guide, texts
+from memcroft import InvalidRequestError, Memcroft
+from tests.support.agents import done, run_guide, texts
 from tests.support.relay import Relay
 
 FACT, QUESTION = "My parrot is called Kiwi.", "What is my parrot called?"
@@ -109,3 +109,55 @@ def test_plain_text_suits_both_sdks_and_audio_goes_back_as_its_id(local_store):
         {"role": "user", "content": [{"text": "Hello"}]}
     ] * 2
     assert heard.to_openai() == {"role": "assistant", "content": None, "audio": {"id": "a1"}}
+
+
+def test_responses_loop_sends_its_items_back_as_they_were_and_outlives_a_crash(local_store):
+    def says(text):
+        part = {"type": "output_text", "text": text, "annotations": []}
+        return {
+            "type": "message",
+            "id": "msg_1",
+            "role": "assistant",
+            "status": "completed",
+            "content": [part],
+        }
+
+    thought = {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "opaque"}
+    calls = [{"type": "function_call", "call_id": id, "name": "weather", "arguments": "{}"} for id in "ab"]
+    replies, sent = [[thought, calls[0]], [says("Noted.")], [calls[1]], [says("Sorry.")]], []
+
+    def answer(request):
+        sent.append(json.loads(request.content)["input"])
+        return httpx.Response(200, json={"output": replies[len(sent) - 1]})
+
+    sdk = openai.OpenAI(api_key="unused", http_client=httpx.Client(transport=httpx.MockTransport(answer)))
+    ann, turn = local_store.client.space("ann"), run_guide("no-framework.md")["responses_turn"]
+    turn(sdk, ann, "s", FACT, lambda *_: "Sunny", model="scripted")
+    with pytest.raises(ZeroDivisionError):
+        turn(sdk, ann, "s", QUESTION, lambda *_: 1 / 0, model="scripted")
+    turn(sdk, ann, "s", "Well?", None, model="scripted")
+    assert sent[2][:-1] == [{"role": "user", "content": FACT}, *sent[1][1:], says("Noted.")]
+    assert sent[2][1:3] == replies[0] and [item["call_id"] for item in sent[3][-3:-1]] == ["b", "b"]
+    assert "outcome unknown] weather()" in sent[3][-1]["content"]
+    assert [one[2:] for one in done(ann)] == [("succeeded", "Sunny"), ("unknown", None)]
+    assert texts(ann) == [FACT, "Noted.", QUESTION, "Well?", "Sorry."]
+
+
+def test_any_item_with_no_role_comes_back_but_a_message_needs_one(local_store):
+    ann = local_store.client.space("ann")
+    items = [
+        {
+            "type": "reasoning",
+            "id": "rs",
+            "summary": [],
+            "content": [{"type": "reasoning_text", "text": "Hm"}],
+        },
+        {"type": "computer_call", "call_id": "c", "actions": [{"type": "screenshot"}]},
+        {"type": "compaction", "encrypted_content": "opaque"},
+    ]
+    for _ in range(2):
+        assert ann.persist([{**item, "key": item["type"]} for item in items]).warnings == []
+    assert [message.to_responses() for message in ann.history()] == items and ann.count() == 0
+    for roleless in ({"type": "message", "id": "m", "content": "Hi"}, {"type": "input_text", "text": "Hi"}):
+        with pytest.raises(InvalidRequestError, match="role"):
+            ann.persist([roleless])

@@ -183,7 +183,7 @@ export interface MergeRequest {
   /** The id of the memory made from it. */ turn: string | null;
   expires_at: string | null;
 }
-/** A chat message in the form of OpenAI, Anthropic or Bedrock Converse, with what Memcroft adds. */ export interface NewMessage {
+/** A chat message in the form of OpenAI, Anthropic or Bedrock Converse, with what Memcroft adds. An item of OpenAI's Responses API that has no role, such as a `function_call`, does as well. */ export interface NewMessage {
   role: "user" | "assistant" | "system" | "developer" | "tool" | "function"; content?: string | Array<Record<string, unknown>> | null | undefined;
   /** Who spoke. */ name?: string | null | undefined;
   tool_calls?: Array<Record<string, unknown>> | null | undefined; tool_call_id?: string | null | undefined;
