@@ -2,18 +2,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
 UV := .tools/uv/bin/uv
-EXTRAS := local,crewai,llamaindex,camel,langgraph,strands,mcp,cdk
+EXTRAS := local,crewai,llamaindex,camel,langgraph,strands,pydantic-ai,mcp,cdk
+# The OpenAI Agents SDK cannot share an environment with CrewAI or CAMEL.
+OPENAI := .venv-openai/bin
+OPENAI_EXTRAS := local,openai-agents
+COMMA := ,
 # The tests start many processes, each of which would compile its imports anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test pytest install lint deploy
+.PHONY: demo test pytest pytest-openai install install-openai lint deploy
 
 demo: .venv/demo.stamp
 	@$(BIN)/memcroft demo
 
 # Many tests wait on a process or an install, so the type check and three workers share two cores.
-test: install
-	@$(MAKE) --no-print-directory -j 2 lint pytest typescript
+test: install install-openai
+	@$(MAKE) --no-print-directory -j 2 lint pytest typescript pytest-openai
 
 pytest: install
 	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder -q
@@ -23,12 +27,19 @@ pytest: install
 typescript: install
 	$(BIN)/pytest -q tests/adapters/typescript/package.py
 
+pytest-openai: install-openai
+	$(OPENAI)/pytest -q -p no:cacheprovider tests/adapters/conformance tests/adapters/openai_agents
+
 install: .venv/all.stamp
 
-lint: install
+install-openai: .venv-openai/all.stamp
+
+# Pydantic AI is not installed on Python 3.10.
+lint: install install-openai
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	$(BIN)/mypy $$($(BIN)/python -c 'import sys; print("--exclude pydantic_ai" * (sys.version_info < (3, 11)))')
+	$(BIN)/mypy --python-executable $(OPENAI)/python --cache-dir .mypy_cache/openai adapters/memcroft_openai_agents/*.py
 	$(BIN)/lint-imports
 
 deploy: install
@@ -50,10 +61,11 @@ test-schedules: install
 # Strands needs a newer MCP SDK than Memcroft's server does, so that is changed last.
 test-oldest: | $(UV)
 	$(UV) venv -q --clear --python "$$($(PYTHON) -c 'import sys; print(sys.executable)')" .venv-oldest
-	$(UV) pip install -q --python .venv-oldest/bin/python -e ".[local,llamaindex,camel,langgraph,strands]" \
+	$(UV) pip install -q --python .venv-oldest/bin/python -e ".[local,llamaindex,camel,langgraph,strands,pydantic-ai]" \
 		llama-index-core==0.13.0 banks==2.3.0 camel-ai==0.2.90 langchain==1.3.0 langgraph==1.2.0 strands-agents==1.65.0 \
+		"pydantic-ai-slim==2.84.0; python_version >= '3.11'" \
 		anthropic langgraph-checkpoint-aws ministack==1.5.33 pytest pytest-asyncio pytest-timeout
-	.venv-oldest/bin/pytest -q $(addprefix tests/adapters/,agents conformance llamaindex camel langgraph strands) \
+	.venv-oldest/bin/pytest -q $(addprefix tests/adapters/,agents conformance llamaindex camel langgraph strands pydantic_ai) \
 		-k "not published_table" $(ARGS)
 	$(UV) pip install -q --python .venv-oldest/bin/python mcp==1.20.0
 	.venv-oldest/bin/pytest -q tests/adapters/mcp/test_server.py
@@ -66,8 +78,10 @@ test-installs: install
 .PHONY: constraints openapi reference
 
 constraints: $(UV)
-	$(UV) pip compile -q pyproject.toml --all-extras --group dev --group bench --universal \
-		--python-version 3.10 --no-header --no-annotate -o constraints.txt
+	$(UV) pip compile -q pyproject.toml $(addprefix --extra ,$(subst $(COMMA), ,$(EXTRAS))) --group dev --group bench \
+		--universal --python-version 3.10 --no-header --no-annotate -o constraints.txt
+	$(UV) pip compile -q pyproject.toml $(addprefix --extra ,$(subst $(COMMA), ,$(OPENAI_EXTRAS))) --group dev-openai \
+		--universal --python-version 3.10 --no-header --no-annotate -o constraints-openai.txt
 
 openapi: install
 	$(BIN)/python -m memcroft_lambdas.openapi > docs/openapi.json
@@ -163,6 +177,11 @@ $(BIN)/python: | $(UV)
 
 .venv/all.stamp: pyproject.toml constraints.txt | $(BIN)/python $(UV)
 	$(UV) pip install -q --python $(BIN)/python -c constraints.txt -e ".[$(EXTRAS)]" --group dev
+	@touch $@
+
+.venv-openai/all.stamp: pyproject.toml constraints-openai.txt | $(UV)
+	$(UV) venv -q --allow-existing --python "$$($(PYTHON) -c 'import sys; print(sys.executable)')" .venv-openai
+	$(UV) pip install -q --python $(OPENAI)/python -c constraints-openai.txt -e ".[$(OPENAI_EXTRAS)]" --group dev-openai
 	@touch $@
 
 .venv/bench.stamp: .venv/demo.stamp

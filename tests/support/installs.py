@@ -12,7 +12,9 @@ from uv import find_uv_bin
 from tests.support.node import put_node_on_path
 
 ROOT = Path(__file__).parents[2]
-EXTRAS = ("crewai", "llamaindex", "camel", "langgraph", "strands", "mcp")
+EXTRAS = ("crewai", "llamaindex", "camel", "langgraph", "strands", "pydantic-ai", "mcp")
+# It cannot be installed beside CrewAI or CAMEL.
+APART = "openai-agents"
 
 SYNTHESIS = """
 from aws_cdk import App, Stack
@@ -21,6 +23,15 @@ app = App(outdir="out")
 MemoryBackend(Stack(app, "Mine"), "Memory")
 app.synth()
 """
+
+
+def importing(*extras):
+    """Pydantic AI needs Python 3.11."""
+    lines = (f"import memcroft_{extra.replace('-', '_')}" for extra in extras)
+    return "\n".join(
+        f"if __import__('sys').version_info >= (3, 11): {line}" if "pydantic" in line else line
+        for line in lines
+    )
 
 
 def uv(*arguments):
@@ -54,7 +65,10 @@ def check_bare(environment):
     assert "'mcp' extra" in environment.run(
         "memcroft", "--url", "sqlite:///m.db", "mcp", "--space", "a", status=1
     )
-    for package, extra in {**{extra: extra for extra in EXTRAS}, "infra": "cdk"}.items():
+    for package, extra in {
+        **{extra.replace("-", "_"): extra for extra in (*EXTRAS, APART)},
+        "infra": "cdk",
+    }.items():
         assert f"'{extra}' extra" in environment.run("python", "-c", f"import memcroft_{package}", status=1)
 
 
@@ -85,10 +99,10 @@ def main(pythons):
             check_bare(fresh(str(wheel)))
             check_demo(fresh(f"memcroft[local] @ git+{ROOT.as_uri()}"))
             check_synthesis(fresh(f"{wheel}[cdk]"))
-            for extra in EXTRAS:
-                fresh(f"{wheel}[{extra}]").run("python", "-c", f"import memcroft_{extra}")
+            for extra in (*EXTRAS, APART):
+                fresh(f"{wheel}[{extra}]").run("python", "-c", importing(extra))
             together = fresh(f"{wheel}[{','.join(EXTRAS)}]")
-            together.run("python", "-c", "; ".join(f"import memcroft_{extra}" for extra in EXTRAS))
+            together.run("python", "-c", importing(*EXTRAS))
 
 
 if __name__ == "__main__":
