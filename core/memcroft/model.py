@@ -49,7 +49,7 @@ class Memory(Output):
     scope: str
     at: datetime
     source: Source
-    version: int
+    version: int = Field(description="For `if_version`. It rises with each edit, and when an id is reused.")
     updated_at: datetime
     categories: list[str] = Field(default_factory=list)
     metadata: dict[str, Any] = Field(default_factory=dict)
@@ -253,6 +253,7 @@ class Saved(Output):
 
     status: Status
     memory: Memory | None = None
+    replaced: bool = Field(default=False, description="It took the place of a memory with its id.")
 
 
 class MemoryPage(Output):

@@ -226,3 +226,15 @@ def test_a_recall_that_is_won_by_words_still_reads_its_shortlist_only_once(open_
     store.client.info()
     assert "zebra" in texts(ann.recall("zebra"))[0]
     assert [len(keys) for keys in reads if keys] == [30]
+
+
+@pytest.mark.parametrize("erased", [False, True])
+def test_a_version_of_a_deleted_note_does_not_fit_a_new_one_with_its_id(ann, erased):
+    olds = [ann.remember("Prefers email", id="contact"), ann.update("contact", text="Prefers post")]
+    assert ann.erase() if erased else ann.forget(ids=["contact"])
+    for text, replaced in (("Prefers phone", False), ("Prefers texts", True)):
+        assert ann.remember_many([{"text": text, "id": "contact"}])[0].replaced is replaced
+        for old in olds:
+            with pytest.raises(ConflictError):
+                ann.update("contact", text="From an old editor", if_version=old.version)
+    assert ann.update("contact", text="Prefers fax", if_version=ann.get("contact").version)

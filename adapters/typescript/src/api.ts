@@ -137,7 +137,9 @@ export interface ListRequest {
   include_superseded?: boolean | undefined; cursor?: string | null | undefined; oldest_first?: boolean | undefined; limit?: number | undefined;
 }
 /** A turn, a note, a fact, an action or a summary. */ export interface Memory {
-  id: string; kind: "turn" | "note" | "fact" | "action" | "summary"; text: string; scope: string; at: string; source: Source; version: number; updated_at: string; categories: Array<string>; metadata: Record<string, unknown>;
+  id: string; kind: "turn" | "note" | "fact" | "action" | "summary"; text: string; scope: string; at: string; source: Source;
+  /** For `if_version`. It rises with each edit, and when an id is reused. */ version: number;
+  updated_at: string; categories: Array<string>; metadata: Record<string, unknown>;
   /** A note's or a fact's opaque bytes. */ payload: string | null;
   importance: number; owner: string | null; private: boolean; expires_at: string | null;
   /** The last touch. Current only from a detailed `get`. */ read_at: string | null;
@@ -371,6 +373,7 @@ export interface RetentionRequest {
 }
 /** What became of one note. A forgotten one has no memory. */ export interface Saved {
   status: "stored" | "replayed" | "forgotten"; memory: Memory | null;
+  /** It took the place of a memory with its id. */ replaced: boolean;
 }
 /** What one exact scope holds, its children left out. */ export interface ScopeSummary {
   scope: string; count: number; categories: Record<string, number>;

@@ -174,7 +174,7 @@ def _remember(space: Space, notes: list[NewNote], plan: Plan, tally: ImportCount
         if saved.status != "stored" or saved.memory is None:
             tally.outcomes[_OUTCOMES[saved.status]] += 1
             continue
-        tally.outcomes["replaced" if saved.memory.version > 1 else "stored"] += 1
+        tally.outcomes["replaced" if saved.replaced else "stored"] += 1
         tally.outcomes["redacted"] += bool(saved.memory.redacted)
         tally.redacted.update(saved.memory.redacted)
 

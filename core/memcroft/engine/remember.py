@@ -77,7 +77,7 @@ def remember(context: EngineContext, store: SpaceStore, request: RememberRequest
     for one, reply in zip(incoming, saved, strict=True):
         if reply.memory:
             reply.memory.redacted = one.replaced
-    if any(one.memory and one.memory.version > 1 for one in saved):
+    if any(one.replaced for one in saved):
         store.table.scrub()
     return RememberReply(saved=saved, warnings=warnings)
 
@@ -234,6 +234,9 @@ def _save(
         raise InvalidRequestError("A value of the profile cannot be superseded. Set its field instead.")
     if replaced := change.record(record.id):
         _check_editable(replaced)
+    elif note.id:
+        # An `if_version` that was read from an earlier memory with this id must not fit the new one.
+        record.version = change.head.retired + 1
     _take_over(change, record, rechain=note.supersedes is not None)
     sources = [existing(change, source_id) for source_id in dict.fromkeys(note.sources)]
     if any(source.kind == "summary" for source in sources):
@@ -271,7 +274,8 @@ def _save(
         supersession.supersede(change, record.id, note.supersedes)
     if one.event:
         one.event.record(change, record.serial, record.ref)
-    return Saved(status="stored", memory=change.store.public(existing(change, record.id, even_expired=True)))
+    memory = change.store.public(existing(change, record.id, even_expired=True))
+    return Saved(status="stored", memory=memory, replaced=replaced is not None)
 
 
 def _merged(change: Change, note: NewNote, fact: Record, sources: list[Record]) -> Record | None:

@@ -262,7 +262,7 @@ class Change:
         self._listed = True
         old = self.head
         self.head = replace(Head.of(old.space, None), seq=old.seq, serial=old.serial, erased_at=self.now)
-        self.head.generation = old.generation + 1
+        self.head.generation, self.head.retired = old.generation + 1, max(old.retired, old.seq)
 
     def stay_unlisted(self) -> None:
         """This change stores nothing of the caller's, so it is no reason to list the space."""

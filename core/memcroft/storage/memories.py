@@ -97,6 +97,8 @@ def delete(change: Change, record: Record) -> None:
         for key in layout.passage_keys(change.partition, record):
             change.delete_early(key, Expect("tokens", record.tokens))
     tombstones.leave(change, record)
+    if record.kind in ("note", "fact"):
+        change.head.retired = max(change.head.retired, record.version)
     change.head.drop_secrets(record.ref)
     _recount(change, record, None)
     if record.kind == "turn" and not change.lapses(record):

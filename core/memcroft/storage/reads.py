@@ -38,6 +38,8 @@ class Head:
     # None until the generation's first write, so that an erased space leaves no name behind.
     name: str | None = None
     serial: int = 0
+    # No note or fact that has been deleted had a higher version. A new one that is given an id starts above.
+    retired: int = 0
     # Memories by kind, by embedder (`model:N`), and those `superseded`, `unembedded`, `own`, `labelled`,
     # `outlasting`, the `value` of a profile, or an `unfinished` action.
     counts: dict[str, int] = field(default_factory=dict)
