@@ -26,7 +26,7 @@ export interface Operations {
   "preview-retention": { request: RetentionRequest; reply: RetentionReport };
   "apply-retention": { request: RetentionRequest; reply: RetentionReport };
   "merge": { request: MergeRequest; reply: Merged };
-  "erase": { request: Keyed; reply: CountReply };
+  "erase": { request: EraseRequest; reply: CountReply };
   "history": { request: HistoryRequest; reply: Transcript };
   "sessions": { request: SessionsRequest; reply: SessionsReply };
   "archive": { request: ArchiveRequest; reply: Session };
@@ -67,6 +67,11 @@ export interface CountRequest {
   /** What had been said, and was current, at this time. */ as_of?: string | null | undefined;
   include_superseded?: boolean | undefined; cursor?: string | null | undefined;
 }
+export interface EraseRequest {
+  space: string;
+  /** Names this call: sent twice, it is applied once. */ key?: string | null | undefined;
+  /** The space's, from a list of its sessions. */ if_version?: number | null | undefined;
+}
 /** What a forget would do. Each list is oldest first. */ export interface ForgetPreview {
   /** The matches, which would go. */ memories: Array<Memory>;
   /** Further facts, which would go with them. */ dependent_facts: Array<Memory>;
@@ -77,7 +82,9 @@ export interface CountRequest {
   warnings: Array<string>;
 }
 export interface ForgetRequest {
-  space: string; ids?: Array<string> | null | undefined;
+  space: string;
+  /** For a change that a person has confirmed: the version of each memory that they saw, by its id. It stops with a conflict before it deletes or supersedes any other, bar a summary. */ if_shown?: Record<string, unknown> | null | undefined;
+  ids?: Array<string> | null | undefined;
   /** This scope and all under it. */ scope?: string | null | undefined;
   /** Any one of these. */ categories?: Array<string> | null | undefined;
   /** Every one of these pairs. */ metadata?: Record<string, unknown> | null | undefined;
@@ -110,10 +117,6 @@ export interface Hit {
   /** The ids of later hits that are shown with it. They may or may not change it. */ updated_by: Array<string>;
 }
 export interface InfoRequest {
-}
-export interface Keyed {
-  space: string;
-  /** Names this call: sent twice, it is applied once. */ key?: string | null | undefined;
 }
 /** One memory as a prompt shows it. */ export interface Line {
   /** The memory's id. */ id: string;
@@ -348,6 +351,7 @@ export interface RememberRequest {
   /** When the write was first made; by default, now. Keep it the same on every retry: if what it writes to has been erased or forgotten since, nothing is stored. */ made_at?: string | null | undefined;
   /** When this try was sent, by the clock of `made_at`, which then need not be right. */ sent_at?: string | null | undefined;
   space: string;
+  /** For a change that a person has confirmed: the version of each memory that they saw, by its id. It stops with a conflict before it deletes or supersedes any other, bar a summary. */ if_shown?: Record<string, unknown> | null | undefined;
   /** Names this call: sent twice, it is applied once. */ key?: string | null | undefined;
   surface?: string | undefined;
   /** Keep the keys until the space is erased, and no longer, instead of for 30 days. */ lasting_keys?: boolean | undefined;
@@ -396,7 +400,9 @@ export interface ScopesRequest {
   /** In a list of sessions: that of its latest conversation, masked. */ summary: string | null;
 }
 export interface SessionsReply {
-  sessions: Array<Session>; cursor: string | null;
+  sessions: Array<Session>;
+  /** The space's, which every change to it raises. */ version: number;
+  cursor: string | null;
 }
 export interface SessionsRequest {
   space: string; limit?: number | undefined; cursor?: string | null | undefined;
@@ -405,6 +411,7 @@ export interface SetProfileRequest {
   /** When the write was first made; by default, now. Keep it the same on every retry: if what it writes to has been erased or forgotten since, nothing is stored. */ made_at?: string | null | undefined;
   /** When this try was sent, by the clock of `made_at`, which then need not be right. */ sent_at?: string | null | undefined;
   space: string;
+  /** For a change that a person has confirmed: the version of each memory that they saw, by its id. It stops with a conflict before it deletes or supersedes any other, bar a summary. */ if_shown?: Record<string, unknown> | null | undefined;
   /** Names this call: sent twice, it is applied once. */ key?: string | null | undefined;
   surface?: string | undefined;
   /** Keep the keys until the space is erased, and no longer, instead of for 30 days. */ lasting_keys?: boolean | undefined;
@@ -440,6 +447,7 @@ export interface Transcript {
 }
 /** A field that is left out stays as it is. Null clears `owner`, `expires_at` and `payload`. */ export interface UpdateRequest {
   space: string;
+  /** For a change that a person has confirmed: the version of each memory that they saw, by its id. It stops with a conflict before it deletes or supersedes any other, bar a summary. */ if_shown?: Record<string, unknown> | null | undefined;
   /** Names this call: sent twice, it is applied once. */ key?: string | null | undefined;
   id: string; if_version?: number | null | undefined; text?: string | null | undefined; scope?: string | null | undefined; categories?: Array<string> | null | undefined; metadata?: Record<string, unknown> | null | undefined; payload?: string | null | undefined; importance?: number | null | undefined; at?: string | null | undefined; expires_at?: string | null | undefined; read_at?: string | null | undefined; owner?: string | null | undefined; private?: boolean | null | undefined; show_secrets?: boolean | null | undefined; vector?: string | Array<number> | null | undefined;
 }

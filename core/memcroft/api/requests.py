@@ -48,6 +48,18 @@ class Keyed(InSpace):
     key: Name | None = Field(default=None, description="Names this call: sent twice, it is applied once.")
 
 
+class Guarded(InSpace):
+    if_shown: dict[Name, Number] | None = Field(
+        default=None,
+        description="For a change that a person has confirmed: the version of each memory that they saw, by "
+        "its id. It stops with a conflict before it deletes or supersedes any other, bar a summary.",
+    )
+
+
+class EraseRequest(Keyed):
+    if_version: Number | None = Field(default=None, description="The space's, from a list of its sessions.")
+
+
 class Writing(Keyed, Dated):
     surface: Name = "api"
     lasting_keys: Flag = Field(
@@ -124,10 +136,11 @@ class SessionsRequest(InSpace):
 
 class SessionsReply(Output):
     sessions: list[Session]
+    version: int = Field(default=0, description="The space's, which every change to it raises.")
     cursor: str | None = None
 
 
-class RememberRequest(Writing):
+class RememberRequest(Writing, Guarded):
     notes: Annotated[list[NewNote], Field(max_length=limits.BATCH, fail_fast=True)]
     embed: Literal["now", "later", "never"] = Field(
         default="now",
@@ -153,7 +166,7 @@ class MemoryReply(Output):
     warnings: list[str] = Field(default_factory=list)
 
 
-class UpdateRequest(Keyed):
+class UpdateRequest(Keyed, Guarded):
     """A field that is left out stays as it is. Null clears `owner`, `expires_at` and `payload`."""
 
     id: Name
@@ -343,7 +356,7 @@ class BriefingRequest(InSpace):
         return RecallRequest.model_construct(**options)
 
 
-class SetProfileRequest(Writing):
+class SetProfileRequest(Writing, Guarded):
     fields: Metadata = Field(description="By name, a field's new value or list of values. Null clears it.")
 
 
@@ -396,7 +409,7 @@ class Forgetting(Filter):
         return {name for name in names if getattr(self, name, None) not in (None, {})}
 
 
-class ForgetRequest(Forgetting):
+class ForgetRequest(Forgetting, Guarded):
     cursor: Cursor | None = None
 
 

@@ -11,7 +11,7 @@ from typing import Any, cast
 from memcroft.api import operations as ops
 from memcroft.api.fields import Dated
 from memcroft.api.operations import Operation, Reply, Request
-from memcroft.api.requests import InSpace, RecallRequest
+from memcroft.api.requests import Guarded, InSpace, RecallRequest
 from memcroft.backup.format import RestoreReply, RestoreRequest
 from memcroft.engine import (
     forget,
@@ -140,6 +140,8 @@ class Engine:
         context = self.context
         if operation in (ops.FORGET, ops.ERASE) and (head := store.head()).merging_into:
             _lazy("merging.merge", "take_over")(context, store, head.generation)
+        if isinstance(request, Guarded):
+            store = replace(store, shown=request.if_shown)
         if isinstance(request, RecallRequest) and store.masks:
             context = context.knowing(screening.in_query(request))
         if operation in _WITH_CONTEXT:

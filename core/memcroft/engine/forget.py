@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 from memcroft.api.fields import is_within
 from memcroft.api.ids import hashed, is_turn_id
-from memcroft.api.requests import CountReply, Criteria, ForgetRequest, Forgetting, Keyed
+from memcroft.api.requests import CountReply, Criteria, EraseRequest, ForgetRequest, Forgetting
 from memcroft.engine.facts import cascade, exchanges, outlasting
 from memcroft.engine.search.selection import Selection
+from memcroft.errors import ConflictError
 from memcroft.runtime import clock, deadline
 from memcroft.storage import cutoffs, facets, keys, memories
 from memcroft.storage.change import Change
@@ -154,12 +155,14 @@ def _cut_off(request: ForgetRequest, change: Change) -> tuple[Head, _Start]:
     return change.head, _Start(change.head.seq, change.head.serial, session.last)
 
 
-def erase(store: SpaceStore, request: Keyed) -> CountReply:
+def erase(store: SpaceStore, request: EraseRequest) -> CountReply:
     event = Event(("erase", request.key)) if request.key else None
 
     def plan(change: Change) -> int:
         if event and (receipt := event.receipt(change)):
             return receipt.number
+        if request.if_version not in (None, version := change.head.seq - 1):
+            raise ConflictError("The space has changed. Look at it again, then retry.", version=version)
         held = change.head.total()
         hide_all(change)
         if event:

@@ -105,7 +105,7 @@ def list_sessions(store: SpaceStore, request: SessionsRequest) -> SessionsReply:
                 if not (summary.private or summary.expired(clock.now())):
                     listed[-1].summary = store.public(summary).shown_text
     cursor = keys.to_cursor(found[-1].ref) if len(found) == request.limit else None
-    return SessionsReply(sessions=listed, cursor=cursor)
+    return SessionsReply(sessions=listed, version=head.seq, cursor=cursor)
 
 
 def archive(store: SpaceStore, request: ArchiveRequest) -> Session:

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from memcroft.errors import DeadlineError, UnavailableError
 from memcroft.runtime import deadline
-from memcroft.storage import keys, layout
+from memcroft.storage import keys, layout, shown
 from memcroft.storage.change import Change
 from memcroft.storage.job import StoredJob
 from memcroft.storage.keys import Partition
@@ -111,7 +111,9 @@ def _committed(store: SpaceStore, plan: Callable[[Change], T], earlier: Change |
 def _planned(plan: Callable[[Change], T], change: Change, *, may_retry: bool) -> T:
     """A plan's reads are no snapshot, so its error may come of reading on both sides of another write."""
     try:
-        return plan(change)
+        result = plan(change)
+        shown.check_losses(change)
+        return result
     except (ContendedError, UnavailableError):
         raise
     except Exception:

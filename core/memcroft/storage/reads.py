@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -133,6 +133,8 @@ class SpaceStore:
     lag_seconds: float = limits.INDEX_LAG_SECONDS
     # The only spaces that the caller may read, if it is bound to some.
     bound_to: Sequence[str] = ()
+    # The request's `if_shown`: see shown.py.
+    shown: Mapping[str, int] | None = None
 
     def public(self, record: Record) -> Memory:
         memory = record.public()

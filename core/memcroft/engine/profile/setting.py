@@ -20,7 +20,7 @@ from memcroft.engine.search.selection import Selection
 from memcroft.errors import AccessDeniedError, InvalidRequestError
 from memcroft.inputs import NewNote
 from memcroft.model import Written
-from memcroft.storage import cutoffs, memories
+from memcroft.storage import cutoffs, memories, shown
 from memcroft.storage.change import Change
 from memcroft.storage.commits import apply
 from memcroft.storage.reads import SpaceStore
@@ -48,16 +48,18 @@ def set_profile(context: EngineContext, store: SpaceStore, request: SetProfileRe
     warnings = embedding.embed_if_possible(context, fresh)
     event = Event(("profile", request.key)) if request.key else None
 
-    def plan(change: Change) -> bool:
+    def plan(change: Change, *, is_first: bool = False) -> bool:
         if _is_void(change, start, request, event, "/"):
             return False
+        if is_first:
+            shown.check_present(change)
         steps = (step for name in wanted for step in _steps(change, fields.get(name), name, wanted[name], by))
         change.take(steps, lambda step: step())
         if event and not change.full:
             event.record(change)
         return change.full
 
-    more = apply(store, plan, start)
+    more = apply(store, partial(plan, is_first=True), start)
     while more:
         more = apply(store, plan)
     store.table.scrub()
