@@ -137,7 +137,9 @@ export interface ListRequest {
   /** Said at or after this time. */ since?: string | null | undefined;
   /** Said before this time. */ until?: string | null | undefined;
   /** What had been said, and was current, at this time. */ as_of?: string | null | undefined;
-  include_superseded?: boolean | undefined; cursor?: string | null | undefined; oldest_first?: boolean | undefined; limit?: number | undefined;
+  include_superseded?: boolean | undefined; cursor?: string | null | undefined;
+  /** Only the values of the profile's fields. */ profile?: boolean | undefined;
+  oldest_first?: boolean | undefined; limit?: number | undefined;
 }
 /** A turn, a note, a fact, an action or a summary. */ export interface Memory {
   id: string; kind: "turn" | "note" | "fact" | "action" | "summary"; text: string; scope: string; at: string; source: Source;

@@ -217,6 +217,7 @@ class CountRequest(View):
 
 
 class ListRequest(CountRequest):
+    profile: Flag = Field(default=False, description="Only the values of the profile's fields.")
     oldest_first: Flag = False
     limit: PageSize = 100
 

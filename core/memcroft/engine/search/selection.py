@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from memcroft.api.ids import hashed, turn_id
 from memcroft.api.kinds import KINDS
-from memcroft.api.requests import Criteria, ProfileRequest, View
+from memcroft.api.requests import Criteria, ListRequest, ProfileRequest, View
 from memcroft.runtime import clock
 from memcroft.storage import facets, keys, layout
 from memcroft.storage.reads import Head, SpaceStore, walk
@@ -39,6 +39,7 @@ class Selection:
             None if request.categories is None else list(map(facets.category, request.categories))
         )
         self._kinds = list(dict.fromkeys(KINDS if request.kinds is None else request.kinds))
+        self._only_values = isinstance(request, ListRequest) and request.profile
         self._named = {"session": request.session, "surface": request.surface, "owner": request.owner}
 
         # A memory must have at least one token of each group.
@@ -124,6 +125,8 @@ class Selection:
     def matches(self, record: Record) -> bool:
         if not self.admits(record.tokens) or (self.refs is not None and record.ref not in self.refs):
             return False
+        if self._only_values and not record.field_name:
+            return False
         return not self.unsure(record.tokens) or set(self._pairs) <= set(facets.pairs(record.metadata))
 
     def inline_filters(self) -> Conditions:
@@ -190,6 +193,8 @@ class Selection:
 
     def lists(self, head: Head) -> list[bytes]:
         more = [layout.MORE_LABELS] if "labelled" in head.counts else []
+        if self._only_values:
+            return [facets.PROFILE]
         if self._request.session is not None:
             return [facets.token("session", self._request.session)]
         if self._pairs:
