@@ -2,7 +2,7 @@ import pytest
 
 from memcroft import AsyncMemcroft, InvalidRequestError, Memcroft
 from tests.support.command import memcroft, memcroft_json
-from tests.support.talk import assistant, contents, texts, user
+from tests.support.talk import assistant, call, calling, contents, result, texts, user
 
 DIVORCE = [
     "My divorce is going badly.",
@@ -90,3 +90,24 @@ def test_the_command_shows_then_asks_and_a_dry_run_only_shows(local_store):
     assert "How sweet" in declined.stdout and "Forget 2 memories" in declined.stderr and ann.count() == 3
     assert memcroft_json(*forget, "--about", "bees", "--yes") == {"forgotten": 2}
     assert contents(ann.history()) == ["Tea please"]
+
+
+def test_a_topic_is_found_in_the_name_of_a_scope_or_a_category(ann):
+    ann.remember("Hearing on 3 March", scope="/legal/divorce-2024/court")
+    ann.remember("Kim charges by the hour", categories=["divorce_costs"])
+    ann.remember("Lease ends in May", scope="/legal/flat", categories=["costs"])
+    found = ann.preview_forget(about="my divorce")
+    assert texts(found.memories) == ["Hearing on 3 March", "Kim charges by the hour"]
+    assert texts(ann.preview_forget(about="my divorce", scope="/legal").memories) == ["Hearing on 3 March"]
+    assert ann.preview_forget(about="legal", scope="/legal").memories == []
+
+
+def test_a_topic_that_only_a_tool_names_goes_with_its_exchange(ann):
+    booking = [calling(call("a", "book", matter="divorce")), result("a", "Kim, Tuesday")]
+    ann.persist(
+        [*talk(["I keep bees", "Nice"]), user("Book what we spoke of"), *booking, assistant("Booked")]
+    )
+    found = ann.preview_forget(about="divorce")
+    assert [one.seq for one in found.messages] == [4, 5]
+    ann.forget(ids=[one.id for one in found.memories + found.replies])
+    assert contents(ann.history()) == ["I keep bees", "Nice"] and ann.count() == 2

@@ -115,9 +115,9 @@ def count(store: SpaceStore, request: CountRequest) -> CountReply:
         if not asked:
             return CountReply(count=head.total() - head.counts.get("superseded", 0))
         if asked <= {"scope", "surface", "kinds"}:
-            summaries = list(islice(_summaries(store, head, request.scope or "/", None), limits.EXACT_ROWS))
-            if len(summaries) < limits.EXACT_ROWS:
-                mine = (one for _, one in summaries if request.surface in (None, one.surface))
+            found = list(islice(summaries(store, head, request.scope or "/", None), limits.EXACT_ROWS))
+            if len(found) < limits.EXACT_ROWS:
+                mine = (one for _, one in found if request.surface in (None, one.surface))
                 kinds = (item for one in mine for item in one.kinds.items())
                 return CountReply(
                     count=sum(n for kind, n in kinds if request.kinds is None or kind in request.kinds)
@@ -151,7 +151,7 @@ def _scopes(store: SpaceStore, head: Head, request: ScopesRequest, expired: list
     after = keys.from_cursor(request.cursor, _SUMMARY_CURSOR) if request.cursor else None
     found: list[ScopeSummary] = []
     size = 0
-    for place, summary in _summaries(store, head, request.scope, after):
+    for place, summary in summaries(store, head, request.scope, after):
         for record in expired:
             if (record.scope, record.surface) == (summary.scope, summary.surface):
                 summary.add(record, -1)
@@ -175,7 +175,7 @@ def _alive(store: SpaceStore, head: Head, ids: list[str]) -> list[Record]:
     return [record for record in records if not record.expired(now)]
 
 
-def _summaries(store: SpaceStore, head: Head, scope: str, after: str | None) -> Iterator[tuple[str, Summary]]:
+def summaries(store: SpaceStore, head: Head, scope: str, after: str | None) -> Iterator[tuple[str, Summary]]:
     prefix = head.partition.summaries(scope)
     for item in walk(store.table, prefix, after=after):
         yield item["sk"].removeprefix(prefix.sk), from_item(Summary, head.newest(item))

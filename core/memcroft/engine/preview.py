@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice, starmap
 
 from memcroft import limits
 from memcroft.api.ids import hashed
 from memcroft.api.readable import readable
-from memcroft.api.requests import PreviewForgetRequest, RecallRequest
+from memcroft.api.requests import Criteria, PreviewForgetRequest, RecallRequest
 from memcroft.api.sizes import bounded
-from memcroft.engine import forget, recall, screening
+from memcroft.engine import forget, listing, recall, screening
 from memcroft.engine.context import EngineContext
-from memcroft.engine.facts import cascade
+from memcroft.engine.facts import cascade, exchanges
 from memcroft.engine.search.selection import Selection
 from memcroft.engine.search.topic import Topic
 from memcroft.model import ForgetPreview, PreviewedMessage
@@ -67,23 +67,27 @@ class _Preview:
         return not record.expired(self._now) and (request.include_private or own or not record.private)
 
     def by_filter(self) -> list[Record]:
+        found = self._listed(self._selection)
+        if "outlasting" in self._head.counts:
+            rows = list(
+                islice(forget.outlasting_rows(self._store, self._head, self._request), limits.EXACT_ROWS)
+            )
+            self.warnings += [_TOO_MANY] if len(rows) == limits.EXACT_ROWS else []
+            found += self._matching(map(keys.ref_in_position, rows))
+        return list({one.id: one for one in found}.values())
+
+    def _listed(self, selection: Selection) -> list[Record]:
         found: list[Record] = []
         refs: list[str] = []
-        for scanned, row in enumerate(self._selection.rows(self._store, self._head, oldest_first=True), 1):
-            if self._selection.admits(row.tokens):
+        for scanned, row in enumerate(selection.rows(self._store, self._head, oldest_first=True), 1):
+            if selection.admits(row.tokens):
                 refs.append(row.ref)
             if len(refs) == limits.BATCH:
                 found, refs = found + self._matching(refs), []
             if len(found) > limits.PAGE or scanned > limits.EXACT_ROWS:
                 self.warnings.append(_TOO_MANY)
                 break
-        if "outlasting" in self._head.counts:
-            rows = list(
-                islice(forget.outlasting_rows(self._store, self._head, self._request), limits.EXACT_ROWS)
-            )
-            self.warnings += [_TOO_MANY] if len(rows) == limits.EXACT_ROWS else []
-            refs += map(keys.ref_in_position, rows)
-        return list({one.id: one for one in found + self._matching(refs)}.values())
+        return found + self._matching(refs)
 
     def by_topic(self, context: EngineContext, about: str) -> list[Record]:
         topic, found = Topic(context, about), []
@@ -99,7 +103,26 @@ class _Preview:
                 break
         if not hits.complete:
             self.warnings += hits.warnings
-        return topic.widened(found, self._read)
+        chosen = [*topic.widened(found, self._read), *self._filed_under(topic)]
+        # A tool's call and result leave the transcript only with the question that led to them.
+        asked = (exchanges.question_of(Change(self._store), one) for one in chosen if one.outcome)
+        return list({record.id: record for record in [*chosen, *self._read(filter(None, asked))]}.values())
+
+    def _filed_under(self, topic: Topic) -> Iterator[Record]:
+        """The memories whose scope or category is named after the topic."""
+        within = self._request.scope or "/"
+        summaries = islice(listing.summaries(self._store, self._head, within, None), limits.EXACT_ROWS)
+        scopes, categories = set[str](), set[str]()
+        for _, one in summaries:
+            categories.update(filter(topic.is_named_in, one.categories))
+            # The scope that is searched says where to look, and not what for.
+            if topic.is_named_in(one.scope.removeprefix(within)):
+                scopes.add(one.scope)
+        for scope in sorted(scopes):
+            if scope.rpartition("/")[0] not in scopes:
+                yield from self._listed(Selection(Criteria(scope=scope), self._now))
+        for category in sorted(categories):
+            yield from self._listed(Selection(Criteria(categories=[category]), self._now))
 
     def messages_by_filter(self) -> list[Key]:
         found = forget.covered_messages(self._store, self._head, self._request)

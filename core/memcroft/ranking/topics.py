@@ -28,15 +28,18 @@ class Found(NamedTuple):
 
 def about(topic: str, found: Sequence[Found]) -> list[bool]:
     """For each memory, whether it has all of the topic's words or is close to it in meaning."""
-    wanted, share = set(terms(topic)), _SHARE_OF_BEST * max((one.cosine for one in found), default=0.0)
+    share = _SHARE_OF_BEST * max((one.cosine for one in found), default=0.0)
     fair = [one.cosine >= max(_CLOSE_TOGETHER, share) and not is_small_talk(one.text) for one in found]
     places = (one.place for one, is_fair in zip(found, fair, strict=True) if is_fair and one.place)
     beside = {(thread, number + step) for thread, number in places for step in (-2, -1, 1, 2)}
     return [
-        bool(wanted and wanted <= set(terms(one.text)))
-        or (is_fair and (one.cosine >= _CLOSE or one.place in beside))
+        has_words(topic, one.text) or (is_fair and (one.cosine >= _CLOSE or one.place in beside))
         for one, is_fair in zip(found, fair, strict=True)
     ]
+
+
+def has_words(topic: str, text: str) -> bool:
+    return bool(wanted := set(terms(topic))) and wanted <= set(terms(text))
 
 
 def goes_on(to_topic: float, to_its_memories: float) -> bool:

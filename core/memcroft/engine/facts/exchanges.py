@@ -5,9 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
+from memcroft.api.ids import hashed
 from memcroft.inputs import NewMessage
 from memcroft.runtime import clock
 from memcroft.storage.change import Change
+from memcroft.storage.reads import walk
+from memcroft.storage.record import Record
 from memcroft.storage.sessions import SessionHead, StoredMessage, fields_of, rewrite
 
 # Anthropic and Bedrock send a tool's result as the user's message, which may also have words of theirs.
@@ -39,6 +42,17 @@ def rest_of(change: Change, asked: StoredMessage) -> Rest:
         reached = message.seq
     session = SessionHead.read(change, asked.session)
     return Rest(found, awaited=reached == session.last and asked.seq > session.floor)
+
+
+def question_of(change: Change, action: Record) -> str | None:
+    """The turn of the user's message that led to an action."""
+    session = SessionHead.read(change, hashed(action.session or ""))
+    prefix = change.partition.messages(session.ref)
+    call = change.partition.message(session.ref, action.range[0]).sk.removeprefix(prefix.sk)
+    for item in walk(change.store.table, prefix, high=call, descending=True, page=8):
+        if session.holds((one := StoredMessage.of(item)).seq) and part_of(change, one).startswith("user"):
+            return one.turn
+    return None
 
 
 def results_of(change: Change, call: StoredMessage) -> Iterator[StoredMessage]:

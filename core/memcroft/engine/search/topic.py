@@ -31,6 +31,9 @@ class Topic:
         found = [topics.Found(one.text, self._closeness(one), _place(one)) for one in records]
         return list(compress(records, topics.about(self._text, found)))
 
+    def is_named_in(self, name: str) -> bool:
+        return topics.has_words(self._text, name.replace("_", " "))
+
     def widened(self, found: Sequence[Record], read: Callable[[Iterable[str]], list[Record]]) -> list[Record]:
         """With the related neighbours and sources, then theirs. `read` gives those that may be chosen."""
         chosen, seen, edge = list(found), {record.id for record in found}, list(found)
