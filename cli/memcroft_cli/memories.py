@@ -27,7 +27,10 @@ SessionFilter = Annotated[str | None, typer.Option("--session", help="Only this 
 SurfaceFilter = Annotated[str | None, typer.Option("--surface", help="Only what this integration wrote.")]
 Since = Annotated[str | None, typer.Option("--since", help="Said at or after this time (ISO 8601).")]
 Until = Annotated[str | None, typer.Option("--until", help="Said before this time (ISO 8601).")]
-AsOf = Annotated[str | None, typer.Option("--as-of", help="What was current at this time (ISO 8601).")]
+AsOf = Annotated[
+    str | None,
+    typer.Option("--as-of", help="What was current then (ISO 8601). A date means its start, in UTC."),
+]
 
 
 def remember(

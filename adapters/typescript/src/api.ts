@@ -64,7 +64,7 @@ export interface CountRequest {
   kinds?: Array<"turn" | "note" | "fact" | "action" | "summary"> | null | undefined; session?: string | null | undefined; surface?: string | null | undefined; owner?: string | null | undefined;
   /** Said at or after this time. */ since?: string | null | undefined;
   /** Said before this time. */ until?: string | null | undefined;
-  /** What had been said, and was current, at this time. */ as_of?: string | null | undefined;
+  /** What had been said, and was current, at this time. A date means its start, in UTC. */ as_of?: string | null | undefined;
   include_superseded?: boolean | undefined; cursor?: string | null | undefined;
 }
 export interface EraseRequest {
@@ -136,7 +136,7 @@ export interface ListRequest {
   kinds?: Array<"turn" | "note" | "fact" | "action" | "summary"> | null | undefined; session?: string | null | undefined; surface?: string | null | undefined; owner?: string | null | undefined;
   /** Said at or after this time. */ since?: string | null | undefined;
   /** Said before this time. */ until?: string | null | undefined;
-  /** What had been said, and was current, at this time. */ as_of?: string | null | undefined;
+  /** What had been said, and was current, at this time. A date means its start, in UTC. */ as_of?: string | null | undefined;
   include_superseded?: boolean | undefined; cursor?: string | null | undefined;
   /** Only the values of the profile's fields. */ profile?: boolean | undefined;
   oldest_first?: boolean | undefined; limit?: number | undefined;
@@ -273,7 +273,7 @@ export interface ProfileRequest {
   kinds?: Array<"turn" | "note" | "fact" | "action" | "summary"> | null | undefined; session?: string | null | undefined; surface?: string | null | undefined; owner?: string | null | undefined;
   /** Said at or after this time. */ since?: string | null | undefined;
   /** Said before this time. */ until?: string | null | undefined;
-  /** What had been said, and was current, at this time. */ as_of?: string | null | undefined;
+  /** What had been said, and was current, at this time. A date means its start, in UTC. */ as_of?: string | null | undefined;
   include_superseded?: boolean | undefined; limit?: number | undefined;
   /** The most characters that the context may have. */ budget?: number | undefined;
   /** Leave out what this session's active window holds. */ window?: string | null | undefined;
@@ -310,7 +310,7 @@ export interface RecallRequest {
   kinds?: Array<"turn" | "note" | "fact" | "action" | "summary"> | null | undefined; session?: string | null | undefined; surface?: string | null | undefined; owner?: string | null | undefined;
   /** Said at or after this time. */ since?: string | null | undefined;
   /** Said before this time. */ until?: string | null | undefined;
-  /** What had been said, and was current, at this time. */ as_of?: string | null | undefined;
+  /** What had been said, and was current, at this time. A date means its start, in UTC. */ as_of?: string | null | undefined;
   include_superseded?: boolean | undefined; limit?: number | undefined;
   /** The most characters that the context may have. */ budget?: number | undefined;
   /** Leave out what this session's active window holds. */ window?: string | null | undefined;

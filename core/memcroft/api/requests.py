@@ -208,7 +208,10 @@ class Filter(Criteria, InSpace):
 
 
 class View(Filter):
-    as_of: Time | None = Field(default=None, description="What had been said, and was current, at this time.")
+    as_of: Time | None = Field(
+        default=None,
+        description="What had been said, and was current, at this time. A date means its start, in UTC.",
+    )
     include_superseded: Flag = False
 
 
