@@ -74,3 +74,14 @@ def test_a_space_is_erased_only_at_the_version_that_was_shown(store, ann):
     assert post(store, "erase", if_version=earlier).status_code == 409
     again = {"key": "once", "if_version": post(store, "sessions").json()["version"]}
     assert [post(store, "erase", **again).json()["count"] for _ in range(2)] == [2, 2]
+
+
+def test_a_redaction_is_counted_first_and_begins_only_at_the_version_that_was_counted(store, ann):
+    turn = ann.persist([user("I work at Acme")]).receipts[0].turn
+    ann.remember("Works at Acme", sources=[turn])
+    earlier, raw = post(store, "sessions").json()["version"], store.raw()
+    counted = post(store, "redact", text="Acme", dry_run=True).json()
+    assert (counted["memories"], counted["messages"]) == (2, 1) and store.raw() == raw
+    ann.remember("Acme pays late")
+    assert post(store, "redact", text="Acme", if_version=earlier).status_code == 409
+    assert post(store, "redact", text="Acme", if_version=earlier + 1).json()["memories"] == 3

@@ -339,7 +339,10 @@ export interface RecallRequest {
   status: "stored" | "replayed" | "forgotten"; seq: number | null; turn: string | null;
 }
 export interface RedactRequest {
-  space: string; text: string; replacement?: string | undefined; cursor?: string | null | undefined;
+  space: string; text: string; replacement?: string | undefined;
+  /** Count what would change, and change nothing. */ dry_run?: boolean | undefined;
+  /** Begin only at this version of the space, from a list of its sessions. */ if_version?: number | null | undefined;
+  cursor?: string | null | undefined;
 }
 /** How many things a redaction changed. With a cursor it is partial: send the request again with it. */ export interface Redacted {
   memories: number; messages: number;

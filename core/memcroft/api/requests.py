@@ -426,6 +426,10 @@ class PreviewForgetRequest(Forgetting):
 class RedactRequest(InSpace):
     text: Annotated[Text, Field(min_length=3, max_length=limits.REDACTED_CHARS, repr=False)]
     replacement: Name = "[redacted]"
+    dry_run: Flag = Field(default=False, description="Count what would change, and change nothing.")
+    if_version: Number | None = Field(
+        default=None, description="Begin only at this version of the space, from a list of its sessions."
+    )
     cursor: Cursor | None = None
 
     @model_validator(mode="after")

@@ -32,7 +32,8 @@ def describe(operation: str, request: BaseModel, tenant: str) -> dict[str, Any]:
         facts["also"] = " ".join(keys.space(tenant, name) for name in also)
     if (source := getattr(request, "source", None)) is not None:
         facts["source"] = keys.space(tenant, source)
-    if event := "forget" if getattr(request, "mode", None) == "replace" else _EVENTS.get(operation):
+    event = "forget" if getattr(request, "mode", None) == "replace" else _EVENTS.get(operation)
+    if event and not getattr(request, "dry_run", False):
         facts["audit"] = event
     return facts
 

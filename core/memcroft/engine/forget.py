@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import NamedTuple
@@ -13,7 +14,6 @@ from memcroft.api.ids import hashed, is_turn_id
 from memcroft.api.requests import CountReply, Criteria, EraseRequest, ForgetRequest, Forgetting
 from memcroft.engine.facts import cascade, exchanges, outlasting
 from memcroft.engine.search.selection import Selection
-from memcroft.errors import ConflictError
 from memcroft.runtime import clock, deadline
 from memcroft.storage import cutoffs, facets, keys, memories
 from memcroft.storage.change import Change
@@ -161,8 +161,7 @@ def erase(store: SpaceStore, request: EraseRequest) -> CountReply:
     def plan(change: Change) -> int:
         if event and (receipt := event.receipt(change)):
             return receipt.number
-        if request.if_version not in (None, version := change.head.seq - 1):
-            raise ConflictError("The space has changed. Look at it again, then retry.", version=version)
+        replace(change.head, seq=change.head.seq - 1).check(request.if_version)
         held = change.head.total()
         hide_all(change)
         if event:

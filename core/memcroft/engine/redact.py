@@ -60,6 +60,7 @@ def redact(context: EngineContext, store: SpaceStore, request: RedactRequest) ->
 class _Redaction:
     def __init__(self, context: EngineContext, store: SpaceStore, request: RedactRequest) -> None:
         self._context, self._store, self._request, self._head = context, store, request, store.head()
+        self._head.check(None if request.cursor else request.if_version)
         self._replacer = Replacer(request.text, request.replacement)
         self._can_embed = True
         self._fingerprints = {
@@ -78,6 +79,8 @@ class _Redaction:
                 for item in walk(self._store.table, prefix, after=resumed, page=limits.BATCH):
                     visit(item)
                     yield item["sk"]
+        if self._request.dry_run:
+            return
         apply(self._store, self._drop_fingerprints)
         # Old chunks and passages wait for these jobs, which may also be an earlier try's.
         for job in jobs_in(self._store.table, self._store.space):
@@ -101,7 +104,8 @@ class _Redaction:
             if changed := self._fitting(partial(self._rewrite_memory, waiting.pop())):
                 self.reply.memories += 1
                 # A fact may have been drawn from it since the walk passed that fact's place.
-                waiting += self._store.records(self._head, map(keys.ref, changed.dependents)).values()
+                later = [] if self._request.dry_run else changed.dependents
+                waiting += self._store.records(self._head, map(keys.ref, later)).values()
 
     def _rewrite_memory(self, seen: Record, replacer: Replacer) -> Record | None:
         cut, voice = None, seen.voice
@@ -110,8 +114,8 @@ class _Redaction:
             source = _redacted(source, replacer) or source
             cut = seen.quote if self._cuts_quote(seen, source, replacer) else None
             voice = memories.voice_of(source.name) if seen.field_name else ""
-        if (ahead := _redacted(seen, replacer, cut, voice)) is None:
-            return None
+        if (ahead := _redacted(seen, replacer, cut, voice)) is None or self._request.dry_run:
+            return ahead
         if ahead.model is None and self._can_embed:
             failures = embedding.embed_if_possible(self._context, [ahead])
             self.reply.warnings += failures
@@ -163,7 +167,7 @@ class _Redaction:
             actions.reword(change, seen, fields | changed)
             return True
 
-        done = apply(self._store, plan)
+        done = self._request.dry_run or apply(self._store, plan)
         self.reply.messages += done
         return done
 

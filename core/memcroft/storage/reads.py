@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from memcroft import limits
 from memcroft.api.kinds import KINDS
+from memcroft.errors import ConflictError
 from memcroft.model import Memory
 from memcroft.runtime.parallel import together
 from memcroft.secrets import masked
@@ -100,6 +101,10 @@ class Head:
     @property
     def models(self) -> list[int]:
         return sorted(int(name[6:]) for name in self.counts if name.startswith("model:"))
+
+    def check(self, if_version: int | None) -> None:
+        if if_version not in (None, self.seq):
+            raise ConflictError("The space has changed. Look at it again, then retry.", version=self.seq)
 
     def drop_secrets(self, holder: str) -> None:
         """Forget the fingerprints that came from a session or a note, by its ref."""
