@@ -141,3 +141,11 @@ def test_a_yes_makes_a_fact_but_adds_no_source_to_a_known_one(open_store, models
         ann.persist([assistant("As you like tea, shall I order some?"), user("yes")], session)
         ann.wait()
     assert [len(one.source.memories) for one in ann.memories(kinds=["fact"])] == [1]
+
+
+def test_a_correction_ranks_above_its_turn_even_for_the_wrong_words(ann):
+    turn = ann.persist([user("I work at Acme, in accounts", at="2024-01-01T00:00Z")]).receipts[0].turn
+    wrong = ann.remember("Works at Acme", sources=[turn])
+    right = ann.remember("Is employed by Apex", sources=[turn], supersedes=wrong.id, at="2024-02-01T00:00Z")
+    first, second = ann.recall("do I work at Acme, in accounts?").hits
+    assert (first.memory.id, second.memory.id) == (right.id, turn) and "partly outdated" in second.line

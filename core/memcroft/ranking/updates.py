@@ -148,7 +148,9 @@ class _Links:
                 marked = replace(member.candidate, updates=tuple(each.candidate.id for each in later))
                 members[marked.key] = replace(member, candidate=marked)
                 waiting += later
-        return members
+        # What the application has put right goes before the turn that has it wrong.
+        right = () if hit.candidate.guessed else hit.candidate.successors
+        return dict(sorted(members.items(), key=lambda pair: pair[1].candidate.id not in right))
 
     def _updates(self, shown: Candidate, bar: float) -> list[Ranked]:
         earlier = self._echoed(shown) if shown.role == "assistant" else shown
