@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 from itertools import islice
-from typing import Any
+from typing import Any, Final
 
 from crewai.memory.types import MemoryRecord
 
@@ -18,7 +18,7 @@ _ORIGIN = "remembered_by"
 _AUTOMATIC_ROOTS = ("/crew", "/flow")
 _ONE_SEARCH = 100
 # No summary: CrewAI may merge a new fact into what it finds, and nothing can rest on one.
-_KINDS = ["turn", "note", "fact", "action"]
+_KINDS: Final = ("turn", "note", "fact", "action")
 # CrewAI puts five records in a prompt, each with all of its categories and metadata.
 _LINE_CHARS = 800
 _LABELS = 5

@@ -105,7 +105,8 @@ class MemcroftSession(RunAdapter):
         for entry in entries:
             if is_nested or _words(entry) in repeats or (is_input and turn.is_refused):
                 entry.indexed, entry.carries_on = False, True
-            entry.made_at = turn.began or entry.made_at
+            # A stream adds its input only after the briefing, and an erase in between must still refuse it.
+            entry.made_at = turn.began if wrapper and turn.began else entry.made_at
         turn.began, turn.input = None, entries if is_input else []
         await conversation.write(Append(entries), last=is_answered)
 
@@ -127,6 +128,7 @@ class MemcroftSession(RunAdapter):
         """For `RunConfig(call_model_input_filter=...)`. What it adds is never stored."""
         given = self._first_filter(data) if self._first_filter else data.model_data
         request = await given if inspect.isawaitable(given) else given
+        _cleared.put(self._own.conversation.key, set())
         items, said = list(request.input), forms.spoken(request.input)
         roles = [forms.role_of(item) for item in items]
         # A handoff may have folded the question into a summary.

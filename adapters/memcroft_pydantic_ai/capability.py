@@ -33,6 +33,7 @@ from memcroft_agents.tools import Tool
 from memcroft_pydantic_ai import messages as forms
 
 _SURFACE = "pydantic-ai"
+_FINDING_TOOLS = ("tool-search", "capability-load")
 
 # The session of the run whose tool is running in this context.
 _tool_of: ContextVar[str | None] = ContextVar("memcroft_tool_of", default=None)
@@ -93,6 +94,8 @@ class _Turn(AbstractCapability[Any]):
     is_nested: bool
     # With no prompt, the run answers again or goes on, and its question may be stored already.
     is_resumed: bool
+    began: datetime = field(default_factory=now)
+    # Earlier than that, if the run goes on with another's question.
     asked_at: datetime = field(default_factory=now)
     has_begun: bool = False
     question: Said | None = None
@@ -143,8 +146,9 @@ class _Turn(AbstractCapability[Any]):
     async def before_tool_execute(
         self, ctx: RunContext[Any], *, call: ToolCallPart, args: Any, **_: Any
     ) -> Any:
-        self.actions[call.tool_call_id] = action = self._action(ctx, call)
-        await action.start()
+        if call.tool_kind not in _FINDING_TOOLS:
+            self.actions[call.tool_call_id] = action = self._action(ctx, call)
+            await action.start()
         return args
 
     async def wrap_tool_execute(
@@ -207,8 +211,8 @@ class _Turn(AbstractCapability[Any]):
         """The application brings these results, or its refusals, to a later run than made the calls."""
         reply, requests = forms.last_reply(ctx.messages)
         calls = {call.tool_call_id: call for call in (reply.tool_calls if reply else ())}
-        for part in (part for one in requests if one.run_id == ctx.run_id for part in one.parts):
-            if isinstance(part, ToolReturnPart) and part.tool_call_id in calls.keys() - self.actions.keys():
+        for part in (part for one in requests for part in one.parts if isinstance(part, ToolReturnPart)):
+            if part.timestamp >= self.began and part.tool_call_id in calls.keys() - self.actions.keys():
                 action = self._action(ctx, calls[part.tool_call_id])
                 if part.outcome in ("success", "failed"):
                     await action.start()

@@ -6,6 +6,7 @@ import pytest
 
 from memcroft import ConfigurationError
 from memcroft_agents import hooks
+from tests.support.agents import done
 from tests.support.drivers import PATIENT
 
 SECRET = "Tr0ub4dor&3"
@@ -63,3 +64,10 @@ def test_a_pickle_is_not_restored_without_its_before_save(driver, local_store):
     hooks._known.entries.clear()
     with pytest.raises(ConfigurationError, match="before_save"):
         pickle.loads(pickled)
+
+
+async def test_a_result_that_before_save_drops_still_ends_its_action(start_local, ann, local_store):
+    await start_local(before_save=lambda text: None if " in Oslo" in text else text).turn(
+        "Hm?", tool_rounds=1
+    )
+    assert [one[2] for one in done(ann)] == ["succeeded"] and " in Oslo" not in local_store.raw()

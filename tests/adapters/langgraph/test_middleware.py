@@ -152,23 +152,35 @@ def test_result_that_pii_middleware_redacts_reaches_no_request(api, order):
 
 
 @pytest.mark.parametrize("order", [1, -1])
-def test_call_that_is_retried_interrupted_and_replayed_is_one_action(ann, order):
-    faults, made = [TimeoutError()], call("refund")
+def test_call_that_is_retried_is_one_action(ann, order):
+    faults = [TimeoutError()]
 
     def refund():
         """Refunds."""
         if faults:
             raise faults.pop()
-        return Command(
-            update={"messages": [ToolMessage(interrupt("Sure?"), tool_call_id=made.tool_calls[0]["id"])]}
-        )
+        return "Refunded"
 
     middleware = [ToolRetryMiddleware(initial_delay=0), memory(ann.options)][::order]
-    agent = create_agent(
-        ScriptedModel(script=[made]), [refund], middleware=middleware, checkpointer=InMemorySaver()
+    create_agent(ScriptedModel(script=[call("refund")]), [refund], middleware=middleware).invoke(
+        {"messages": QUESTION}
     )
+    assert done(ann) == [("refund", "", "succeeded", "Refunded")]
+
+
+def test_call_that_is_interrupted_and_replayed_is_one_action(ann):
+    made = call("refund")
+
+    def refund():
+        """Refunds."""
+        result = ToolMessage(interrupt("Sure?"), tool_call_id=made.tool_calls[0]["id"])
+        return Command(update={"messages": [result]})
+
+    model, middleware = ScriptedModel(script=[made]), [memory(ann.options)]
+    agent = create_agent(model, [refund], middleware=middleware, checkpointer=InMemorySaver())
     agent.invoke({"messages": QUESTION}, THREAD)
     waiting = agent.get_state(THREAD).config
+    assert done(ann) == [("refund", "", "unknown", None)]
     agent.invoke(Command(resume="Refunded"), THREAD)
     agent.invoke(None, waiting)
     assert done(ann) == [("refund", "", "succeeded", "Refunded")]

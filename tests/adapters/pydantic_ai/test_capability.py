@@ -19,7 +19,7 @@ from pydantic_ai.capabilities import AbstractCapability
 
 from memcroft_pydantic_ai import MemcroftMemory
 from tests.support.agents import ROOT, done, run_guide, run_python, texts
-from tests.support.pydantic_ai_model import ScriptedModel, call
+from tests.support.pydantic_ai_model import ScriptedModel, call, weather
 
 FACT, QUESTION = "My parrot is called Kiwi.", "What is my parrot called?"
 
@@ -100,9 +100,6 @@ async def test_a_deferred_call_is_one_action_at_most(ann, kind, reply, waiting, 
 
 
 async def test_a_delegate_makes_no_turn_even_if_only_it_has_the_capability(ann):
-    def weather(city: str):
-        return "Sunny"
-
     async def research(task: str):
         return (await inner.run(task)).output
 
@@ -141,3 +138,16 @@ def test_the_guide_and_the_example_run(local_store, monkeypatch):
     assert turns(local_store.client.space("ann"))[::2] == ["I fly aisle.", "Which seat do I want?"]
     printed = run_python(ROOT / "examples/pydantic_ai_agent.py")
     assert 'book_seat(seat="14C")' in printed and "user] Book me an aisle seat." in printed
+
+
+async def test_a_fork_that_goes_on_from_a_result_makes_no_second_action(ann):
+    agent = agent_of(ann.options, call(city="Oslo"), tools=[weather])
+    history = (await agent.run(QUESTION)).all_messages()
+    await agent.run(message_history=history[:-1], conversation_id="fork")
+    assert len(done(ann)) == 1
+
+
+async def test_searching_for_a_tool_is_no_action(ann):
+    script = call("search_tools", queries=["weather"]), call(city="Oslo")
+    await agent_of(ann.options, *script, tools=[Tool(weather, defer_loading=True)]).run(QUESTION)
+    assert [one[0] for one in done(ann)] == ["weather"]
