@@ -148,6 +148,7 @@ class Search:
 
     def _new(self, reply: Recalled, ask: Ask, said: Collection[tuple[str | None, str]] = ()) -> Found:
         """The reply, less the lines that the model sees anyway, and the spare hits for those."""
+        # The console shows the same text, so a change here needs one in its adapter.js.
         seen = [
             line
             for line, memory in _shown(reply)

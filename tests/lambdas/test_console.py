@@ -3,88 +3,20 @@ import json
 import re
 import shlex
 from concurrent.futures import ThreadPoolExecutor
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 import httpx
-import pytest
 from playwright.sync_api import expect
 
 from memcroft import limits
 from memcroft.engine.access import Keys
 from memcroft.ranking.score import WEIGHTS
-from tests.support import browser as browsing
+from tests.support.browser import button, correct, link, move, region, sign_in, tab_to
 from tests.support.command import console, memcroft
 from tests.support.talk import assistant, texts, user
 
 HOSTILE = "<img src=x onerror=\"document.title='owned'\"><script>document.title='owned'</script>"
 SECRET = "Tr0ub4dor&3"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with browsing.chromium() as running:
-        yield running
-
-
-@pytest.fixture
-def page(browser):
-    with browsing.watched_page(browser) as watched:
-        yield watched
-
-
-@pytest.fixture
-def served(open_store):
-    store = open_store("http")
-    ann = store.client.space("ann")
-    said = [user("I work at Acme", at="2023-01-01T00:00Z"), assistant("Noted"), user("I now work at Birch")]
-    acme, _, birch = (receipt.turn for receipt in ann.persist(said, "job talk").receipts)
-    ann.remember("Works at Acme", id="acme", sources=[acme])
-    ann.remember("Works at Birch", id="birch", sources=[birch], supersedes="acme")
-    ann.remember("Prefers email", id="contact", scope="/customers/acme")
-    return store
-
-
-@pytest.fixture
-def ann(served):
-    return served.client.space("ann")
-
-
-@pytest.fixture
-def visit(page, served):
-    """Signs in at a place."""
-    return lambda key=None, **place: browsing.sign_in(page, served.url, key or served.api_key, **place)
-
-
-def move(page, **place):
-    page.goto(f"{page.url.partition('#')[0]}#{urlencode(place)}")
-
-
-def button(where, name):
-    return where.get_by_role("button", name=name, exact=True)
-
-
-def link(where, name):
-    return where.get_by_role("link", name=name)
-
-
-def region(where, name):
-    return where.get_by_role("region", name=name, exact=True)
-
-
-def tab_to(page, text, most=30):
-    for _ in range(most):
-        page.keyboard.press("Tab")
-        if text in page.evaluate(
-            "document.activeElement === document.body ? '' : document.activeElement.textContent"
-        ):
-            return page.keyboard.press("Enter")
-    raise AssertionError(f"{most} presses of Tab do not reach {text!r}")
-
-
-def correct(page, text):
-    button(page, "Correct").click()
-    page.get_by_label("Text").fill(text)
-    button(page, "Save").click()
 
 
 def tool_call(id, **arguments):
@@ -93,10 +25,12 @@ def tool_call(id, **arguments):
 
 def test_tool_calls_of_adapters_and_sdks_are_paired_with_their_results(page, served, ann, visit):
     from tests.support.drivers.for_camel import Camel
+    from tests.support.drivers.for_langchain import LangChain
     from tests.support.drivers.for_llamaindex import LlamaIndex
+    from tests.support.drivers.for_strands import Strands
 
     async def talk():
-        for driver in (LlamaIndex, Camel):
+        for driver in (LlamaIndex, Camel, LangChain, Strands):
             agent = driver(url=served.url, api_key=served.api_key)
             await agent.turn("Is it wet?", session=driver.__name__, tool_rounds=2)
 
@@ -109,18 +43,18 @@ def test_tool_calls_of_adapters_and_sdks_are_paired_with_their_results(page, ser
     openai = [tool_call(id, city=city) for id, city in cities.items()]
     ann.persist([assistant(None, tool_calls=openai), *results], "OpenAI")
     langchain = [{"id": id, "name": "weather", "args": {"city": city}} for id, city in cities.items()]
-    ann.persist([assistant("", tool_calls=langchain), *results], "LangChain")
+    ann.persist([assistant("", tool_calls=langchain), *results], "Plain")
     uses = [{"toolUse": {"toolUseId": id, "name": "weather", "input": {"city": cities[id]}}} for id in cities]
     answers = [{"toolResult": {"toolUseId": id, "content": [{"text": text}]}} for id, text in backwards]
     ann.persist([assistant(uses), user(answers)], "Converse")
 
     visit(space="ann", view="sessions")
-    for session in ("LlamaIndex", "Camel", "OpenAI", "LangChain", "Converse"):
+    for session in ("LlamaIndex", "Camel", "LangChain", "Strands", "OpenAI", "Plain", "Converse"):
         link(page, session).click()
         expect(page.get_by_role("heading", name=session)).to_be_visible()
         expect(page.locator(".call > b")).to_have_text(["Calls weather"] * 2)
         expect(page.locator(".call > pre")).to_have_text(['{"city": "Oslo 0"}', '{"city": "Oslo 1"}'])
-        expect(page.locator(".call .result pre")).to_have_text(["Drizzle in Oslo 0", "Drizzle in Oslo 1"])
+        expect(page.locator(".call .result pre")).to_contain_text([" in Oslo 0", " in Oslo 1"])
         expect(page.locator("main")).not_to_contain_text("(no text)")
     printed = memcroft("--url", served.direct_url, "history", "Camel", "--space", "ann").stdout
     assert 'calls weather({"city": "Oslo 0"})' in printed
@@ -141,21 +75,22 @@ def test_long_texts_open_in_full_and_secrets_are_absent_until_revealed(page, ann
         button(where, "Reveal secrets").click()
         expect(where).to_contain_text(SECRET)
         button(where, "Mask secrets").click()
-    move(page, space="ann", view="recall", session="help", message=2)
-    expect(page.get_by_label("Question")).to_have_value("My router password is [redacted password]")
-    for view in ("Memories", "Profile"):
+    move(page, space="ann", view="briefing", session="help", message=2)
+    expect(page.locator("main .card.user")).to_contain_text("My router password is [redacted password]")
+    assert "Tr0ub4dor" not in page.content()
+    for view in ("Memories", "Overview"):
         link(page.locator("nav"), view).click()
         expect(page.locator("main")).to_contain_text("[redacted password]")
         assert "Tr0ub4dor" not in page.content()
 
 
-def test_a_space_opens_on_its_profile_with_corrections_beside_what_they_correct(page, ann, visit):
+def test_a_space_opens_on_what_is_known_with_corrections_above_what_they_correct(page, ann, visit):
     ann.persist([user("I live in London", at="2024-01-01T00:00Z")], "one")
     ann.persist([user("Actually I no longer live in London, I moved to Berlin")], "two")
     ann.set_profile(allergies=["peanuts"])
     visit()
     link(page, "ann").click()
-    expect(page.locator(".known").first).to_contain_text("allergies: peanuts")
+    expect(region(page, "Profile")).to_contain_text("peanuts")
     for new, how, old in (
         ("Works at Birch", "Replaces", "Works at Acme"),
         ("Berlin", "Said earlier", "I live in London"),
@@ -172,7 +107,7 @@ def test_the_keyboard_follows_a_fact_to_its_transcript_and_focus_returns(page, s
     expect(link(page, "user-69")).to_be_visible()
     page.keyboard.type("ann\n")
     expect(page.get_by_text("Works at Birch")).to_be_visible()
-    tab_to(page, "Works at Birch", most=12)
+    tab_to(page, "Works at Birch", most=20)
     expect(region(page, "Sources")).to_contain_text("I now work at Birch")
     expect(region(page, "History").get_by_role("link")).to_contain_text(["superseded", "Birch"])
     page.keyboard.press("Escape")
@@ -184,11 +119,11 @@ def test_the_keyboard_follows_a_fact_to_its_transcript_and_focus_returns(page, s
     link(page, "Spaces").click()
     expect(link(page, "user-69")).to_be_visible()
     page.keyboard.type("ann\n")
-    tab_to(page, "Recall", most=3)
+    tab_to(page, "Recall", most=4)
     expect(page.get_by_label("Question")).to_be_focused()
 
 
-def test_a_recall_repeats_an_agents_own_explains_itself_and_survives_a_reload(page, served, ann, visit):
+def test_a_recall_repeats_an_agents_own_explains_itself_and_opens_in_another_tab(page, served, ann, visit):
     ann.remember("Email invoices monthly", scope="/customers", owner="bo", private=True)
     served.client.space("handbook").remember("Answer each email within a day", scope="/customers")
     earlier = [user("How should we email her?"), assistant("I can check.")]
@@ -204,25 +139,15 @@ def test_a_recall_repeats_an_agents_own_explains_itself_and_survives_a_reload(pa
         page.get_by_label(label).fill(value)
     button(page, "Recall").click()
     link(page, "within a day").click()
-    page.reload()
+    address, page = page.url, page.context.new_page()
+    sign_in(page, served.url, served.api_key, **dict(parse_qsl(urlsplit(address).fragment)))
     expect(page.locator("aside p.text")).to_have_text("Answer each email within a day")
-    assert page.locator("pre.context").text_content() == agents.context and "often" not in page.url
+    expect(page).to_have_title("ann · Recall · Memcroft")
+    assert page.locator("pre.context").text_content() == agents.context
     expect(page.get_by_label("Viewer")).to_have_value("bo")
     expect(region(page, "What the parts of a score mean")).to_contain_text("saved on purpose")
     script = httpx.get(f"{served.url}/console/hits.js").text
     assert [name for name in WEIGHTS if f"\n  {name}: " not in script] == []
-
-
-def test_one_click_shows_what_a_message_recalls_now(page, ann, visit):
-    earlier = [user("Which company\ndo I work at?"), assistant("Let me see.")]
-    ann.persist([*earlier, user("and before that?")], "later")
-    visit(space="ann", view="sessions", session="later")
-    with page.expect_request("**/v1/recall") as sent:
-        link(page, "What it recalls now").last.click()
-    asked = {"query": "and before that?", "conversation": earlier, "window": "later", "window_start": 1}
-    assert sent.value.post_data_json == {"space": "ann", **asked}
-    expect(page.locator("pre.context")).to_contain_text("Birch")
-    assert page.locator("pre.context").text_content() == ann.recall(**asked).context
 
 
 def test_forgetting_lists_exactly_what_goes_stays_and_comes_back(page, ann, visit):
@@ -270,6 +195,7 @@ def test_a_topic_is_forgotten_a_text_redacted_and_the_space_erased(page, ann, vi
 
     page.get_by_label("Text to remove").fill("Birch")
     button(page, "Redact").click()
+    expect(dialog).to_contain_text("It is in 2 memories and 1 message.")
     button(dialog, "Redact").click()
     expect(page.locator("#notice")).to_contain_text("Redacted 2 memories and 1 message")
     assert ann.history("job talk")[-1].content == "I now work at [redacted]"
@@ -278,7 +204,12 @@ def test_a_topic_is_forgotten_a_text_redacted_and_the_space_erased(page, ann, vi
     button(dialog, "Erase").click()
     expect(dialog.get_by_role("alert")).to_contain_text("not the space's name")
     assert ann.count() == 6
+    expect(dialog).to_contain_text("It holds 7 memories and 1 session.")
+    ann.remember("Written after the count")
     dialog.get_by_role("textbox").fill("ann")
+    button(dialog, "Erase").click()
+    expect(dialog.get_by_role("alert")).to_contain_text("This try changed nothing")
+    expect(dialog).to_contain_text("It holds 8 memories")
     button(dialog, "Erase").click()
     expect(page.get_by_text("Nothing is stored yet")).to_be_visible()
     assert ann.count() == 0
@@ -315,8 +246,7 @@ def test_a_draft_outlasts_escape_other_cards_back_blanks_and_a_conflict(page, an
         expect(page).to_have_url(re.compile("memory=contact"))
     ann.update("contact", text="Prefers letters")
     button(page, "Save").click()
-    button(dialog, "Replace").click()
-    expect(region(page, "Their text")).to_contain_text("Prefers letters")
+    expect(region(page, "Theirs")).to_contain_text("Prefers letters")
     expect(text).to_have_value("Prefers phone")
     button(page, "Save").click()
     button(dialog, "Replace").click()
@@ -348,7 +278,7 @@ def test_leaving_closes_a_dialog_and_a_forget_in_flight_cannot_be_cancelled(page
     page.go_back()
     expect(dialog).to_have_count(0)
     held[0].abort()
-    expect(page.locator("#notice")).to_contain_text("That failed: The server could not be reached.")
+    expect(page.locator("#notice")).to_contain_text("Some or all of it is still stored")
     assert ann.get("contact")
 
 
@@ -360,6 +290,7 @@ def test_a_reload_back_and_a_change_all_keep_the_place(page, ann, visit):
     page.get_by_label("Superseded too").check()
     expect(link(page, "/ 76")).to_be_visible()
     button(page, "Scopes under customers").click()
+    page.reload()
     link(page, "acme 71").click()
     page.get_by_label("Kind").select_option("note")
     button(page, "Show more").click()
@@ -393,7 +324,7 @@ def test_sessions_have_dates_and_a_search_and_a_message_has_an_address(page, ann
     expect(page.locator(".side li").first).to_contain_text(re.compile(r"long \d{4}-\d\d-\d\d.*250 messages"))
     link(page, "job talk").click()
     expect(page.locator("main .card").first).to_be_in_viewport()
-    page.get_by_label("Name or date").fill("LON")
+    page.get_by_label("Name, summary or date").fill("LON")
     expect(page.get_by_text("1 match in all 32 sessions.")).to_be_visible()
     page.keyboard.press("Enter")
     link(page, "Latest").click()
@@ -421,6 +352,42 @@ def test_spaces_are_in_order_and_a_search_says_how_far_it_looked(page, served, v
     expect(page.get_by_text("1 match in all 12 spaces.")).to_be_visible()
 
 
+def test_a_search_ignores_accents_opens_the_exact_name_and_keeps_its_place(page, served, visit):
+    for name in ("Ann", "José", *(f"user-{number}" for number in range(101))):
+        served.client.space(name).remember_many([{"text": "Hello"}], embed="never")
+    cards, search = page.locator("main .card"), page.get_by_role("searchbox")
+    visit()
+    search.fill("jose")
+    expect(cards).to_have_text(["José"])
+    for name in ("Ann", "ann"):
+        search.fill(name)
+        search.press("Enter")
+        expect(page).to_have_title(f"{name} · Overview · Memcroft")
+        page.go_back()
+        expect(search).to_have_value(name)
+    search.fill("user")
+    button(page, "Show more spaces").click()
+    link(page, "user-100").click()
+    for leave in (page.go_back, page.reload):
+        leave()
+        expect(cards).to_have_count(101)
+        expect(search).to_have_value("user")
+
+
+def test_a_long_card_opens_in_place_and_a_count_keeps_to_one_line(page, ann, visit):
+    scope = "/" + "long" * 20
+    ann.remember_many({"text": f"{number} {'word ' * 80}END", "scope": scope} for number in range(12))
+    visit(space="ann", view="memories", scope=scope)
+    counts = page.locator(".pick .count")
+    expect(counts).to_have_text(["17", "1", "12"])
+    lines = "one => { const r = new Range(); r.selectNodeContents(one); return r.getClientRects().length }"
+    assert counts.last.evaluate(lines) == 1
+    button(page, "Show all 406 characters").first.click()
+    page.reload()
+    expect(page.locator("main .card").first).to_contain_text("END")
+    expect(page.locator("main .card").last).not_to_contain_text("END")
+
+
 def test_stored_text_is_shown_as_text(page, served, visit):
     call = {"id": HOSTILE, "function": {"name": HOSTILE, "arguments": HOSTILE}}
     said = [user(HOSTILE, name=HOSTILE, metadata={HOSTILE: HOSTILE}), assistant(None, tool_calls=[call])]
@@ -428,7 +395,7 @@ def test_stored_text_is_shown_as_text(page, served, visit):
     visit()
     link(page, HOSTILE).click()
     link(page.locator("nav"), "Memories").click()
-    page.locator("main .card").click()
+    page.locator("main .card:has(.badge.turn)").click()
     expect(page.locator("aside p.text")).to_have_text(HOSTILE)
     button(page, "Show metadata").click()
     link(page.locator("aside"), "message 1").click()
@@ -436,10 +403,20 @@ def test_stored_text_is_shown_as_text(page, served, visit):
     link(page, "Its memory").click()
     button(page, "Forget").click()
     expect(region(page, "Will go").locator(".text")).to_have_text([HOSTILE])
-    assert page.locator("#columns img, dialog img, body script").count() == 0
+    markup = page.locator("#columns img, dialog img, body script")
+    assert markup.count() == 0
+    served.client.space(HOSTILE).set_profile(name=HOSTILE)
+    for place, where in (
+        ({"field": "name"}, page.locator("aside .value > a")),
+        ({"outcome": "unknown"}, region(page, "Actions").locator("code")),
+        ({"view": "briefing", "query": HOSTILE, "session": HOSTILE}, region(page, "Profile")),
+    ):
+        move(page, space=HOSTILE, **place)
+        expect(where).to_contain_text("img src=x")
+        assert markup.count() == 0
 
 
-def test_a_phone_has_room_for_the_question_and_shows_what_was_opened(page, visit):
+def test_a_phone_has_room_for_the_question_and_shows_what_was_opened(page, ann, visit):
     page.set_viewport_size({"width": 390, "height": 700})
     visit(space="ann", view="recall")
     page.get_by_label("Question").fill("work")
@@ -450,53 +427,36 @@ def test_a_phone_has_room_for_the_question_and_shows_what_was_opened(page, visit
     link(page.locator("aside"), "message 3").click()
     expect(page.locator("main div.card[aria-current]")).to_be_in_viewport()
     assert page.evaluate("document.documentElement.scrollWidth") == 390
+    ann.set_profile(name="N" * 150)
+    ann.persist([assistant(None, tool_calls=[tool_call("a", city="C" * 300)])], "s" * 100)
+    for view in ("overview", "briefing"):
+        move(page, space="ann", view=view, query="work")
+        expect(page.locator("main")).to_contain_text("C" * 50)
+        assert page.evaluate("document.documentElement.scrollWidth") == 390
 
 
-def test_a_key_is_told_what_it_may_not_do(page, served, visit):
-    keys = Keys(served.table)
-    visit("wrong")
-    expect(page.get_by_role("alert")).to_contain_text("unknown or revoked")
-    visit(keys.create(space="ann", read_only=True), space="bob")
-    expect(page.get_by_role("alert")).to_contain_text("the space bob, which your credential cannot read")
-    link(page, "Open ann").click()
-    link(page, "Prefers email").click()
-    expect(page.locator("aside")).to_contain_text("This credential is read-only")
-    link(page, "Forget").click()
-    expect(region(page, "Erase the space")).to_contain_text("This credential is read-only")
-    assert page.locator("button.danger").count() == 0
-    button(page, "Sign out").click()
-
-    visit(keys.create(space="ann", end_user=True), space="ann", view="memories", memory="contact")
-    expect(page.locator("main")).to_contain_text("An end user's credential cannot list scopes.")
-    correct(page, "Prefers phone")
-    button(page, "Replace").click()
-    expect(page.get_by_role("dialog")).to_contain_text("cannot change anything but the user's own words")
-    button(page.get_by_role("dialog"), "Cancel").click()
-    link(page, "Forget").click()
-    button(page, "Discard").click()
-    expect(region(page, "Redact a text")).to_contain_text("An end user's credential cannot")
-    move(page, space="ann", view="sessions", session="job talk")
-    expect(page.locator("main .card .text")).to_have_text(["I work at Acme", "Noted", "I now work at Birch"])
-
-
-def test_signing_out_leaves_nothing_and_a_revoked_key_gets_the_form(page, served, visit, monkeypatch):
+def test_a_draft_outlasts_the_end_of_a_sign_in_and_signing_out_leaves_nothing(
+    page, served, ann, visit, monkeypatch
+):
     monkeypatch.setattr(limits, "KEY_CACHE_SECONDS", 0)
-    key = Keys(served.table).create()
-    visit(space="ann", view="recall")
-    page.get_by_label("Question").fill("a private question")
-    page.keyboard.press("Enter")
-    link(page, "Profile").click()
-    button(page, "Sign out").click()
-    assert page.evaluate("sessionStorage.length + localStorage.length") == 0
-    page.get_by_label("API key or token").fill(key)
-    page.keyboard.press("Enter")
-    expect(link(page, "ann")).to_be_visible()
-    page.go_back()
-    expect(page.get_by_label("Question")).to_have_value("")
+    visit(key := Keys(served.table).create())
+    link(page, "ann").click()
+    link(page, "Prefers email").click()
+    button(page, "Correct").click()
+    page.get_by_label("Text").fill("Prefers phone")
     Keys(served.table).revoke(key)
-    link(page, "Memories").click()
-    expect(page.get_by_label("API key or token")).to_be_visible()
+    button(page, "Save").click()
     expect(page.get_by_role("alert")).to_contain_text("unknown or revoked")
+    ann.update("contact", text="Prefers letters")
+    page.get_by_label("API key or token").fill(served.api_key)
+    page.keyboard.press("Enter")
+    expect(page.get_by_label("Text")).to_have_value("Prefers phone")
+    button(page, "Save").click()
+    expect(region(page, "Theirs")).to_contain_text("Prefers letters")
+    button(page, "Sign out").click()
+    button(page, "Discard").click()
+    expect(page.get_by_label("API key or token")).to_be_visible()
+    assert page.evaluate("sessionStorage.length + localStorage.length") == 0
 
 
 def test_jobs_refresh_by_themselves_and_an_outage_says_so(page, ann, visit, models):

@@ -61,7 +61,7 @@ def watched_page(browser):
     )
     page = context.new_page()
     yield page
-    assert page.title() == "Memcroft" and faults == []
+    assert page.title().endswith("Memcroft") and faults == []
     context.close()
 
 
@@ -69,3 +69,35 @@ def sign_in(page, url, key, **place):
     page.goto(f"{url}/console#{urlencode(place)}")
     page.get_by_label("API key or token").fill(key)
     page.keyboard.press("Enter")
+
+
+def move(page, **place):
+    page.goto(f"{page.url.partition('#')[0]}#{urlencode(place)}")
+
+
+def button(where, name):
+    return where.get_by_role("button", name=name, exact=True)
+
+
+def link(where, name):
+    return where.get_by_role("link", name=name)
+
+
+def region(where, name):
+    return where.get_by_role("region", name=name, exact=True)
+
+
+def tab_to(page, text, most=30):
+    for _ in range(most):
+        page.keyboard.press("Tab")
+        if text in page.evaluate(
+            "document.activeElement === document.body ? '' : document.activeElement.textContent"
+        ):
+            return page.keyboard.press("Enter")
+    raise AssertionError(f"{most} presses of Tab do not reach {text!r}")
+
+
+def correct(page, text):
+    button(page, "Correct").click()
+    page.get_by_label("Text", exact=True).fill(text)
+    button(page, "Save").click()

@@ -1,28 +1,31 @@
 // Starting up, and showing the view that the address names.
 
-import { call, mayRead, store } from "./api.js";
+import { call, mayRead, refusal, store } from "./api.js";
+import { briefing } from "./briefing.js";
 import { browse } from "./browse.js";
-import { dropDraft } from "./correct.js";
 import { credential, forgetCaller } from "./credential.js";
 import { button, failure, fill, h, state } from "./dom.js";
+import { closeEditor } from "./editor.js";
 import { jobs } from "./jobs.js";
 import { loaded } from "./loading.js";
 import { closePanel, panel } from "./memory.js";
+import { overview } from "./overview.js";
 import { arrive, change, followAddress, leaving, link, place, watching } from "./place.js";
-import { profile } from "./profile.js";
 import { recall } from "./recall.js";
 import { removal } from "./removal.js";
 import { sessions } from "./sessions.js";
 import { signIn } from "./sign-in.js";
 import { spaces } from "./spaces.js";
 
-const VIEWS = new Map([["profile", profile], ["memories", browse], ["sessions", sessions], ["recall", recall], ["forget", removal], ["jobs", jobs]]);
+const VIEWS = new Map(Object.entries({ overview, sessions, memories: browse, briefing, recall, forget: removal, jobs }));
 const [bar, main, side, notice] = ["bar", "view", "side", "notice"].map((id) => document.getElementById(id));
-const viewOf = ({ space, view }) => (space ? (VIEWS.has(view) ? view : "profile") : view === "jobs" ? view : null);
+const viewOf = ({ space, view }) => (space ? (VIEWS.has(view) ? view : "overview") : view === "jobs" ? view : null);
+const capitalised = (name) => name[0].toUpperCase() + name.slice(1);
 
 function clear() {
   store.info = null;
-  dropDraft();
+  document.title = "Memcroft";
+  closeEditor();
   for (const part of [bar, main, side, notice]) fill(part);
   arrive();
 }
@@ -37,9 +40,9 @@ function start() {
       throw error;
     }
     if (store.info.space && !store.info.also.length && !place.space) await change({ space: store.info.space }, { replace: true });
-    fill(bar, watching(["space"], header));
+    fill(bar, watching(["space"], header), watching(["space", "view", "session"], entitle));
     fill(main, watching(["space", "view"], view));
-    fill(side, watching(["space", "in", "memory"], panel));
+    fill(side, watching(["space", "in", "memory", "field"], panel));
   };
   fill(main, loaded(load));
 }
@@ -51,7 +54,7 @@ function refused(error) {
     return start();
   }
   const reason = (credential.isPasted() || error.byLink) && error.message;
-  forgetCaller();
+  credential.drop();
   clear();
   fill(main, error.byLink ? h("div.narrow", {}, failure(reason)) : signIn(reason, start));
 }
@@ -73,10 +76,16 @@ function view(here) {
   return VIEWS.get(name)(here);
 }
 
+function entitle(here) {
+  const name = viewOf(here) ?? "spaces";
+  document.title = [here.space, (name === "sessions" && here.session) || capitalised(name), "Memcroft"].filter(Boolean).join(" · ");
+}
+
 function header({ space }) {
   const { info } = store;
-  const tab = (name) => link("a", { space, view: name }, name[0].toUpperCase() + name.slice(1), (here) => viewOf(here) === name);
-  const tabs = h("nav", { "aria-label": "Views" }, (space ? [...VIEWS.keys()] : ["jobs"]).map(tab));
+  const tab = (name) => link("a", { space, view: name }, capitalised(name), (here) => viewOf(here) === name);
+  const offered = [...VIEWS.keys()].filter((name) => (space ? name !== "forget" || !refusal("forget", space) : name === "jobs"));
+  const tabs = h("nav", { "aria-label": "Views" }, offered.map(tab));
   // The link that led here is gone, and the keyboard would have to start again from the top.
   queueMicrotask(() => document.activeElement === document.body && tabs.querySelector("[aria-current]")?.focus({ preventScroll: true }));
   return [
@@ -92,7 +101,7 @@ function header({ space }) {
 addEventListener("popstate", () => (credential.takeFromLink() ? start() : followAddress()));
 document.addEventListener("refused", (event) => refused(event.detail));
 document.addEventListener("keydown", (event) => {
-  if (event.key !== "Escape" || !place.memory || document.querySelector("dialog")) return;
+  if (event.key !== "Escape" || !(place.memory || place.field) || document.querySelector("dialog")) return;
   // Or the same key would close the dialog that asks about a draft.
   event.preventDefault();
   closePanel();

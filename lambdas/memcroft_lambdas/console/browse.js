@@ -1,6 +1,6 @@
 // The memories under the scope that is picked.
 
-import { call, refusal } from "./api.js";
+import { call, refusal, store } from "./api.js";
 import { card } from "./card.js";
 import { button, h } from "./dom.js";
 import { forget } from "./forget.js";
@@ -8,13 +8,13 @@ import { paged } from "./loading.js";
 import { change, place, watching } from "./place.js";
 import { scopes } from "./scopes.js";
 
-const KINDS = [["", "All kinds"], ["fact", "Facts"], ["note", "Notes"], ["turn", "Turns"]];
+const KINDS = [["", "All kinds"], ["fact", "Facts"], ["note", "Notes"], ["turn", "Turns"], ["action", "Actions"], ["summary", "Summaries"]];
 
 export function browse({ space }) {
   const kind = h(
     "select",
     { "aria-label": "Kind", onchange: () => change({ kind: kind.value, pages: null }) },
-    KINDS.map(([value, name]) => h("option", { value }, name)),
+    KINDS.filter(([value]) => value !== "action" || !store.info.end_user).map(([value, name]) => h("option", { value }, name)),
   );
   const superseded = h("input", { type: "checkbox", onchange: () => change({ superseded: superseded.checked ? 1 : null, pages: null }) });
   const title = watching(["scope"], ({ scope = "/" }) => [

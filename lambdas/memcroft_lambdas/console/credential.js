@@ -9,26 +9,24 @@ export const credential = {
   get: () => sessionStorage.getItem(KEY) ?? localStorage.getItem(LINK),
   isPasted: () => sessionStorage.getItem(KEY) !== null,
   set: (key) => sessionStorage.setItem(KEY, key),
+  drop: () => sessionStorage.removeItem(KEY),
   dropLink: () => localStorage.removeItem(LINK),
   // The token comes in the fragment, which is never sent to a server.
   takeFromLink() {
     const token = new URLSearchParams(location.hash.slice(1)).get("token");
     if (!token) return false;
-    sessionStorage.clear();
+    credential.drop();
     localStorage.setItem(LINK, token);
     history.replaceState(null, "", "#");
     return true;
   },
 };
 
-// What someone types may be personal, so an address holds only a name for it, and signing out removes it.
-export const typed = {
-  get: (name) => JSON.parse(sessionStorage.getItem(`typed-${name}`)) ?? {},
-  keep(fields) {
-    const name = crypto.getRandomValues(new Uint32Array(1))[0].toString(36);
-    sessionStorage.setItem(`typed-${name}`, JSON.stringify(fields));
-    return name;
-  },
+// Unsaved corrections, which stay in their tab until their author signs out.
+export const drafts = {
+  get: (name) => JSON.parse(sessionStorage.getItem(`draft-${name}`)),
+  keep: (name, draft) => sessionStorage.setItem(`draft-${name}`, JSON.stringify(draft)),
+  drop: (name) => sessionStorage.removeItem(`draft-${name}`),
 };
 
 export const forgetCaller = () => sessionStorage.clear();

@@ -26,7 +26,8 @@ export const labelled = (name, input) => h("label.field", {}, h("span", {}, name
 
 export const when = (time) => (time ? `${time.slice(0, 16).replace("T", " ")} UTC` : null);
 export const counted = (n, one, many = `${one}s`) => `${n.toLocaleString("en")} ${n === 1 ? one : many}`;
-export const cut = (text, most) => (text.length > most ? `${text.slice(0, most)}…` : text);
+export const cut = (text, most) => (text.length > most ? `${text.slice(0, most).replace(/[\ud800-\udbff]$/, "")}…` : text);
+export const randomName = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
 export function form(submit, ...children) {
   const onsubmit = (event) => {

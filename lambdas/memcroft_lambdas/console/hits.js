@@ -1,7 +1,7 @@
-// What a recall found: each hit with the parts of its score, and the context that a model would get.
+// What a recall found: each hit with the parts of its score.
 
 import { card } from "./card.js";
-import { h, meta, section, state, warnings } from "./dom.js";
+import { h, meta, section, state } from "./dom.js";
 
 const PARTS = {
   meaning: "Close to the question in meaning, as the embedder sees it.",
@@ -21,6 +21,8 @@ const PARTS = {
   outdated: "A fact drawn from it has been superseded.",
   importance: "Saved with more or less than the usual importance.",
   recency: "Newer than others. This only settles near ties.",
+  summary: "A conversation's summary, where the question names only a time.",
+  requested: "The user's request that led to this action matches better than it does.",
   reranker: "The store's reranker found it relevant.",
   placed: "Lowered to fit its place, as beside a correction or in a follow-up's merged searches.",
 };
@@ -28,14 +30,12 @@ const PARTS = {
 const partsOf = (hit) => Object.entries(hit.explanation).filter(([, value]) => Math.abs(value) >= 0.005).sort((a, b) => b[1] - a[1]);
 
 export function hits(space, found) {
-  const most = Math.max(...found.hits.flatMap((hit) => Object.values(hit.explanation)), 0.01);
-  const used = new Set(found.hits.flatMap(partsOf).map(([name]) => name));
+  const most = Math.max(...found.flatMap((hit) => Object.values(hit.explanation)), 0.01);
+  const used = new Set(found.flatMap(partsOf).map(([name]) => name));
   const legend = Object.entries(PARTS).filter(([name]) => used.has(name));
   const entry = (hit) => card(hit.space ?? space, hit.memory, (hit.space ?? space) !== space && meta(`from the space ${hit.space}`), scored(hit, most));
   return [
-    warnings(found.warnings),
-    found.hits.length ? found.hits.map(entry) : state("No hits."),
-    section("What a model would be given", found.context ? h("pre.context", {}, found.context) : state("Nothing: this message needs no memory.")),
+    found.length ? found.map(entry) : state("No hits."),
     legend.length > 0 && section("What the parts of a score mean", h("dl", {}, legend.map(([name, text]) => [h("dt", {}, name), h("dd", {}, text)]))),
   ];
 }

@@ -4,6 +4,7 @@ import { button, failure, fill, h, state } from "./dom.js";
 import { change, place, restoreScroll } from "./place.js";
 
 const MOST_PAGES = 50;
+const CARDS = ":scope > .card, :scope > .long > .card";
 const rereads = new WeakMap();
 
 // Shows what `load` gives, or its failure with a way to retry. `shown` is called once it is first on the page.
@@ -16,9 +17,10 @@ export function loaded(load, shown) {
     const content = await load().catch((error) => [failure(error.message), error.status !== 403 && button("Try again", run)]);
     if (mine !== latest) return;
     const focused = box.contains(document.activeElement) && document.activeElement;
+    const isFocused = (one) => one === focused || (one.href ? one.href === focused.href : one.type === "checkbox" && one.value === focused.value);
     fill(box, content);
     box.ariaBusy = null;
-    if (focused) ([...box.querySelectorAll("a")].find((anchor) => anchor.href === focused.href) ?? box).focus({ preventScroll: true });
+    if (focused) ([...box.querySelectorAll("a, input, textarea")].find(isFocused) ?? box).focus({ preventScroll: true });
     if (mine === 1) shown?.(box);
     if (box.isConnected && !document.querySelector("[aria-busy]")) restoreScroll();
   };
@@ -52,11 +54,11 @@ export function paged(read, show, empty, shown) {
   };
   const more = async (event) => {
     event.target.disabled = true;
-    const seen = box.querySelectorAll(":scope > .card").length;
+    const seen = box.querySelectorAll(CARDS).length;
     kept = [...pages];
     await change({ pages: pages.length + 1 }, { replace: true });
     await reread(box);
-    const next = box.querySelectorAll(":scope > .card")[seen];
+    const next = box.querySelectorAll(CARDS)[seen];
     (next?.querySelector("a") ?? next)?.focus({ preventScroll: true });
   };
   const box = loaded(load, shown);

@@ -1,17 +1,20 @@
-// The side panel: one memory in full, with its sources, facts and history.
+// The side panel: one memory in full, with its sources, facts and history, or else one field of the profile.
 
-import { call, mayRead, memories, refusal } from "./api.js";
+import { call, mayRead, memories, refusal, store } from "./api.js";
 import { card, memoryText, shownText } from "./card.js";
-import { editor, hasDraft } from "./correct.js";
+import { corrector } from "./correct.js";
 import { button, cut, fill, h, hint, section, state, when } from "./dom.js";
-import { forget } from "./forget.js";
+import { hasDraft } from "./editor.js";
+import { fieldDetails, titleOf } from "./field.js";
+import { forget, preview } from "./forget.js";
 import { loaded } from "./loading.js";
 import { change, link, place } from "./place.js";
 
-export function panel({ space, memory: id, in: holder = space }) {
-  if (!id || !space || !mayRead(space)) return null;
-  const heading = h("div.row", {}, h("h2", {}, "Memory"), button("Close", closePanel));
-  const aside = h("aside", { "aria-label": "Memory", tabindex: -1 }, heading, loaded(() => details(holder, id)));
+export function panel({ space, memory: id, in: holder = space, field }) {
+  if (!(id || field) || !space || !mayRead(space)) return null;
+  const title = id ? "Memory" : titleOf(field);
+  const heading = h("div.row", {}, h("h2", {}, title), button("Close", closePanel));
+  const aside = h("aside", { "aria-label": id ? title : "Field", tabindex: -1 }, heading, loaded(() => (id ? details(holder, id) : fieldDetails(space, field))));
   queueMicrotask(() => aside.focus({ preventScroll: true }));
   return aside;
 }
@@ -21,30 +24,39 @@ let opener = null;
 document.addEventListener("click", (event) => (opener = event.target.closest("main a") ?? opener));
 
 export async function closePanel() {
-  const marked = document.querySelector("main a[aria-current][href*='memory=']:not(.pick)");
-  await change({ memory: null, in: null });
-  if (!place.memory) (marked ?? (opener?.isConnected ? opener : document.querySelector("main .grow .loaded, main .loaded")))?.focus({ preventScroll: true });
+  const marked = document.querySelector("main a[aria-current]:not(.pick, .filter)");
+  await change({ memory: null, in: null, field: null });
+  if (!place.memory && !place.field) (marked ?? (opener?.isConnected ? opener : document.querySelector("main .grow .loaded, main .loaded")))?.focus({ preventScroll: true });
 }
 
 async function details(space, id) {
   const { memory } = await call("get", { space, id });
-  if (!memory) return hasDraft() ? editor() : state("This memory has been forgotten, or has expired.");
+  const refused = refusal("update", space);
+  const isEdited = () => !refused && place.memory === id && hasDraft([space, "memory", id]);
+  if (!memory) return [state("This memory has been forgotten, or has expired."), isEdited() && corrector(space, id, null)];
   const hasHistory = memory.supersedes.length || memory.superseded_by;
-  const [sources, facts, history] = await Promise.all([
+  const [sources, facts, history, mayForget] = await Promise.all([
     memories(space, memory.source.memories),
     memories(space, memory.facts),
     hasHistory ? call("versions", { space, id }).then((reply) => reply.memories) : [],
+    refused || !store.info.end_user || preview(space, { ids: [id] }).then((found) => found.memories.length > 0),
   ]);
   const listed = (title, all) => all.length > 0 && section(title, all.map((one) => card(space, one)));
   const body = h("div");
-  const correct = () => fill(body, editor(space, memory));
+  const correct = () => fill(body, corrector(space, id, memory));
   const forgetIt = async () => {
     if ((await forget(space, `“${cut(shownText(memory), 80)}”`, { ids: [id] })) && place.memory === id) closePanel();
   };
-  const actions = [!memory.field && button(memory.masked_text == null ? "Correct" : "Reveal and correct", correct), button("Forget", forgetIt, ".danger")];
-  const refused = refusal("update", space);
-  fill(body, hasDraft() ? editor() : [memoryText(memory), refused ? hint(refused) : h("div.row", {}, actions)]);
+  const toField = memory.field && link("a", (here) => ({ ...here, space, memory: null, in: null, field: memory.field }), "Open its field");
+  const actions = [mayCorrect(memory) && button(memory.masked_text == null ? "Correct" : "Reveal and correct", correct), mayForget && button("Forget", forgetIt, ".danger")];
+  if (isEdited()) correct();
+  else fill(body, memoryText(memory), memory.quote && hint(`Their words: “${memory.quote}”`), h("div.row", {}, refused ? hint(refused) : actions, toField));
   return [body, listed("Sources", sources), listed("Facts drawn from it", facts), listed("History", history), fields(space, memory)];
+}
+
+// An action or a summary is worded from its messages, and a value is changed through its field.
+function mayCorrect({ kind, field, source }) {
+  return !field && (store.info.end_user ? source.role === "user" : ["turn", "note", "fact"].includes(kind));
 }
 
 function fields(space, memory) {

@@ -36,7 +36,26 @@ export function arrive() {
   place = read();
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   for (const box of document.querySelectorAll(".watching")) if (box.isConnected) watchers.get(box)();
+  relink();
+}
+
+function relink() {
   for (const anchor of document.querySelectorAll("a")) changes.get(anchor)?.();
+}
+
+// A set of names in the address, such as what is unfolded. Changing it draws nothing, and is no step for Back.
+export function marks(key) {
+  const all = () => place[key]?.split(",") ?? [];
+  return {
+    has: (name) => all().includes(encodeURIComponent(name)),
+    set(name, isMarked) {
+      const names = new Set(all());
+      names[isMarked ? "add" : "delete"](encodeURIComponent(name));
+      history.replaceState(history.state, "", address({ ...place, [key]: [...names].join(",") }));
+      place = read();
+      relink();
+    },
+  };
 }
 
 // A part of the page that is drawn again when one of `keys` changes in the address, and only then.

@@ -1,12 +1,11 @@
 // The Forget view: the three ways to remove something that do not start from one memory.
 
 import { call, exists, refusal, replies, sum } from "./api.js";
-import { typed } from "./credential.js";
 import { confirmed } from "./dialog.js";
 import { button, counted, fill, form, h, hint, labelled, notify, section, state, warnings } from "./dom.js";
-import { choice, forget, preview } from "./forget.js";
+import { choice, forget, preview, traffic } from "./forget.js";
 import { loaded, reread } from "./loading.js";
-import { change, go, link, place, watching } from "./place.js";
+import { change, go, link, marks, place, watching } from "./place.js";
 import { noSuchSpace } from "./spaces.js";
 
 export function removal({ space }) {
@@ -18,7 +17,7 @@ export function removal({ space }) {
     parts ??= h(
       "div.ways",
       {},
-      section("Forget a topic", topic(space)),
+      section("Forget a topic", unless("forget", topic)),
       section("Redact a text", unless("redact", redaction)),
       section("Erase the space", unless("erase", erasure)),
     );
@@ -31,30 +30,61 @@ function topic(space) {
   const matches = async (words) => {
     const found = await preview(space, { about: words });
     if (!found.memories.length) return [warnings(found.warnings), state("Nothing was found about that.")];
-    const picked = new Set([...found.memories, ...found.replies].map((memory) => memory.id));
+    const [offered, kept] = [[...found.memories, ...found.replies], marks("keep")];
+    const picked = new Set(offered.map(({ id }) => id).filter((id) => !kept.has(id)));
+    const tick = (id) => (isTicked) => {
+      picked[isTicked ? "add" : "delete"](id);
+      kept.set(id, !isTicked);
+    };
     const review = () => (picked.size ? forget(space, `what you ticked about “${words}”`, { ids: [...picked] }) : notify("Tick at least one memory."));
-    const refused = refusal("forget", space);
     return [
       warnings(found.warnings),
       hint("A search can miss things, and can find too much. Untick what should stay."),
-      [...found.memories, ...found.replies].map((memory) => choice(memory, picked)),
-      refused ? hint(refused) : button("Review and forget", review, ".danger"),
+      offered.map((memory) => choice(memory, picked.has(memory.id), tick(memory.id))),
+      traffic("Tool calls and results, which go with their question and its reply", found),
+      button("Review and forget", review, ".danger"),
     ];
   };
-  const results = watching(["asked"], ({ asked }) => {
-    const words = (about.value = typed.get(asked).about ?? "");
-    return words && loaded(() => matches(words));
+  let box;
+  const results = watching(["about"], ({ about: words = "" }) => {
+    about.value = words;
+    return (box = words && loaded(() => matches(words)));
   });
-  return [form(() => change({ asked: typed.keep({ about: about.value }) }), h("div.row", {}, about, h("button", {}, "Find"))), results];
+  const find = () => (about.value === place.about ? reread(box) : change({ about: about.value, keep: null }));
+  return [form(find, h("div.row", {}, about, h("button", {}, "Find"))), results];
+}
+
+// A change to a whole space. `count()` says what it would do, and `act(if_version)` does it while that is still so.
+function counting(space, count, act) {
+  let seen;
+  const read = async () => ({ version: (await call("sessions", { space, limit: 1 })).version, text: await count() });
+  const body = loaded(async () => {
+    seen = undefined;
+    seen = await read();
+    return h("p", {}, seen.text);
+  });
+  const attempt = async () => {
+    if (!seen) throw new Error("Nothing was changed, because the count has not loaded.");
+    try {
+      await act(seen.version);
+    } catch (error) {
+      if (error.status !== 409) throw error;
+      await reread(body);
+      throw new Error("This try changed nothing, because the space has changed since it was counted. Check the count again.");
+    }
+  };
+  return [body, attempt];
 }
 
 function redaction(space) {
   const text = h("textarea.line", { required: true, minlength: 3, autocomplete: "off", spellcheck: "false" });
   const replacement = h("input", { value: "[redacted]", required: true });
   const outcome = h("div");
-  const act = async () => {
-    const all = await replies("redact", { space, text: text.value, replacement: replacement.value });
-    const changed = `Redacted ${counted(sum(all, "memories"), "memory", "memories")} and ${counted(sum(all, "messages"), "message")} in ${space}.`;
+  const run = (fields) => replies("redact", { space, text: text.value, replacement: replacement.value, ...fields });
+  const totals = (all) => `${counted(sum(all, "memories"), "memory", "memories")} and ${counted(sum(all, "messages"), "message")}`;
+  const redact = async (version) => {
+    const all = await run({ if_version: version });
+    const changed = `Redacted ${totals(all)} in ${space}.`;
     const unreadable = all.flatMap((reply) => reply.unreadable);
     const where = ({ session, seq, id }) =>
       h("li", {}, id ? link("a", { space, view: "forget", memory: id }, `memory ${id}`) : link("a", { space, view: "sessions", session, message: seq }, `${session}, message ${seq}`));
@@ -65,7 +95,8 @@ function redaction(space) {
     document.querySelectorAll(".ways .loaded").forEach(reread);
   };
   const ask = () => {
-    const body = `Wherever the space ${space} holds these ${counted(text.value.length, "character")}, they become ${replacement.value}. This cannot be undone.`;
+    const [found, act] = counting(space, async () => `It is in ${totals(await run({ dry_run: true }))}.`, redact);
+    const body = [found, h("p", {}, `Wherever the space ${space} holds these ${counted(text.value.length, "character")}, they become ${replacement.value}. This cannot be undone.`)];
     confirmed({ question: "Redact this text?", body, verb: "Redact", act });
   };
   return [
@@ -78,11 +109,18 @@ function redaction(space) {
 function erasure(space) {
   const ask = async () => {
     const name = h("input.grow", { "aria-label": "The space's name", autofocus: true });
-    const act = async () => {
-      if (name.value !== space) throw new Error("That is not the space's name.");
-      notify(`Erased ${counted((await call("erase", { space })).count, "memory", "memories")} in ${space}.`);
+    const count = async () => {
+      const [pages, counts] = await Promise.all([replies("sessions", { space, limit: 1000 }), replies("count", { space, include_superseded: true })]);
+      return `It holds ${counted(sum(counts, "count"), "memory", "memories")} and ${counted(pages.flatMap((page) => page.sessions).length, "session")}.`;
     };
-    const body = [h("p", {}, "Every memory and transcript in this space goes, for good. Type its name to go ahead."), h("div.row", {}, name)];
+    const [held, erase] = counting(space, count, async (version) => {
+      notify(`Erased ${counted((await call("erase", { space, if_version: version })).count, "memory", "memories")} in ${space}.`);
+    });
+    const act = () => {
+      if (name.value !== space) throw new Error("That is not the space's name.");
+      return erase();
+    };
+    const body = [held, h("p", {}, "All of it goes, for good. Type the space's name to go ahead."), h("div.row", {}, name)];
     if ((await confirmed({ question: `Erase ${space}?`, body, verb: "Erase", act })) && place.space === space) go({});
   };
   return [hint("Removes every memory and transcript at once."), button("Erase space", ask, ".danger")];

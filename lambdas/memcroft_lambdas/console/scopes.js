@@ -3,14 +3,14 @@
 import { replies, store } from "./api.js";
 import { button, fill, h, hint } from "./dom.js";
 import { loaded } from "./loading.js";
-import { link, place } from "./place.js";
+import { link, marks, place } from "./place.js";
 
 const CHILDREN_AT_ONCE = 100;
 const MOST_PAGES = 5;
+const unfolded = marks("unfolded");
 
 export function scopes(space) {
   if (store.info.end_user) return hint("An end user's credential cannot list scopes.");
-  const unfolded = new Set(["/"]);
   return loaded(async () => {
     const counts = (await replies("scopes", { space })).flatMap((page) => page.scopes);
     // The store counts only what is current.
@@ -18,7 +18,7 @@ export function scopes(space) {
     const pages = place.superseded ? await replies("list", fields, MOST_PAGES) : [];
     const superseded = pages.flatMap((page) => page.memories).filter((memory) => memory.superseded_by);
     return [
-      h("ul", {}, branch(tree([...counts, ...superseded.map(({ scope }) => ({ scope, count: 1 }))]), unfolded)),
+      h("ul", {}, branch(tree([...counts, ...superseded.map(({ scope }) => ({ scope, count: 1 }))]))),
       pages.at(-1)?.cursor && hint("These counts leave out the oldest superseded memories."),
     ];
   });
@@ -40,27 +40,36 @@ function tree(counts) {
 }
 
 // Children are drawn only when their parent is unfolded, and a hundred at a time.
-function branch(node, unfolded) {
+function branch(node) {
   const below = h("div");
   const sorted = [...node.children.values()].sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true }));
   const picked = sorted.findIndex((child) => `${place.scope}/`.startsWith(`${child.path}/`));
   const more = (from) => {
     const next = Math.max(from + CHILDREN_AT_ONCE, picked + 1);
-    const children = h("ul", {}, sorted.slice(from, next).map((child) => branch(child, unfolded)));
-    return next < sorted.length ? [children, button("More scopes", (event) => event.target.replaceWith(...more(next)))] : [children];
+    const name = `${node.path}#${next}`;
+    const showMore = (event) => {
+      unfolded.set(name, true);
+      event.target.replaceWith(...more(next));
+    };
+    const children = h("ul", {}, sorted.slice(from, next).map(branch));
+    if (next >= sorted.length) return [children];
+    return [children, ...(unfolded.has(name) ? more(next) : [button("More scopes", showMore)])];
   };
   const unfold = (open) => {
-    unfolded[open ? "add" : "delete"](node.path);
     twist.ariaExpanded = open;
     fill(twist, open ? "▾" : "▸");
     fill(below, open && more(0));
   };
-  const twist = h("button.twist", { "aria-label": `Scopes under ${node.name}`, onclick: () => unfold(!below.firstChild) });
-  unfold(unfolded.has(node.path) || picked >= 0);
+  const toggle = () => {
+    unfolded.set(node.path, !below.firstChild);
+    unfold(!below.firstChild);
+  };
+  const twist = h("button.twist", { "aria-label": `Scopes under ${node.name}`, onclick: toggle });
+  unfold(node.path === "/" || unfolded.has(node.path) || picked >= 0);
   const name = link(
     "a.pick",
     (here) => ({ ...here, scope: node.path === "/" ? null : node.path, pages: null }),
-    [h("span", {}, node.name), " ", h("span", {}, node.count.toLocaleString("en"))],
+    [h("span", {}, node.name), " ", h("span.count", {}, node.count.toLocaleString("en"))],
     (here) => (here.scope ?? "/") === node.path,
   );
   return h("li", {}, h("div.branch", {}, sorted.length ? twist : h("span.twist"), name), below);

@@ -15,7 +15,7 @@ export function spaces() {
     label: "Any part of a name",
     order: new Intl.Collator("en", { numeric: true }).compare,
     orderName: "by name",
-    words: (space) => space,
+    name: (space) => space,
     show: (space) => link("a.card.text", { space }, space),
     empty: [state("Nothing is stored yet. Try:"), h("pre", {}, `${command} remember "I fly aisle" --space ann`)],
     below: (space, complete) => !complete && space.trim() && hint(link("a", { space }, `Open the space that is named exactly ${space}`)),
