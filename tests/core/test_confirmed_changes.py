@@ -85,3 +85,18 @@ def test_a_redaction_is_counted_first_and_begins_only_at_the_version_that_was_co
     ann.remember("Acme pays late")
     assert post(store, "redact", text="Acme", if_version=earlier).status_code == 409
     assert post(store, "redact", text="Acme", if_version=earlier + 1).json()["memories"] == 3
+
+
+def test_a_forget_of_many_transactions_does_not_conflict_with_itself(store, ann):
+    rounds = ([user(f"Order {n}"), calling(call("a", "order")), result("a", "ok")] for n in range(40))
+    turns = [one.turn for one in ann.persist([m for said in rounds for m in said], "s").receipts if one.turn]
+    for number, turn in enumerate(turns):
+        older = f"order-{number - 1}" if number else None
+        ann.remember(f"Last ordered {number}", id=f"order-{number}", sources=[turn], supersedes=older)
+        if number % 10 == 0:
+            ann.remember("Orders often", sources=[turn])
+    for filters in ({"ids": turns[:35]}, {"session": "s"}):
+        found = ann.preview_forget(**filters)
+        seen = shown(found.memories + found.dependent_facts + found.replies)
+        assert post(store, "forget", **filters, if_shown=seen).status_code == 200
+    assert ann.count(include_superseded=True) == 0
