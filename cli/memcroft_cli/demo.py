@@ -1,50 +1,36 @@
-"""`memcroft demo`: one process stores some conversations, and another recalls from them."""
+"""`memcroft demo`: a customer's two visits, each in a process of its own."""
 
 from __future__ import annotations
 
+import json
 import os
 import subprocess
 import sys
 import tempfile
+from datetime import datetime, timedelta, timezone
 from pathlib import Path
+from typing import Any
 
-from memcroft import Memcroft, UnavailableError
+from memcroft import Memcroft, Space, UnavailableError
 from memcroft_cli import terminal
 
-# By session: its day, and what was said.
-_SESSIONS = {
-    "intro": (
-        "2026-01-10",
-        [
-            ("user", "I live in London, and I work from home."),
-            ("assistant", "Good to know."),
-            ("user", "The wifi password is Tr0ub4dor&3 if you need it."),
-        ],
-    ),
-    "trip": (
-        "2026-02-14",
-        [
-            ("user", "I'm vegetarian, and I always take the aisle seat."),
-            ("assistant", "Got it."),
-        ],
-    ),
-    "news": ("2026-06-02", [("user", "Actually I live in Berlin now.")]),
-}
-_BEFORE_THE_FOLLOW_UP = [
-    ("user", "Can you book me a flight to Lisbon?"),
-    ("assistant", "Yes. Shall I pick a seat and a meal too?"),
+_ALLERGY = "I'm allergic to latex, so no rubber soles."
+_REFUND = {"name": "issue_refund", "arguments": json.dumps({"order": "A-1042", "euros": 129})}
+_FIRST_VISIT: list[dict[str, Any]] = [
+    {"role": "user", "content": "The boots from order A-1042 leak. I'd like a refund."},
+    {"role": "assistant", "tool_calls": [{"id": "1", "function": _REFUND}]},
+    {"role": "tool", "tool_call_id": "1", "content": "refund R-7731 sent"},
+    {"role": "assistant", "content": "That is refunded."},
+    {"role": "user", "content": _ALLERGY},
+    {"role": "assistant", "content": "Noted: nothing with latex."},
+    {"role": "user", "content": "Do you have the Fell boots in a 39?"},
+    {"role": "assistant", "content": "They come in next week. Shall I hold a pair?"},
 ]
-# What each shows, the messages before it, the question, and the most hits.
-_QUESTIONS: list[tuple[str, list[tuple[str, str]], str, int]] = [
-    ("A correction comes with what it corrects", [], "Where do I live?", 2),
-    ("A follow-up finds its subject", _BEFORE_THE_FOLLOW_UP, "Yes, go ahead", 1),
-    ("A secret stays out of the prompt", [], "What is the wifi password?", 1),
-    ("It says when nothing is known", [], "What is the capital of Peru?", 5),
-]
+_RETURNING = "Hi again! Which soles can I wear?"
 
 
 def demo() -> None:
-    """Store sample conversations in a temporary file, and recall from them in a second process."""
+    """Show what an agent is told when a customer returns, and what forgetting does."""
     # The demo is the same whatever store and models the environment names.
     for name in [
         name for name in os.environ if name.startswith("MEMCROFT_") and name != "MEMCROFT_MODEL_DIR"
@@ -54,30 +40,37 @@ def demo() -> None:
         url = f"sqlite:///{Path(folder) / 'demo.db'}"
         with Memcroft(url, embedder="local") as client:
             client.embed(["Fail now if the model cannot be had."])
-            terminal.say(f"Process {os.getpid()} persists three conversations:")
-            for session, (day, said) in _SESSIONS.items():
-                terminal.say(f"\n  {day}, session {session}")
-                _show(said)
-                messages = [{"role": role, "content": content, "at": day} for role, content in said]
-                client.space("ann", surface="cli").persist(messages, session=session)
+            _first_visit(client.space("maya"))
         sys.stdout.flush()
-        code = f"from memcroft_cli.demo import ask; ask({url!r})"
+        code = f"from memcroft_cli.demo import second_visit; second_visit({url!r})"
         if subprocess.run([sys.executable, "-c", code], check=False).returncode:
             raise UnavailableError("The second process failed; its error is above.")
 
 
-def ask(url: str) -> None:
-    terminal.say(f"\nProcess {os.getpid()} opens the same file, and recalls:")
+def _first_visit(maya: Space) -> None:
+    terminal.say(f"Last week, Maya talked to a shop's agent. Process {os.getpid()} saves it:\n")
+    for message in _FIRST_VISIT:
+        said = message.get("content") or f"calls {_REFUND['name']} {_REFUND['arguments']}"
+        terminal.say(f"    {message['role'] + ':':<11}{said}")
+    at = datetime.now(timezone.utc) - timedelta(days=7)
+    maya.set_profile(name="Maya")
+    maya.persist([{**message, "at": at} for message in _FIRST_VISIT], session="first visit")
+    maya.propose_profile("allergies", "latex", quote="I'm allergic to latex", session="first visit")
+    terminal.say("\nThe shop sets her name, and the agent notes her allergy. No language model runs here.")
+
+
+def second_visit(url: str) -> None:
     with Memcroft(url) as client:
-        for title, before, question, limit in _QUESTIONS:
-            terminal.say(f"\n  {title}")
-            _show([*before, ("user", question)])
-            conversation = [{"role": role, "content": content} for role, content in before]
-            found = client.space("ann").recall(question, conversation=conversation, limit=limit)
-            for line in found.context.splitlines():
-                terminal.say(f"    | {line}")
+        maya = client.space("maya")
+        terminal.say(f'\nToday she writes "{_RETURNING}" Process {os.getpid()} gets this for the prompt:\n')
+        _brief(maya)
+        maya.forget(ids=[one.id for one in maya.memories() if one.text == _ALLERGY])
+        terminal.say(f'\nShe asks the shop to forget "{_ALLERGY}"')
+        terminal.say("The message goes, and so does the allergy that was noted from it:\n")
+        _brief(maya)
 
 
-def _show(said: list[tuple[str, str]]) -> None:
-    for role, content in said:
-        terminal.say(f"    {role + ':':<11}{content}")
+def _brief(maya: Space) -> None:
+    briefing = maya.briefing([{"role": "user", "content": _RETURNING}], session="today", limit=3)
+    for line in briefing.context.splitlines():
+        terminal.say(f"    | {line}")

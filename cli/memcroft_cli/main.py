@@ -6,9 +6,10 @@ import logging
 import os
 import sys
 from importlib import metadata
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from memcroft import MemcroftError
 from memcroft_cli import (
@@ -29,8 +30,59 @@ from memcroft_cli.evaluation.command import evaluate
 from memcroft_cli.target import Target
 from memcroft_cli.transfer import exporting, importing
 
+GROUPS: dict[str, dict[str, Any]] = {
+    "Everyday": {
+        "demo": demo.demo,
+        "briefing": profile.briefing,
+        "profile": profile.profile,
+        "history": memories.history,
+        "console": console.console,
+    },
+    "Memories": {
+        "recall": memories.recall,
+        "remember": memories.remember,
+        "list": memories.list_memories,
+        "show": memories.show,
+        "spaces": memories.spaces,
+    },
+    "Forgetting": {
+        "forget": forgetting.forget,
+        "erase": forgetting.erase,
+        "redact": forgetting.redact,
+        "apply-retention": retention.apply_retention,
+    },
+    "Moving data": {
+        "import": importing.import_file,
+        "export": exporting.export,
+        "merge": forgetting.merge,
+        "migrate-crewai": migrate.migrate_crewai,
+    },
+    "Running a store": {
+        "doctor": doctor.doctor,
+        "keys": keys.app,
+        "jobs": operating.jobs,
+        "init": operating.init,
+        "serve": operating.serve,
+        "mcp": operating.mcp,
+        "work": operating.work,
+        "extract": extract.extract,
+        "reembed": operating.change_embedder,
+        "eval": evaluate,
+        "space-hash": keys.space_hash,
+    },
+}
+
+
+class _Grouped(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for title, names in GROUPS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name, self.commands[name].get_short_help_str(200)) for name in names])
+
+
 app = typer.Typer(
     name="memcroft",
+    cls=_Grouped,
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -61,35 +113,12 @@ def _options(
     context.obj = Target(url, api_key, iam)
 
 
-app.command()(demo.demo)
-app.command()(memories.remember)
-app.command()(memories.recall)
-app.command()(profile.briefing)
-app.command()(profile.profile)
-app.command("list")(memories.list_memories)
-app.command()(memories.show)
-app.command()(memories.history)
-app.command()(memories.spaces)
-app.command()(forgetting.forget)
-app.command()(forgetting.redact)
-app.command()(forgetting.merge)
-app.command()(forgetting.erase)
-app.command()(retention.apply_retention)
-app.command()(exporting.export)
-app.command("import")(importing.import_file)
-app.command()(operating.init)
-app.command()(operating.serve)
-app.command()(console.console)
-app.command()(operating.mcp)
-app.command()(operating.work)
-app.command()(extract.extract)
-app.command("reembed")(operating.change_embedder)
-app.command()(migrate.migrate_crewai)
-app.command("eval")(evaluate)
-app.command()(doctor.doctor)
-app.command()(keys.space_hash)
-app.add_typer(keys.app, name="keys")
-app.add_typer(operating.jobs, name="jobs")
+for _commands in GROUPS.values():
+    for _name, _command in _commands.items():
+        if isinstance(_command, typer.Typer):
+            app.add_typer(_command, name=_name)
+        else:
+            app.command(_name)(_command)
 
 
 class _Remarks(logging.Handler):

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from memcroft import RetentionReport
+from memcroft.model import RetentionReport
 from memcroft_cli import target, terminal
 from memcroft_cli.target import AnySpace, JsonOption, YesOption
 

@@ -23,7 +23,6 @@ from memcroft.errors import (
 from memcroft.inputs import NewMessage, NewNote
 from memcroft.limits import Limits
 from memcroft.model import (
-    Action,
     Extraction,
     ForgetPreview,
     Hit,
@@ -34,12 +33,9 @@ from memcroft.model import (
     Merged,
     Message,
     Persisted,
-    PreviewedMessage,
-    ProfileValue,
     Recalled,
     Receipt,
     Redacted,
-    RetentionReport,
     Saved,
     ScopeSummary,
     Session,
@@ -54,7 +50,6 @@ from memcroft.space import Space
 
 __all__ = [
     "AccessDeniedError",
-    "Action",
     "AsyncMemcroft",
     "AsyncSpace",
     "AuthenticationError",
@@ -81,14 +76,11 @@ __all__ = [
     "NewNote",
     "NotFoundError",
     "Persisted",
-    "PreviewedMessage",
     "ProfileField",
-    "ProfileValue",
     "Recalled",
     "Receipt",
     "Redacted",
     "Restored",
-    "RetentionReport",
     "Saved",
     "ScopeSummary",
     "Section",

@@ -39,10 +39,72 @@ from memcroft_infra.worker import MemoryWorker
 class MemoryBackend(Construct):
     """Memcroft's table, HTTP API and worker.
 
+    Each keyword is also a context value of this repository's CDK app, as in `-c embedder=local`. There a list
+    is comma-separated, a key, secret, certificate or topic is its ARN, and `stack` names the stack.
+
     Args:
         scope: The stack or construct to add it to.
         id: Its name there. Changing it would replace the table, which a deploy refuses.
-        settings: The keywords are described under "Settings" in docs/deploy.md.
+        embedder: `bedrock[:MODEL]` (Titan Text Embeddings V2 if unnamed), `openai:MODEL` or `local`. `@N`
+            sets the vector length.
+        dimensions: The size of the vector index, by default the embedder's. It is fixed for the table's life.
+            Shorter vectors fit, and are billed at this size.
+        other_embedders: More models that the functions may call, during a change of embedder.
+        own_dimensions: The size of the index for vectors that callers bring. It is fixed too.
+        extractor: The model that writes facts, profile values and summaries: `bedrock[:MODEL]` (Nova Micro if
+            unnamed) or `openai:MODEL`.
+        instructions: What the extractor should keep or leave out.
+        reranker: The model that reorders hits: `bedrock[:MODEL]`.
+        retention_days: How long what is written from then on is kept. By default, for ever.
+        retention: The same by kind, as in `{"messages": 90, "profile": "forever"}`, or with `-c`,
+            `messages=90,profile=forever`.
+        secrets: `hide`, `redact` or `keep`. A new table has `hide`, and an existing one stays as it was.
+        profile: Your own profile fields: a Pydantic model or JSON Schema. With `-c`, a `.json` file.
+        index_lag_seconds: For how long recall reads new writes directly, in case the index lacks them.
+        openai_base_url: Any OpenAI-compatible endpoint.
+        openai_secret: The secret that holds that endpoint's key. If it has a KMS key of its own, let both
+            functions decrypt with that.
+        auth: `key`, `iam` or `jwt`.
+        tenant: The tenant of IAM and JWT callers.
+        jwt_issuer: The issuer that a token must carry.
+        jwt_audience: The audiences, of which it must carry one.
+        jwt_scopes: If given, the scopes of which it must carry one.
+        jwt_also: Shared spaces that every token may read beside its own.
+        jwt_end_user: A token has an end user's rights. False gives it those of a key for one space.
+        cors_origins: The sites whose pages may call the API, such as `https://app.example.com`. The wildcards
+            are `*`, `https://*` and `http://*`.
+        domain_name: A custom domain. Point its DNS record at the `DomainTarget` output. `Url` keeps working.
+        domain_certificate: Its ACM certificate, in the stack's region.
+        throttle_rate: Requests a second, over all callers. Beyond that the gateway answers 429.
+        throttle_burst: The burst that it allows.
+        access_logs: A gateway log line for each request: address, route, status and latency.
+        encryption_key: A customer-managed KMS key for the table.
+        existing_table: Use a table that the stack did not make: one that was restored, left by `cdk destroy`
+            or made by `memcroft init`. Its indexes must match the settings.
+        existing_stream_arn: That table's stream. Without it, jobs wait up to a minute for the next sweep, and
+            changes of keys are not logged.
+        alarms: Five CloudWatch alarms, and the metrics that they need.
+        alarm_topic: Where they notify. It turns them on.
+        dashboard: A CloudWatch dashboard.
+        log_retention_days: How long logs, and so audit events, are kept. One of CloudWatch's periods.
+        tracing: X-Ray traces of the functions' invocations.
+        vpc: Run the API and the worker in this VPC. With `-c`, its id.
+        vpc_subnets: They need a NAT gateway: the functions call DynamoDB's search host, Bedrock and
+            CloudFormation.
+        removal_policy: What `cdk destroy` leaves: by default the table, and no logs. `retain` keeps both.
+            `destroy` deletes both, and turns deletion protection off.
+        runtime: Of the functions; `python3.13` by default. `embedder=local` needs `python3.12` or later.
+        architecture: `arm64` by default, or `x86_64` with `embedder=local`.
+        memory_size: The API function's memory in MB, and the worker's when it runs the local model.
+        environment: More environment variables for the API and the worker. With `-c`, JSON.
+
+    Attributes:
+        url: The API's URL, for `MEMCROFT_URL`.
+        table_name: The table's name.
+        table: It has `table_arn`, `stream_arn` and `resource`.
+        api: It has `function`, `http_api`, `stage` and `domain`.
+        worker: It has `function`.
+        alarms: The alarms, if they are on.
 
     Raises:
         ConfigurationError: A setting is malformed, or contradicts another.

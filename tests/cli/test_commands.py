@@ -168,13 +168,18 @@ def test_recall_keeps_working_through_an_interrupted_change_of_embedder(open_sto
     assert all_are_found() and {request.model for request in models.requests} == {"other"}
 
 
-def test_the_demo_recalls_in_a_second_process_with_the_real_model():
+def test_the_demo_briefs_a_second_process_and_then_forgets_with_the_real_model():
     printed = memcroft_process("demo").stdout
     assert len(set(re.findall(r"Process (\d+)", printed))) == 2
-    prompts = "\n".join(line for line in printed.splitlines() if line.startswith("    | "))
-    assert re.search(r"London.*\n.*said later.*Berlin", prompts) and "aisle seat" in prompts
-    assert "[redacted password]" in prompts and "Tr0ub4dor" not in prompts
-    assert re.search(r"Peru\?\n +\| Nothing", printed)
+    before, after = re.findall(r"(?m)(?:^    \| .*\n)+", printed)
+    assert all(text in told for told in (before, after) for text in ("name: Maya", "R-7731", "hold a pair"))
+    assert "allergies: latex" in before and "latex" not in after
+
+
+def test_the_help_groups_every_command_with_the_everyday_ones_first():
+    printed = memcroft("--help").stdout
+    assert printed.index("Everyday:") < printed.index("  briefing ") < printed.index("Running a store:")
+    assert "  keys " in printed and "..." not in printed.partition("Everyday:")[2]
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])

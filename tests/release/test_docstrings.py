@@ -10,8 +10,11 @@ import pytest
 
 import memcroft
 from scripts import public_names
+from tests.support.node import put_node_on_path
 from tests.support.stores import EMBEDDER
 from tests.support.talk import assistant, user
+
+put_node_on_path()
 
 CLASSES = [memcroft.Memcroft, memcroft.Space, memcroft.AsyncMemcroft, memcroft.AsyncSpace]
 DOCUMENTED = {
@@ -26,10 +29,15 @@ DOCUMENTED = {
 }
 
 
-@pytest.mark.parametrize("name", [name for name in DOCUMENTED if not name.endswith("Space")])
+@pytest.mark.parametrize(
+    "name", [*(name for name in DOCUMENTED if not name.endswith("Space")), "MemoryBackend"]
+)
 def test_each_argument_is_explained(name):
-    text = inspect.getdoc(DOCUMENTED[name])
-    arguments = set(inspect.signature(DOCUMENTED[name]).parameters) - {"self"}
+    thing = DOCUMENTED.get(name) or dict(public_names.exported("memcroft_infra"))[name]
+    text, arguments = (
+        inspect.getdoc(thing),
+        set(inspect.signature(thing.__init__ if name == "MemoryBackend" else thing).parameters) - {"self"},
+    )
     assert arguments <= set(re.findall(r"^    \**(\w+): ", text, re.MULTILINE))
 
 

@@ -73,7 +73,7 @@ def check_bare(environment):
 
 
 def check_demo(environment):
-    assert "session trip] I'm vegetarian" in environment.run("memcroft", "demo")
+    assert "allergies: latex" in environment.run("memcroft", "demo")
 
 
 def check_synthesis(environment):
