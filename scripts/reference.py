@@ -96,7 +96,11 @@ def python():
         if package == "memcroft":
             yield "### Other parts of replies"
             for name, thing in vars(model).items():
-                if name not in things and getattr(thing, "__module__", "") == model.__name__:
+                if (
+                    name not in things
+                    and getattr(thing, "__module__", "") == model.__name__
+                    and thing.__doc__
+                ):
                     _, *rest = entry(name, thing)
                     yield from (f"#### {name}", *rest)
 

@@ -66,6 +66,9 @@ class AsyncSpace:
 class AsyncMemcroft:
     """`Memcroft`, to be awaited. One client serves any number of event loops.
 
+    Over HTTPS a waiting call holds one of 256 connections, and otherwise one of 64 threads. Time in their
+    queue counts towards `timeout`. A write whose task is cancelled may still happen.
+
     Args:
         url: As for `Memcroft`, or a `Memcroft` whose connection it then shares.
         **options: Those of `Memcroft`.

@@ -27,19 +27,28 @@ class Memcroft:
 
     Its calls raise the errors that `Space` describes.
 
+    A process may fork at any time, and the child may go on using this client. With a file, or a table that
+    has no stack, it runs jobs on a thread, and one that is dropped without `close()` still finishes them.
+
+    For such a store, MEMCROFT_EXTRACTOR, MEMCROFT_INSTRUCTIONS and MEMCROFT_RERANKER override the settings in
+    this process. MEMCROFT_DYNAMODB_READ_SECONDS raises the 5 seconds that it waits for a reply of DynamoDB's.
+
     Args:
         url: `https://HOST`, `dynamodb://TABLE` or `sqlite:///FILE`. By default MEMCROFT_URL, or else a file
             in the user's data folder.
         api_key: An API key or a JWT, for HTTPS. By default MEMCROFT_API_KEY.
         auth: "iam" signs requests with AWS credentials instead.
-        embedder: The embedding model of a new store. An existing store must have the same.
+        embedder: The embedding model of a new store; by default MEMCROFT_EMBEDDER. An existing store must
+            have the same.
         timeout: The most wall-clock seconds for each request, retries included.
         retries: How often to try again after an outage or throttling.
         boto_session: For `dynamodb://` and IAM, in place of boto3's default session.
         region_name: The table's region, in place of the session's.
         endpoint_url: DynamoDB's address, for an emulator.
         before_save: Called with each text before it leaves this process to be stored. It returns the text to
-            store, or None to drop it. If it raises, the write fails with UnavailableError.
+            store, or None to drop it. If it raises, the write fails with UnavailableError. It sees metadata,
+            tool calls and payloads that are text, but no query, name or id. A dropped message keeps its place
+            as "[removed]", and a dropped note raises InvalidRequestError.
 
     Raises:
         ConfigurationError: The URL or an option is malformed.

@@ -108,13 +108,41 @@ class Memory(Output):
 
 
 class Hit(Output):
+    """A recalled memory.
+
+    Parts:
+        meaning: Its cosine to the query.
+        words: Its BM25 score among the candidates.
+        identifier: It holds an identifier of the query, such as an order number, which puts it first.
+        session: The best match in its session.
+        neighbours: The turns around it hold words of the query that it lacks.
+        reply: It follows a turn that asks what the query asks.
+        requested: The user's request that led to this action matches.
+        echoed: The reply to it matches better than it does.
+        speaker: The query names its speaker.
+        date: It falls in a period that the query names.
+        summary: It is a summary from that period, and the query names only a time.
+        when: It mentions a time, and the query asks when.
+        substance: Its length, up to 25 words.
+        telling: It tells of its speaker's own life.
+        standalone: Its own match again, since only turns have neighbours.
+        assistant: The assistant said it, and the query is about the user.
+        outdated: Part of it has been superseded.
+        importance: Its importance, in proportion to the match.
+        recency: Newer wins a near tie.
+        reranker: The reranker's score, which counts half.
+        placed: It was lowered to fit its place, such as beside a correction.
+    """
+
     memory: Memory
     space: str | None = Field(default=None, description="The space that holds it.")
     score: float = Field(description="Orders the hits of one recall. Not comparable between recalls.")
     similarity: float | None = Field(
         default=None, description="The cosine to the query, when both have a vector."
     )
-    explanation: dict[str, float] = Field(default_factory=dict, description="Parts that sum to the score.")
+    explanation: dict[str, float] = Field(
+        default_factory=dict, description="The parts above, which sum to the score."
+    )
     line: str = Field(default="", description="The memory as one line that is safe to put in a prompt.")
     excerpt: str = Field(default="", description="The text of `line`, without its label and its tag.")
     updated_by: list[str] = Field(

@@ -73,7 +73,8 @@ class Space:
         metadata: Every one of these pairs.
         kinds: Any of "turn", "note", "fact", "action" and "summary".
         session: Said in this session, or derived from what was.
-        surface: Written through this integration.
+        surface: Written through this integration: api, cli, mcp, end-user, or an adapter's name. LangGraph's
+            middleware is "langchain", and its store "langgraph".
         owner: With this owner.
         since: Said at or after this time: a datetime or ISO 8601 text, in UTC if it has no offset.
         until: Said before this time.
@@ -111,6 +112,9 @@ class Space:
         made_at: When | None = None,
     ) -> Steps[Persisted]:
         """Add messages to a session. What the user and the assistant said can be recalled at once.
+
+        Reasoning and media are kept but not recalled, apart from a recording's transcript. Bytes in a part
+        come back as base64, and an SDK's other members in `Message.extra`.
 
         Args:
             messages: As OpenAI, Anthropic or Bedrock Converse give them, or with the fields of `NewMessage`.
@@ -534,7 +538,8 @@ class Space:
     def redact(self, text: str, *, replacement: str = "[redacted]") -> Steps[Redacted]:
         """Replace a text in every memory, message, tool result, payload and metadata value of the space.
 
-        It reads the whole space. If it is interrupted, call it again to finish.
+        It reads the whole space. If it is interrupted, call it again to finish. A text of under 8 characters,
+        or one lowercase word, stays where it is part of a message's roles, types and ids.
 
         Args:
             text: The exact text, of 3 to 10,000 characters. Case matters. Its escaped forms are found too.
@@ -582,7 +587,8 @@ class Space:
         """Move all of another space into this one, as when a visitor signs in, and then erase it.
 
         A session name or an id that is taken here gets a suffix, as in "default-2". The source cannot be
-        written to until the merge ends. If it is interrupted, call it again to finish.
+        written to until the merge ends. If it is interrupted, call it again to finish. Idempotency keys move
+        too, except those of a renamed session's messages.
 
         Args:
             source: The name of a space of the same tenant. One that is empty is no error.

@@ -1,5 +1,6 @@
 import os
 import re
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -21,12 +22,27 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
 
 
-@pytest.mark.parametrize(
-    "page",
-    ["docs/getting-started.md", "docs/client.md", "docs/facts.md", "docs/secrets.md", "docs/briefing.md"],
-)
-def test_a_guides_examples_run_in_order(page, tmp_path):
-    subprocess.run([sys.executable, "-c", "\n".join(blocks(ROOT / page, "python"))], cwd=tmp_path, check=True)
+def alike(text):
+    """Less what differs from run to run: today's date, and the tags."""
+    return re.sub(r"\w+day, |\d{4}-\d\d-\d\d|\[m\d+\]", "", text).strip()
+
+
+def check_examples(page, folder):
+    """They run in order, and each prints what the text block after it shows."""
+    found = re.findall(r"```python\n(.*?)```(?:\n\n```text\n(.*?)```)?", page.read_text("utf-8"), re.DOTALL)
+    program = "".join(f"{code}\nprint(end='\\0')\n" for code, _ in found)
+    done = subprocess.run([sys.executable, "-c", program], cwd=folder, capture_output=True, encoding="utf-8")
+    assert done.returncode == 0, done.stderr
+    assert list(map(alike, done.stdout.split("\0")[:-1])) == [alike(shown) for _, shown in found]
+    assert found[0][1]
+
+
+RUNNABLE = "getting-started briefing client facts recall secrets retention consistency"
+
+
+@pytest.mark.parametrize("page", ["README.md", *(f"docs/{name}.md" for name in RUNNABLE.split())])
+def test_a_pages_examples_print_what_it_shows(page, tmp_path):
+    check_examples(ROOT / page, tmp_path)
 
 
 def test_the_guide_to_data_requests_runs_in_order_and_offboards_a_tenant(tmp_path):
@@ -36,7 +52,7 @@ def test_the_guide_to_data_requests_runs_in_order_and_offboards_a_tenant(tmp_pat
     memcroft("--url", url, "keys", "create")
     path = {**os.environ, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     subprocess.run(["sh", "-ec", blocks(page, "sh")[-1]], cwd=tmp_path, env=path, check=True)
-    subprocess.run([sys.executable, "-c", "\n".join(blocks(page, "python"))], cwd=tmp_path, check=True)
+    check_examples(page, tmp_path)
     assert (
         "Keeps bees" in (tmp_path / "acme.jsonl").read_text()
         and memcroft_json("--url", url, "keys", "list") == []
@@ -44,18 +60,12 @@ def test_the_guide_to_data_requests_runs_in_order_and_offboards_a_tenant(tmp_pat
     assert b"Keeps bees" not in (tmp_path / "memory.db").read_bytes()
 
 
-def test_the_readmes_examples_run(tmp_path):
-    environment = {**os.environ, "PYTHONPATH": str(ROOT), "OPENAI_API_KEY": "unused"}
-    examples = blocks(ROOT / "README.md", "python")
-    done = subprocess.run(
-        [sys.executable, "-c", "\n".join(examples)],
-        cwd=tmp_path,
-        env=environment,
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stderr
-    assert len(examples) == 6 and "user] I fly aisle." in done.stdout
+def test_the_production_pages_example_goes_on_without_the_store():
+    (example,) = blocks(ROOT / "docs/production.md", "python")
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        exec(example.replace("https://HOST", f"http://127.0.0.1:{closed.getsockname()[1]}"), names := {})
+    assert names["briefing"] == "Memory is unavailable right now."
 
 
 def test_every_command_in_the_docs_exists():

@@ -106,12 +106,12 @@ export interface HistoryRequest {
   /** Start this many messages before the end. */ last?: number | null | undefined;
   limit?: number | undefined; cursor?: string | null | undefined;
 }
-export interface Hit {
+/** A recalled memory. Parts: meaning: Its cosine to the query. words: Its BM25 score among the candidates. identifier: It holds an identifier of the query, such as an order number, which puts it first. session: The best match in its session. neighbours: The turns around it hold words of the query that it lacks. reply: It follows a turn that asks what the query asks. requested: The user's request that led to this action matches. echoed: The reply to it matches better than it does. speaker: The query names its speaker. date: It falls in a period that the query names. summary: It is a summary from that period, and the query names only a time. when: It mentions a time, and the query asks when. substance: Its length, up to 25 words. telling: It tells of its speaker's own life. standalone: Its own match again, since only turns have neighbours. assistant: The assistant said it, and the query is about the user. outdated: Part of it has been superseded. importance: Its importance, in proportion to the match. recency: Newer wins a near tie. reranker: The reranker's score, which counts half. placed: It was lowered to fit its place, such as beside a correction. */ export interface Hit {
   memory: Memory;
   /** The space that holds it. */ space: string | null;
   /** Orders the hits of one recall. Not comparable between recalls. */ score: number;
   /** The cosine to the query, when both have a vector. */ similarity: number | null;
-  /** Parts that sum to the score. */ explanation: Record<string, number>;
+  /** The parts above, which sum to the score. */ explanation: Record<string, number>;
   /** The memory as one line that is safe to put in a prompt. */ line: string;
   /** The text of `line`, without its label and its tag. */ excerpt: string;
   /** The ids of later hits that are shown with it. They may or may not change it. */ updated_by: Array<string>;
