@@ -26,7 +26,7 @@ export interface Operations {
   "preview-retention": { request: RetentionRequest; reply: RetentionReport };
   "apply-retention": { request: RetentionRequest; reply: RetentionReport };
   "merge": { request: MergeRequest; reply: Merged };
-  "erase": { request: EraseRequest; reply: CountReply };
+  "erase": { request: Keyed; reply: CountReply };
   "history": { request: HistoryRequest; reply: Transcript };
   "sessions": { request: SessionsRequest; reply: SessionsReply };
   "archive": { request: ArchiveRequest; reply: Session };
@@ -66,11 +66,6 @@ export interface CountRequest {
   /** Said before this time. */ until?: string | null | undefined;
   /** What had been said, and was current, at this time. A date means its start, in UTC. */ as_of?: string | null | undefined;
   include_superseded?: boolean | undefined; cursor?: string | null | undefined;
-}
-export interface EraseRequest {
-  space: string;
-  /** Names this call: sent twice, it is applied once. */ key?: string | null | undefined;
-  /** The space's, from a list of its sessions. */ if_version?: number | null | undefined;
 }
 /** What a forget would do. Each list is oldest first. */ export interface ForgetPreview {
   /** The matches, which would go. */ memories: Array<Memory>;
@@ -117,6 +112,11 @@ export interface HistoryRequest {
   /** The ids of later hits that are shown with it. They may or may not change it. */ updated_by: Array<string>;
 }
 export interface InfoRequest {
+}
+export interface Keyed {
+  space: string;
+  /** Names this call: sent twice, it is applied once. */ key?: string | null | undefined;
+  /** The space's, from a list of its sessions. */ if_version?: number | null | undefined;
 }
 /** One memory as a prompt shows it. */ export interface Line {
   /** The memory's id. */ id: string;

@@ -167,7 +167,7 @@ APPLY_RETENTION = Operation(
 MERGE = Operation(
     "merge", "Move another space into this one", requests.MergeRequest, model.Merged, writes=True
 )
-ERASE = Operation("erase", "Forget a whole space", requests.EraseRequest, requests.CountReply, writes=True)
+ERASE = Operation("erase", "Forget a whole space", requests.Keyed, requests.CountReply, writes=True)
 HISTORY = Operation("history", "Read a session's messages", requests.HistoryRequest, model.Transcript)
 SESSIONS = Operation("sessions", "List sessions", requests.SessionsRequest, requests.SessionsReply)
 ARCHIVE = Operation(

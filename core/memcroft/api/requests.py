@@ -44,7 +44,7 @@ class InSpace(Input):
     space: Name
 
 
-class Keyed(InSpace):
+class Repeatable(InSpace):
     key: Name | None = Field(default=None, description="Names this call: sent twice, it is applied once.")
 
 
@@ -56,11 +56,12 @@ class Guarded(InSpace):
     )
 
 
-class EraseRequest(Keyed):
+# The request of an erase. Clients that were generated from the OpenAPI file know it by this name.
+class Keyed(Repeatable):
     if_version: Number | None = Field(default=None, description="The space's, from a list of its sessions.")
 
 
-class Writing(Keyed, Dated):
+class Writing(Repeatable, Dated):
     surface: Name = "api"
     lasting_keys: Flag = Field(
         default=False,
@@ -115,7 +116,7 @@ class HistoryRequest(InSpace):
     cursor: Cursor | None = None
 
 
-class SessionEdit(Keyed, Dated):
+class SessionEdit(Repeatable, Dated):
     session: Name = "default"
     if_version: Number | None = None
 
@@ -166,7 +167,7 @@ class MemoryReply(Output):
     warnings: list[str] = Field(default_factory=list)
 
 
-class UpdateRequest(Keyed, Guarded):
+class UpdateRequest(Repeatable, Guarded):
     """A field that is left out stays as it is. Null clears `owner`, `expires_at` and `payload`."""
 
     id: Name

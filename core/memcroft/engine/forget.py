@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from memcroft.api.fields import is_within
 from memcroft.api.ids import hashed, is_turn_id
-from memcroft.api.requests import CountReply, Criteria, EraseRequest, ForgetRequest, Forgetting
+from memcroft.api.requests import CountReply, Criteria, ForgetRequest, Forgetting, Keyed
 from memcroft.engine.facts import cascade, exchanges, outlasting
 from memcroft.engine.search.selection import Selection
 from memcroft.runtime import clock, deadline
@@ -155,7 +155,7 @@ def _cut_off(request: ForgetRequest, change: Change) -> tuple[Head, _Start]:
     return change.head, _Start(change.head.seq, change.head.serial, session.last)
 
 
-def erase(store: SpaceStore, request: EraseRequest) -> CountReply:
+def erase(store: SpaceStore, request: Keyed) -> CountReply:
     event = Event(("erase", request.key)) if request.key else None
 
     def plan(change: Change) -> int:
