@@ -68,7 +68,12 @@ def test_support_work_on_dynamodb_through_the_api(page, open_store, models):
         button(page, "Save").click()
         button(dialog, "Replace").click()
         expect(location).to_contain_text("Hullset by the application")
-        assert values(maya, "location") == ["Hull"]
+        button(page, "Correct").click()
+        page.get_by_role("textbox", name="Location").fill("Bath")
+        button(page, "Save").click()
+        button(dialog, "Replace").click()
+        expect(region(page, "Earlier values")).to_contain_text("Hull")
+        assert values(maya, "location") == ["Bath"]
 
         move(page, space="maya", view="briefing", query="Did I get a refund?")
         link(region(page, "Recalled"), "want a refund").click()

@@ -421,6 +421,7 @@ export interface SetProfileRequest {
   surface?: string | undefined;
   /** Keep the keys until the space is erased, and no longer, instead of for 30 days. */ lasting_keys?: boolean | undefined;
   /** By name, a field's new value or list of values. Null clears it. */ fields: Record<string, unknown>;
+  /** Where a field of one value gets another, keep the caller's own earlier values as its history, as a model's always are. */ keep_earlier?: boolean | undefined;
 }
 /** Where a memory came from. */ export interface Source {
   surface: string; session: string | null;

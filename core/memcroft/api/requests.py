@@ -363,6 +363,11 @@ class BriefingRequest(InSpace):
 
 class SetProfileRequest(Writing, Guarded):
     fields: Metadata = Field(description="By name, a field's new value or list of values. Null clears it.")
+    keep_earlier: Flag = Field(
+        default=False,
+        description="Where a field of one value gets another, keep the caller's own earlier values as its "
+        "history, as a model's always are.",
+    )
 
 
 class ProposeRequest(Writing):

@@ -118,7 +118,7 @@ async function saveField(space, name, wanted, base, isOpen) {
 
   const [isList, by] = [field.declared?.is_list, store.info.end_user ? "user" : "application"];
   const isWanted = (value) => !value.superseded_by && wanted.some((one) => sameness(String(one)) === sameness(valueIn(value.text)));
-  const going = changeable(field.held).filter((value) => (wanted.length && !isList ? value.set_by === by : true) && !isWanted(value));
+  const going = wanted.length && !isList ? [] : changeable(field.held).filter((value) => !isWanted(value));
   const body = [
     h("p", {}, "In the space ", h("b", {}, space), ". ", wanted.length > 0 && `It will count as ${SET_BY[by]}`, wanted.length > 0 && (by === "user" ? "." : ", so no model can change it.")),
     wanted.length > 0 && h("dl", {}, h("dt", {}, "Now"), h("dd.text", {}, field.given.map((value) => valueIn(shownText(value))).join("\n") || "No value"), h("dt", {}, "Will be"), h("dd.text", {}, wanted.join("\n"))),
@@ -127,7 +127,7 @@ async function saveField(space, name, wanted, base, isOpen) {
   const act = async () => {
     const value = !wanted.length ? null : isList ? wanted : wanted[0];
     try {
-      outcome = done((await call("set-profile", { space, fields: { [name]: value }, if_shown: base })).warnings);
+      outcome = done((await call("set-profile", { space, fields: { [name]: value }, keep_earlier: true, if_shown: base })).warnings);
     } catch (error) {
       if (error.status !== 409) throw error;
       if (!(outcome = await overtaken())) throw new Error("Other facts rest on a value that would be deleted. Open that value and forget it, to see them first.");

@@ -53,7 +53,11 @@ def set_profile(context: EngineContext, store: SpaceStore, request: SetProfileRe
             return False
         if is_first:
             shown.check_present(change)
-        steps = (step for name in wanted for step in _steps(change, fields.get(name), name, wanted[name], by))
+        steps = (
+            step
+            for name, records in wanted.items()
+            for step in _steps(change, fields.get(name), name, records, by, request.keep_earlier)
+        )
         change.take(steps, lambda step: step())
         if event and not change.full:
             event.record(change)
@@ -131,7 +135,12 @@ def _is_void(change: Change, start: Change, request: Writing, event: Event | Non
 
 
 def _steps(
-    change: Change, field: ProfileField | None, name: str, wanted: Sequence[Record], by: SetBy
+    change: Change,
+    field: ProfileField | None,
+    name: str,
+    wanted: Sequence[Record],
+    by: SetBy,
+    keep_earlier: bool,
 ) -> Iterator[Callable[[], None]]:
     """What is left to do for the field to have these values. The new come first, so it is never blank."""
     held, is_single = values.of_field(change, name), field is not None and not field.is_list
@@ -151,7 +160,7 @@ def _steps(
     staying = {kept[record.text].id for record in wanted if record.text in kept}
     if is_single and wanted:
         # What the user said earlier returns if this value is forgotten.
-        staying |= {one.id for one in held if one.set_by != by}
+        staying |= {one.id for one in held if one.set_by != by or keep_earlier}
     else:
         asked_for = set(map(values.sameness, wanted))
         staying |= {one.id for one in current if values.sameness(one) in asked_for}
