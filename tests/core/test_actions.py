@@ -351,3 +351,13 @@ def test_a_failed_call_that_is_tried_again_takes_the_later_result(local):
     local.persist([calling(call("1", "refund")), result("1", "Timed out", is_error=True)])
     local.persist([result("1", "R-77"), result("1", "Late", is_error=True)])
     assert [(one.action.outcome, one.action.result) for one in local.memories()] == [("succeeded", "R-77")]
+
+
+def test_an_edit_or_a_redaction_of_other_words_unmasks_no_secret(local):
+    typed = [calling(call("1", "type", text="Tr0ub4dor99", at="Elm")), result("1", "Tr0ub4dor99 at Elm")]
+    typed[0]["content"] = "One moment"
+    receipts = local.persist([user("my password is Tr0ub4dor99"), *typed]).receipts
+    local.update(receipts[1].turn, text="One second")
+    local.redact("Elm")
+    masked = 'type(text="[redacted password]", at="[redacted]")\n→ [redacted password] at [redacted]'
+    assert done(local) == [(masked, "succeeded")]

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from memcroft import limits
 from memcroft.api import own_tools, readable
 from memcroft.api.ids import hashed
+from memcroft.api.kinds import Outcome
 from memcroft.runtime import clock
 from memcroft.secrets import masked
 from memcroft.storage import expiring, memories
@@ -128,7 +129,9 @@ def _expect(session: SessionHead, new: Sequence[Call]) -> None:
 def reword(change: Change, message: StoredMessage, fields: Mapping[str, Any]) -> None:
     """Word a message's actions from its new fields. A cut may have left them half of a text that has gone."""
     for action in change.records(message.actions):
-        traffic = read(fields, action, True, [], masks=change.store.masks)
+        # An action whose secrets were masked when it was worded has no mark of them.
+        like = replace(action, secrets=[*action.secrets, *message.secrets])
+        traffic = read(fields, like, True, [], masks=change.store.masks)
         call, result = calls.split(action.text)
         if action.seq == message.seq and (again := _at(traffic.calls, action.places[0])) and again.action:
             call = again.action.text

@@ -45,7 +45,8 @@ def reword(change: Change, turn: Record, text: str, marks: list[str]) -> None:
     fields |= changes(fields, _Reworder({**dict.fromkeys(old, _GONE), old[0]: text}))
     if fields["payload"] and is_opaque(fields["payload"]):
         fields["payload"] = None
-    message.edited, message.secrets = True, marks
+    # Its tool traffic is unchanged, and may hold secrets of its own.
+    message.edited, message.secrets = True, [*message.secrets, *marks] if message.actions else marks
     sessions.rewrite(change, message, validated(NewMessage, fields).body())
     actions.reword(change, message, fields)
 
