@@ -9,6 +9,7 @@ from memcroft import InvalidRequestError, Memcroft
 from memcroft.api import own_tools
 from memcroft.engine.access import Keys
 from memcroft.engine.dispatch import Engine
+from memcroft.worker.runner import Worker
 from memcroft_agents import mcp_tools, tools
 from tests.support.agents import ROOT, run_python
 from tests.support.faults import Time, space_of
@@ -361,3 +362,15 @@ def test_an_edit_or_a_redaction_of_other_words_unmasks_no_secret(local):
     local.redact("Elm")
     masked = 'type(text="[redacted password]", at="[redacted]")\n→ [redacted password] at [redacted]'
     assert done(local) == [(masked, "succeeded")]
+
+
+def test_very_many_calls_that_expire_are_stored_and_deleted(store, ann, monkeypatch):
+    now = datetime.now(timezone.utc)
+    ann.persist([calling(*(call(str(n), "get", n=n) for n in range(64)))], expires_at=now + timedelta(days=2))
+    results = ({"type": "tool_result", "tool_use_id": str(n), "content": "fetched"} for n in range(64))
+    ann.persist([parts("user", *results)], expires_at=now + timedelta(days=1))
+    assert [outcome for _, outcome in done(ann)] == ["succeeded"] * 64 and not store.faults()
+    Time(monkeypatch).skip(36 * 3600)
+    Worker(Engine(store.table)).sweep()
+    ann.wait()
+    assert "get(n=" not in store.raw() and not store.faults()

@@ -70,7 +70,7 @@ class Change:
         self._head_alone = False
         # Whether it removes what has expired, as opposed to what someone wants forgotten.
         self.expiring = False
-        # The passages and rows that `commit` had no room for.
+        # The passages, rows and expiries that `commit` had no room for.
         self.put_off: StoredJob | None = None
 
     @property
@@ -214,7 +214,7 @@ class Change:
                 "This space is being merged into another, and cannot change until that ends. "
                 "If it was interrupted, a worker finishes it in a minute or two, or call merge_from again."
             )
-        for derived in (self.partition.passages(), self.partition.rows()):
+        for derived in (self.partition.passages(), self.partition.rows(), self.partition.expiries()):
             if self._fits(_MOST_BYTES):
                 break
             self._put_off(derived)
@@ -301,9 +301,10 @@ class Change:
         return [key for key in self.store.overlap([partial(delete, key) for key in early]) if key]
 
     def _put_off(self, prefix: Key) -> None:
-        """Leave items that follow from their memories to `mend`. A caller's own vector does not follow."""
+        """Leave items to `mend`. A caller's own vector and a message's expiry follow from no memory."""
         under = (key for key in self._writes if key.pk == prefix.pk and key.sk.startswith(prefix.sk))
         later = [key for key in under if key != self.partition.own_vector(keys.ref_of(key.sk))]
+        later = [key for key in later if f"#{self.partition.messages().sk}" not in key.sk]
         for key in later:
             del self._writes[key]
         name = f"{self.head.seq:012d}"

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from memcroft.errors import DeadlineError, UnavailableError
 from memcroft.runtime import deadline
-from memcroft.storage import keys, layout, shown
+from memcroft.storage import keys, layout, memories, shown
 from memcroft.storage.change import Change
 from memcroft.storage.job import StoredJob
 from memcroft.storage.keys import Partition
@@ -52,7 +52,7 @@ def rehearsed(store: SpaceStore, plan: Callable[[Change], T]) -> T:
 
 
 def write_derived(store: SpaceStore, job: StoredJob) -> None:
-    """Write the passages and rows that a change had no room for, and finish its job."""
+    """Write the passages, rows and expiries that a change had no room for, and finish its job."""
     partition = Partition.of(store.space, job.generation)
     reconcile(store, [Key(partition.pk, sk) for sk in job.targets])
     write_alone(store.table, Delete(job.key))
@@ -74,6 +74,9 @@ def reconcile(store: SpaceStore, derived: Sequence[Key]) -> None:
                 touched = (change.item(key) or {}).get("read")
                 change.require(key, Expect("read", touched))
                 item = {**item, "read": touched} if touched else item
+            elif item and key.sk.startswith(change.partition.expiries().sk):
+                # The job for its time may have run without it.
+                memories.expect_expiry(change, item["expires"])
             change.write(Put(item) if item else Delete(key))
 
         rows = change.partition.rows().sk
