@@ -374,3 +374,26 @@ def test_very_many_calls_that_expire_are_stored_and_deleted(store, ann, monkeypa
     Worker(Engine(store.table)).sweep()
     ann.wait()
     assert "get(n=" not in store.raw() and not store.faults()
+
+
+@pytest.mark.parametrize(
+    ("given", "shown", "outcome"),
+    [
+        ({"refund": "R-77"}, '{"refund": "R-77"}', "succeeded"),
+        ({"error": "declined"}, '{"error": "declined"}', "failed"),
+        (
+            [{"type": "coat", "id": 7}, {"filename": "a"}],
+            '{"type": "coat", "id": 7} {"filename": "a"}',
+            "succeeded",
+        ),
+        ([{"type": "image_url", "image_url": {"url": "data:,"}}], "[image_url]", "succeeded"),
+        (
+            json.dumps({"to": "Zoë 北京 🙂", "in": "C:\\ucafe"}),
+            '{"to": "Zoë 北京 🙂", "in": "C:\\\\ucafe"}',
+            "succeeded",
+        ),
+    ],
+)
+def test_a_result_that_is_data_is_kept_readable(local, given, shown, outcome):
+    local.persist([calling(call("1", "check")), result("1", given)])
+    assert done(local) == [(f"check()\n→ {shown}", outcome)]

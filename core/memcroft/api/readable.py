@@ -22,6 +22,10 @@ from memcroft.text.defusing import without_data
 Part = dict[str, Any]
 
 _RESULT_ROLES = ("tool", "function")
+_ATTACHED = re.compile(
+    r"(?:input_)?(?:image|audio|video|document|file|inline|media|cache)(?:_?(?:url|data|point))?",
+    re.IGNORECASE,
+)
 # As a result's `status`, or the `type` of its output or content.
 _FAILURE = re.compile(r"(?:^|_)(?:error|failed|execution-denied)\b")
 
@@ -42,7 +46,8 @@ def readable(message: Message) -> Message:
 def parts(fields: Mapping[str, Any]) -> list[Part]:
     """Those of a message with these fields, in order."""
     members = {**(fields.get("extra") or {}), **fields}
-    found = [_part(block) for name in ("content", "refusal") for block in _listed(members.get(name))]
+    read = _given if members.get("role") in _RESULT_ROLES else _part
+    found = [read(block) for name in ("content", "refusal") for block in _listed(members.get(name))]
     if not any(part["type"] == "tool_call" for part in found):
         found += map(_call, _listed(members.get("tool_calls")) or _listed(members.get("function_call")))
     if members.get("role") in _RESULT_ROLES and not any(part["type"].startswith("tool_") for part in found):
@@ -91,6 +96,13 @@ def _part(block: Any) -> Part:
     return {"type": "attachment", "text": _printed(kind)}
 
 
+def _given(block: Any) -> Part:
+    """A part of a result. A tool may give its own data where an SDK would have a part."""
+    part = _part(block)
+    is_data = part["type"] == "attachment" and not _ATTACHED.fullmatch(part["text"])
+    return {"type": "text", "text": without_data(_printed(block))} if is_data else part
+
+
 def _call(call: Any) -> Part:
     fields = call if isinstance(call, dict) else {"arguments": call}
     if isinstance(inner := _first(fields, "function", "custom"), dict):
@@ -104,7 +116,7 @@ def _result(result: dict[str, Any]) -> Part:
     kind = value.get("type") if isinstance(value, dict) else None
     if isinstance(value, dict) and value.keys() == {"type", "value"}:
         value = value["value"]
-    text = _joined([_part(block) for block in value]) if isinstance(value, list) else _printed(value)
+    text = _joined([_given(block) for block in value]) if isinstance(value, list) else _printed(value)
     data = _parsed(text) if text.startswith("{") else None
     # MCP and Gemini put the mark in the result itself, and so do most JSON APIs.
     marked = [result, data] if isinstance(data, dict) else [result]

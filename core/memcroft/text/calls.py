@@ -17,6 +17,8 @@ _THEN = "\n→ "
 _ARGUMENT_CHARS = 120
 # No secret is longer, so one that a cut would split is masked whole first.
 _MASKED_CHARS = limits.ACTION_CHARS + limits.SECRET_CHARS
+# By default `json.dumps` escapes all but ASCII, which no search would match.
+_ESCAPED = re.compile(r"(?<!\\)(?:\\u(?!00[0-9])[0-9a-fA-F]{4})+")
 
 
 def spelt(tool: str, arguments: Any, mask: Mask) -> str:
@@ -57,8 +59,9 @@ def as_words(text: str) -> str:
 
 
 def _start(text: str, most: int, mask: Mask) -> str:
+    text = _ESCAPED.sub(lambda run: json.loads(f'"{run[0]}"'), text[:_MASKED_CHARS])
     # JSON can spell half an emoji.
-    text = without_data(mask(text[:_MASKED_CHARS].encode(errors="replace").decode()))
+    text = without_data(mask(text.encode(errors="replace").decode()))
     if len(flat := " ".join(text.split())) <= most:
         return flat
     # Half of an order number would be another order's.
