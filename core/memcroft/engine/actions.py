@@ -26,6 +26,9 @@ _MOST_NOTED = 60
 _MOST_OPEN = 200
 # Marks a call that stays open until someone speaks, since a framework may try it again under the same id.
 _FAILED = "failed"
+# Marks a call after which another message has made calls.
+_EARLIER = "earlier"
+_NO_ID, _NO_TOOL = hashed("", size=4), hashed("", size=2)
 
 
 class Call(NamedTuple):
@@ -98,9 +101,7 @@ def record(change: Change, session: SessionHead, message: StoredMessage, traffic
         memories.save(change, replace(action, thread=session.thread, seq=message.seq, position=session.turns))
     finished = {}
     for place, result in enumerate(traffic.results[: limits.MESSAGE_ACTIONS]):
-        # Where calls share an id, or have none, their results come in order.
-        if same := [one for one in session.open_calls if one[0] == result.id]:
-            call = next((one for one in same if one[1] == result.tool), same[0])
+        if call := _answered(session, result):
             session.open_calls.remove(call)
             if result.failed and call[2]:
                 session.open_calls.append([*call[:3], _FAILED])
@@ -118,10 +119,21 @@ def record(change: Change, session: SessionHead, message: StoredMessage, traffic
     message.actions = list(dict.fromkeys(linked))
 
 
+def _answered(session: SessionHead, result: Result) -> list[str] | None:
+    """Where calls share an id, their results come in order. So do those of the latest, if a side has none."""
+    same = [one for one in session.open_calls if one[0] == result.id] or [
+        one
+        for one in session.open_calls
+        if _NO_ID in (one[0], result.id) and result.tool in (one[1], _NO_TOOL) and _EARLIER not in one
+    ]
+    return next((one for one in same if one[1] == result.tool), same[0]) if same else None
+
+
 def _expect(session: SessionHead, new: Sequence[Call]) -> None:
     """A call that reuses an id takes over the result, since the earlier one was cut off before its own."""
     reused = {call.id for call in new}
     kept = [one for one in session.open_calls if one[0] not in reused]
+    kept = [[*one, _EARLIER] if new and _EARLIER not in one else one for one in kept]
     opened = [[call.id, call.tool, call.action.id if call.action else ""] for call in new]
     session.open_calls = [*kept, *opened[: limits.MESSAGE_ACTIONS]][-_MOST_OPEN:]
 
