@@ -406,3 +406,17 @@ def test_a_result_with_no_id_answers_the_latest_call_of_its_tool(local):
     local.persist([{"role": "tool", "tool_name": tool, "content": text} for tool, text in answers])
     texts = ["pay(n=1)", "pay(n=2)\n→ two", "look()\n→ seen", "pay(n=3)\n→ three"]
     assert [text for text, _ in done(local)] == texts
+
+
+def test_a_new_window_that_repeats_a_call_does_not_make_it_twice(local):
+    kept = [*forms(False)["openai"], calling(call("1", "book_pickup"))]
+    local.persist([user("refund my boots"), *kept])
+    for _ in range(2):
+        local.persist([{"role": "system", "content": "So far: boots"}, *kept], mode="new_window")
+    local.persist([result("1", "booked")])
+    local.persist([calling(call("1", "issue_refund", order="B-7")), result("1", SENT)], mode="new_window")
+    assert [text for text, _ in done(local)] == [
+        REFUNDED,
+        "book_pickup()\n→ booked",
+        f'issue_refund(order="B-7")\n→ {SENT}',
+    ]

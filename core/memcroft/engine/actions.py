@@ -6,6 +6,7 @@ import json
 import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from memcroft import limits
@@ -17,13 +18,14 @@ from memcroft.secrets import masked
 from memcroft.storage import expiring, memories
 from memcroft.storage.change import Change
 from memcroft.storage.record import Record
-from memcroft.storage.sessions import SessionHead, StoredMessage
+from memcroft.storage.sessions import SessionHead, StoredMessage, fields_of
 from memcroft.text import calls
 
 # A tool's further calls in one turn get no vector, which is most of what an action costs.
 _EMBEDDED_IN_TURN = 3
 _MOST_NOTED = 60
 _MOST_OPEN = 200
+_MOST_COMPARED = 200
 # Marks a call that stays open until someone speaks, since a framework may try it again under the same id.
 _FAILED = "failed"
 # Marks a call after which another message has made calls.
@@ -88,6 +90,36 @@ def read(
                     traffic.called[:] = [*traffic.called, names[1]][-_MOST_NOTED:]
             traffic.calls.append(Call(*names, action))
     return traffic
+
+
+class Copies:
+    """Tells which messages of a new window only repeat tool traffic that the session has."""
+
+    def __init__(self, change: Change, session: SessionHead) -> None:
+        self._change, self._session = change, session
+        self._after_copy = True
+
+    def holds(self, fields: Mapping[str, Any]) -> bool:
+        """Ask for each message in order. A new call may well get the same result as an old one."""
+        if not (parts := _tool_parts(fields)):
+            return False
+        has_calls = any(part["type"] == "tool_call" for part in parts)
+        is_copy = (has_calls or self._after_copy) and parts in self._stored
+        if has_calls:
+            self._after_copy = is_copy
+        return is_copy
+
+    @cached_property
+    def _stored(self) -> list[list[readable.Part]]:
+        change, session = self._change, self._session
+        latest = map(StoredMessage.of, change.under(change.partition.messages(session.ref), _MOST_COMPARED))
+        held = (one for one in latest if session.holds(one.seq) and not one.expired(change.now))
+        bodies = (one.whole_body(change.store, change.head) if one.actions else one.body for one in held)
+        return [_tool_parts(fields_of(body)) for body in bodies if body]
+
+
+def _tool_parts(fields: Mapping[str, Any]) -> list[readable.Part]:
+    return [part for part in readable.parts(fields) if part["type"].startswith("tool_")]
 
 
 def record(change: Change, session: SessionHead, message: StoredMessage, traffic: Traffic) -> None:

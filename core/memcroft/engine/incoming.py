@@ -41,6 +41,7 @@ def prepared(
     known = screening.known(start.head, session.ref)
     screened = screening.messages(settings.secrets, request.messages, known, session.asked)
     incoming, masks = [], settings.masks
+    copies = actions.Copies(start, session)
     # An agent that works alone has no turns to go by.
     called = session.called if start.now - (session.updated or 0) < exchanges.ANSWER_TIME else []
     for index, (new, (replaced, marks), heard) in enumerate(screened):
@@ -51,6 +52,8 @@ def prepared(
             message.digest = None
         by_user = exchanges.part_in(dict(new), spoken=bool(records)) in ("user", "user and result")
         chosen = request.actions if new.actions is None else new.actions
+        if chosen and request.mode == "new_window" and copies.holds(dict(new)):
+            chosen = False
         like = replace(turn, retained=settings.retained("actions", start.now))
         traffic = actions.read(dict(new), like, chosen, [] if by_user else called, masks=masks)
         called = traffic.called
