@@ -420,3 +420,13 @@ def test_a_new_window_that_repeats_a_call_does_not_make_it_twice(local):
         "book_pickup()\n→ booked",
         f'issue_refund(order="B-7")\n→ {SENT}',
     ]
+
+
+def test_a_later_export_finishes_what_an_earlier_one_began(local_store, local):
+    bob = local_store.client.space("bob")
+    for message in forms(False)["openai"]:
+        local.persist([message])
+        bob.restore(list(local.export()))
+    assert done(bob) == [(REFUNDED, "succeeded")] and not bob.restore(list(local.export())).stored
+    bob.remove_messages("default", [2])
+    assert not done(bob) and not local_store.faults("bob")

@@ -141,14 +141,19 @@ def record(change: Change, session: SessionHead, message: StoredMessage, traffic
     linked = [action.id for action in traffic.actions]
     for action in change.records(filter(None, finished)):
         place, result = finished[action.id]
-        action.text = calls.joined(calls.split(action.text)[0], result.text)
-        action.outcome = "failed" if result.failed else "succeeded"
-        action.through, action.places = message.seq, [action.places[0], place]
-        action.deadline = clock.earliest(action.deadline, message.deadline)
-        action.retained = expiring.within(action.retained, [message])
-        _save_changed(change, action)
+        finish(change, action, message, place, result.text, "failed" if result.failed else "succeeded")
         linked.append(action.id)
     message.actions = list(dict.fromkeys(linked))
+
+
+def finish(
+    change: Change, action: Record, message: StoredMessage, place: int, result: str, outcome: Outcome | None
+) -> None:
+    action.text, action.outcome = calls.joined(calls.split(action.text)[0], result), outcome
+    action.through, action.places = message.seq, [action.places[0], place]
+    action.deadline = clock.earliest(action.deadline, message.deadline)
+    action.retained = expiring.within(action.retained, [message])
+    _save_changed(change, action)
 
 
 def _answered(session: SessionHead, result: Result) -> list[str] | None:

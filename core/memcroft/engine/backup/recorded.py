@@ -12,6 +12,7 @@ from memcroft.storage import expiring, memories, sessions
 from memcroft.storage.change import Change
 from memcroft.storage.record import Record
 from memcroft.storage.sessions import SessionHead, StoredMessage, fields_of
+from memcroft.text import calls
 
 
 def for_export(change: Change, record: Record) -> int:
@@ -42,6 +43,8 @@ def restore(change: Change, record: Record, entry: MemoryEntry) -> Outcome:
     messages = [one for one in _messages_of(change, record) if not one.expired(change.now)]
     record.thread, record.retained = session.thread, expiring.within(record.retained, messages)
     record.position = entry.after_turn
+    if change.record(record.id) and record.through not in (one.seq for one in messages):
+        return "present"
     if record.seq is None:
         memories.save(change, record, entry.vector)
         return "stored"
@@ -55,8 +58,16 @@ def restore(change: Change, record: Record, entry: MemoryEntry) -> Outcome:
     if record.kind == "summary":
         sessions.save_summary(change, record)
         return "stored"
-    memories.save(change, record, entry.vector)
-    for message in messages:
+    if held := change.record(record.id):
+        # An earlier export had only the call, which may have been changed here since.
+        actions.finish(
+            change, held, messages[-1], record.places[-1], calls.split(record.text)[1], record.outcome
+        )
+        session.open_calls = [one for one in session.open_calls if record.id not in one]
+        session.write(change)
+    else:
+        memories.save(change, record, entry.vector)
+    for message in (one for one in messages if record.id not in one.actions):
         replace(message, actions=[*message.actions, record.id]).save(change)
         if record.outcome == "unknown" and (body := message.whole_body(change.store, change.head)):
             call = actions.read(fields_of(body), record, True, [], masks=False).calls[record.places[0] :][:1]

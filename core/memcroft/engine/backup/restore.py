@@ -255,6 +255,8 @@ def _obstacle(change: Change, one: Incoming) -> Outcome | None:
         if old and not held:
             return "present"
     if held and record:
+        if held.outcome == "unknown" and record.through:
+            return None
         as_given = replace(held, **Limits.own(held)._asdict())
         same = any(
             all(getattr(form, name) == getattr(record, name) for name in _COMPARED)
