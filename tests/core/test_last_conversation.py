@@ -247,3 +247,12 @@ class TestSummaries:
         bob = store.client.space("bob")
         bob.restore([entry for entry in ann.export() if entry.get("content") != "I am diabetic"])
         assert summaries(bob) == ["my boots leak"]
+
+
+@pytest.mark.parametrize("hours", [-12, 12])
+def test_a_reply_and_an_action_are_dated_by_the_users_day(local, hours):
+    now = datetime.now(timezone(timedelta(hours=hours)))
+    local.persist([user("my boots leak", at=now), calling(call("1", "look"))])
+    local.persist([result("1", "found"), assistant("Sorry")])
+    told = local.briefing([user("hi")], "new")
+    assert [line.label[0] for one in told.sections for line in one.lines] == [f"{now:%F}"] * 3

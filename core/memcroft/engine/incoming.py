@@ -41,11 +41,16 @@ def prepared(
     known = screening.known(start.head, session.ref)
     screened = screening.messages(settings.secrets, request.messages, known, session.asked)
     incoming, masks = [], settings.masks
+    offset = start.head.last_offset[1] if start.head.last_offset else 0
     copies = actions.Copies(start, session)
     # An agent that works alone has no turns to go by.
     called = session.called if start.now - (session.updated or 0) < exchanges.ANSWER_TIME else []
     for index, (new, (replaced, marks), heard) in enumerate(screened):
         new, message, turn = _stored_forms(settings, request, start, new, marks)
+        if new.role == "user" and new.spoken_text():
+            offset = turn.utc_offset
+        # An application knows the user's clock from their message, and stamps what follows by its own.
+        turn.utc_offset = turn.utc_offset or offset
         records = [replace(turn, text=text) for text in turns.texts(without_recalled(new.spoken_text()))]
         if replaced:
             # What is taken out depends on what the store knows, which a retry may find changed.
