@@ -430,3 +430,9 @@ def test_a_later_export_finishes_what_an_earlier_one_began(local_store, local):
     assert done(bob) == [(REFUNDED, "succeeded")] and not bob.restore(list(local.export())).stored
     bob.remove_messages("default", [2])
     assert not done(bob) and not local_store.faults("bob")
+
+
+def test_the_heading_says_when_some_are_left_out(local):
+    for n in range(3):
+        local.persist([calling(call("1", "issue_refund", n=n)), result("1", "sent")])
+        assert ("some are left out" in local.briefing([user("hi")], "new").context) == (n == 2)

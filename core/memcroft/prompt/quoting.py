@@ -11,7 +11,6 @@ from memcroft.prompt.lines import (
     INCOMPLETE,
     LAST,
     LAST_OR_ONGOING,
-    MAYBE_DONE,
     NOTHING_FOUND,
     NOTHING_KNOWN,
     PART_OF_PROFILE,
@@ -37,7 +36,7 @@ _JSON = re.compile(
 )
 # Conversations that a framework kept from an earlier release have a shorter heading.
 _HEADING = rf"{re.escape(RECALLED.partition(';')[0])}[\w ;]{{0,100}}\):"
-_SECTIONS = (PROFILE, PART_OF_PROFILE, LAST, LAST_OR_ONGOING, DONE, MAYBE_DONE)
+_SECTIONS = (PROFILE, PART_OF_PROFILE, LAST, LAST_OR_ONGOING, *DONE.values())
 _OTHERS = "|".join(map(re.escape, (*_SECTIONS, NOTHING_KNOWN, NOTHING_FOUND, INCOMPLETE)))
 _SENTENCE = rf"(?:{_HEADING}|{_OTHERS})\s*"
 _TODAY = r"Today is \w+day, [\d-]{10}\.(?=\s*.{0,100}\(quoted records)"

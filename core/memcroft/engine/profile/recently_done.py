@@ -9,7 +9,7 @@ from functools import cache, partial
 from memcroft.engine.profile import recent
 from memcroft.engine.search.selection import IndexEntry
 from memcroft.engine.search.spaces import Opened
-from memcroft.prompt.lines import DONE, MAYBE_DONE, Section
+from memcroft.prompt.lines import DONE, Section
 from memcroft.storage import facets
 
 _LOOKED_AT = 100
@@ -37,8 +37,11 @@ class RecentlyDone:
 
     def section(self, room: int) -> Section:
         found = recent.read(self._space, self.refs())
-        heading = MAYBE_DONE if any(seen.record.outcome == "unknown" for seen in found) else DONE
-        section = recent.section(self._space, "actions", heading, list(map(recent.Wanted, found)), room)
+        unknown, wanted = any(one.record.outcome == "unknown" for one in found), [*map(recent.Wanted, found)]
+        section = recent.section(self._space, "actions", DONE[False, unknown], wanted, room)
+        if len(section.lines) < len(self._rows.get("action", list)()):
+            # Or the model would take two refunds of five for all that were made.
+            section = recent.section(self._space, "actions", DONE[True, unknown], wanted, room)
         order = {
             one.record.id: (one.record.outcome != "unknown", one.record.at, one.record.serial)
             for one in found
