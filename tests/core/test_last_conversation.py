@@ -61,7 +61,8 @@ def test_a_greeting_is_no_conversation(local):
     talk(local, "only", "hi", "Hello")
     assert not last(local)
     talk(local, "boots", *BOOTS, day=2)
-    talk(local, "again", "hello", "Hi, how can I help?", day=3)
+    for day in range(3, 20):
+        talk(local, f"again {day}", "hello", "Hi, how can I help?", day=day)
     assert last(local) == ENDS
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache, partial
 
@@ -27,7 +27,7 @@ _NEW = 20
 # Enough to get past a greeting, and back past thanks and a farewell.
 _FIRST, _LAST = 4, 6
 _SUMMARIES = 2
-_MOST_TRIED = 4
+_READ_AHEAD = 4
 _ONGOING = 15 * 60 * clock.SECOND
 
 
@@ -63,7 +63,7 @@ class LastConversation:
     def refs(self) -> list[str]:
         """Of the newest conversation, and of the one before if that may be only a greeting."""
         refs: list[str] = []
-        for one in self._earlier():
+        for one in self._earlier()[:_READ_AHEAD]:
             refs += one.refs
             if one.summaries or len(one.turns) > _FIRST:
                 break
@@ -75,7 +75,9 @@ class LastConversation:
         return present.summaries if present else []
 
     def section(self, room: int) -> Section:
-        for one in self._earlier():
+        for tried, one in enumerate(earlier := self._earlier()):
+            if tried == _READ_AHEAD:
+                self._space.lineage.expect(ref for other in earlier[tried:] for ref in other.refs)
             if wanted := self._told(one):
                 is_new = max(seen.record.at for seen, _ in wanted) > clock.now() - _ONGOING
                 heading = LAST_OR_ONGOING if is_new and one.session != self._session else LAST
@@ -112,10 +114,10 @@ class LastConversation:
     def _present(self, conversations: list[_Conversation]) -> _Conversation | None:
         return next((one for one in conversations if self._goes_on and one.session == self._session), None)
 
-    def _earlier(self) -> Iterator[_Conversation]:
+    def _earlier(self) -> list[_Conversation]:
         present = self._present(conversations := self._conversations())
-        if present is None or len(present.turns) < _NEW:
-            yield from [one for one in conversations if one is not present][:_MOST_TRIED]
+        is_new = present is None or len(present.turns) < _NEW
+        return [one for one in conversations if is_new and one is not present]
 
     def _told(self, conversation: _Conversation) -> list[Wanted]:
         """Its summaries, then the last and the first exchange where those leave them out."""
