@@ -80,6 +80,8 @@ def when(moment: datetime | None) -> str:
 def origin(memory: Memory) -> str:
     source = memory.source
     who = source.name or source.role or memory.kind
+    if memory.action and memory.action.outcome != "succeeded":
+        who = f"{who} ({memory.action.outcome})"
     return plain(f"{who} in {source.session}" if source.session else f"{who} in {memory.scope}", most=32)
 
 

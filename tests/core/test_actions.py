@@ -12,6 +12,7 @@ from memcroft.engine.dispatch import Engine
 from memcroft.worker.runner import Worker
 from memcroft_agents import mcp_tools, tools
 from tests.support.agents import ROOT, run_python
+from tests.support.command import memcroft
 from tests.support.faults import Time, space_of
 from tests.support.tables import CountingTable
 from tests.support.talk import assistant, call, calling, result, user
@@ -436,3 +437,9 @@ def test_the_heading_says_when_some_are_left_out(local):
     for n in range(3):
         local.persist([calling(call("1", "issue_refund", n=n)), result("1", "sent")])
         assert ("some are left out" in local.briefing([user("hi")], "new").context) == (n == 2)
+
+
+def test_the_command_lists_an_action_with_its_outcome(local_store, local):
+    local.persist([calling(call("1", "pay"), call("2", "ship")), result("1", "", is_error=True)])
+    listed = memcroft("list", "--space", "ann", "--url", local_store.url).stdout
+    assert "action (failed)" in listed and "action (unknown)" in listed
