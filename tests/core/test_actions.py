@@ -403,7 +403,7 @@ def test_a_result_that_is_data_is_kept_readable(local, given, shown, outcome):
 def test_a_result_with_no_id_answers_the_latest_call_of_its_tool(local):
     local.persist([calling(call("cut off", "pay", n=1))])
     local.persist([calling(call("a", "pay", n=2), call("b", "look"), call("c", "pay", n=3))])
-    answers = [("look", "seen"), ("other", "lost"), ("pay", "two"), ("pay", "three"), ("pay", "lost")]
+    answers = [("look", "seen"), (None, "lost"), ("pay", "two"), ("pay", "three"), ("pay", "lost")]
     local.persist([{"role": "tool", "tool_name": tool, "content": text} for tool, text in answers])
     texts = ["pay(n=1)", "pay(n=2)\n→ two", "look()\n→ seen", "pay(n=3)\n→ three"]
     assert [text for text, _ in done(local)] == texts

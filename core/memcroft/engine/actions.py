@@ -30,7 +30,7 @@ _MOST_COMPARED = 200
 _FAILED = "failed"
 # Marks a call after which another message has made calls.
 _EARLIER = "earlier"
-_NO_ID, _NO_TOOL = hashed("", size=4), hashed("", size=2)
+_NO_ID = hashed("", size=4)
 
 
 class Call(NamedTuple):
@@ -157,11 +157,11 @@ def finish(
 
 
 def _answered(session: SessionHead, result: Result) -> list[str] | None:
-    """Where calls share an id, their results come in order. So do those of the latest, if a side has none."""
+    """Where calls share an id, their results come in order. One with no id answers its tool's latest."""
     same = [one for one in session.open_calls if one[0] == result.id] or [
         one
         for one in session.open_calls
-        if _NO_ID in (one[0], result.id) and result.tool in (one[1], _NO_TOOL) and _EARLIER not in one
+        if result.id == _NO_ID and result.tool == one[1] and _EARLIER not in one
     ]
     return next((one for one in same if one[1] == result.tool), same[0]) if same else None
 
