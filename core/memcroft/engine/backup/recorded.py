@@ -43,7 +43,7 @@ def restore(change: Change, record: Record, entry: MemoryEntry) -> Outcome:
     messages = [one for one in _messages_of(change, record) if not one.expired(change.now)]
     record.thread, record.retained = session.thread, expiring.within(record.retained, messages)
     record.position = entry.after_turn
-    if change.record(record.id) and record.through not in (one.seq for one in messages):
+    if change.record(record.id) and all(one.seq != record.through for one in messages):
         return "present"
     if record.seq is None:
         memories.save(change, record, entry.vector)
