@@ -87,8 +87,9 @@ openapi: install
 	$(BIN)/python -m memcroft_lambdas.openapi > docs/openapi.json
 	$(BIN)/python -m scripts.typescript_types
 
-reference: install
+reference: install install-openai
 	$(BIN)/python -m scripts.reference
+	$(OPENAI)/python -m scripts.reference
 
 # Benchmarks
 .PHONY: bench-lambda-cpu bench-recall bench-recall-cost bench-adapters bench-requests bench-local bench-cost \

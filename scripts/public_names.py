@@ -6,6 +6,7 @@ import inspect
 import typer.main
 from pydantic import BaseModel
 
+from memcroft import MissingExtraError
 from memcroft_cli.main import app
 
 PACKAGES = (
@@ -15,13 +16,19 @@ PACKAGES = (
     "memcroft_camel",
     "memcroft_langgraph",
     "memcroft_strands",
+    "memcroft_pydantic_ai",
+    "memcroft_openai_agents",
     "memcroft_mcp",
     "memcroft_infra",
 )
 
 
 def exported(package):
-    module = importlib.import_module(package)
+    """Empty if its extra is missing: no environment can hold them all."""
+    try:
+        module = importlib.import_module(package)
+    except MissingExtraError:
+        return []
     return [(name, getattr(module, name)) for name in module.__all__]
 
 

@@ -86,11 +86,18 @@ def entry(name, thing):
             yield described(value)
 
 
+def as_committed(package):
+    """Another environment writes and checks this package's section."""
+    page = (DOCS / "python-reference.md").read_text(encoding="utf-8")
+    return page.partition(f"\n## `{package}`\n")[2].partition("\n## ")[0].strip()
+
+
 def python():
     yield from ("# Python reference", f"{NOTICE} A keyword whose default is `...` may be left out.")
     for package in public_names.PACKAGES:
         yield f"## `{package}`"
-        things = dict(public_names.exported(package))
+        if not (things := dict(public_names.exported(package))):
+            yield as_committed(package)
         for name in sorted(things, key=lambda name: ((*FIRST, name).index(name), name.endswith("Error"))):
             yield from entry(name, things[name])
         if package == "memcroft":

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import secrets
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -41,13 +42,19 @@ class Action:
     def __post_init__(self) -> None:
         self._arguments = readable(as_text(self.arguments))
         self._id = f"call_{_digest(self.event, self.tool, self._arguments)}"
+        # Names a later try of the call, whose failure may read like the first one's.
+        self._try = ""
         # The calls of a tool that does not count are not even sent.
         chosen = self.conversation.binding.actions
         is_chosen = chosen if isinstance(chosen, bool) else self.tool in chosen
         self.counts = is_chosen and not is_own(self.tool, _names(self._arguments))
 
     async def start(self) -> None:
-        await self._write(self.started())
+        """If this call has been tried before and has failed, its outcome is unknown again."""
+        await self._write(writes := self.started())
+        if any(entry.repeated for write in writes for entry in write.entries):
+            self._try = secrets.token_hex(8)
+            await self._write(self._record("tool", "", tool_call_id=self._id, status="in_progress"))
 
     async def end(self, result: object, *, failed: bool = False) -> None:
         """An exception is a failure."""
@@ -65,7 +72,10 @@ class Action:
         return self._record("tool", readable(_start_of(as_text(result))), tool_call_id=self._id, **members)
 
     def _record(self, role: str, text: str, **members: Any) -> list[Append]:
-        key = _digest(self._id, role, text, "is_error" in members)
+        # A call succeeds once, but may fail, and begin again, any number of times.
+        key = _digest(
+            self._id, role, text, [(name, self._try) for name in ("is_error", "status") if name in members]
+        )
         entry = Entry(role, text, key=key, sends_time=False, made_at=self.made_at, traffic=members)
         if self.conversation.binding.surface in RESUMING:
             # The transcript has the framework's own messages too, and a screen must not show two calls.

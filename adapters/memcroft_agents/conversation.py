@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from typing import Any
 
@@ -112,6 +112,7 @@ class Conversation:
             if last or "persist" not in self._failed:
                 with self._reporting("persist"):
                     await self._buffer.send()
+                    await self._send_other_sessions()
         finally:
             if self.report is None:
                 # A caller who is told of a failure decides for itself whether to write again.
@@ -167,6 +168,13 @@ class Conversation:
         surface, scope = self.binding.surface, self.binding.within
         await self._drop_held(lambda buffer: buffer.binding.surface == surface)
         return await self._forget(surface=surface, **({"scope": scope} if scope else {}))
+
+    async def _send_other_sessions(self) -> None:
+        """The store is up. A session of this user's that ended in an outage may never write again."""
+        for buffer in list(buffers.holding):
+            if buffer.is_failing and buffer.binding.is_same_space(self.binding):
+                with suppress(MemcroftError):
+                    await buffer.send()
 
     async def _drop_held(self, matches: Callable[[Buffer], bool]) -> None:
         for buffer in buffers.matching(matches):

@@ -46,6 +46,8 @@ class Entry:
     # An erase that came after this moment refuses the message.
     made_at: datetime = field(default_factory=now)
     forgotten: bool = False
+    # The store had it already.
+    repeated: bool = False
     # A program wrote it as the user, within a turn that it does not begin.
     carries_on: bool = False
     # Its words were changed in the store, by an update of its turn.

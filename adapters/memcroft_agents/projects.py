@@ -1,4 +1,9 @@
-"""Keeps apart the histories of one user's projects, which are scopes, when they give a session one name."""
+"""Keeps apart the histories of one user's projects, which are scopes, when they give a session one name.
+
+The project `hr` stores its default session as `default@/hr`. It keeps any other name as given, unless another
+project has taken it. A stored session that several projects wrote to resumes as each one's own messages, but
+a reset empties the window of all.
+"""
 
 from __future__ import annotations
 

@@ -47,6 +47,7 @@ class Append:
         )
         for entry, receipt in zip(self.entries, receipts.receipts, strict=True):
             entry.seq, entry.forgotten = receipt.seq, receipt.status == "forgotten"
+            entry.repeated = receipt.status == "replayed"
             projects.note_turn(binding, receipt.turn, entry.at)
         warn_if_shared(binding, receipts.session)
 

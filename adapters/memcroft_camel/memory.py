@@ -40,6 +40,14 @@ class MemcroftMemory(AgentMemory):
 
     `clear()` and `agent.reset()` only empty the window. The `forget` methods delete.
 
+    - Records come back as the model saw them, up to 2.8 MB each. `parsed` comes back as a dict, a subclass of
+      `BaseMessage` as its base class, and a tool's result of an unknown type as its text.
+    - A `role_name` other than "User" is kept as the speaker's name. A role play is not recallable.
+    - The tool calls of one reply are all recorded before the first one runs.
+    - CAMEL calls `clear()` alike to build an agent, to reset it and to edit its history, and only the call
+      stack tells these apart. If a later CAMEL renames those callers, nothing is deleted, but a session does
+      not resume.
+
     Args:
         session_id: The conversation, which building an agent resumes.
         mode: "briefing" gives the profile and what is recalled, and "query" only what is recalled.
@@ -47,11 +55,13 @@ class MemcroftMemory(AgentMemory):
         recall_timeout: The most seconds for a recall. After that, the turn goes on without.
         min_query_chars: A shorter message is not searched for, and gets only the profile.
         budget_chars: The most characters to recall.
-        recall_in: "user" puts the memories beside the user's message, and "system" in the system prompt.
+        recall_in: "user" puts the memories beside the user's message, and "system" in the system prompt,
+            where a user's stored words have its authority, and where nothing tells of an outage.
         window_size: How many recent records the model sees. By default, all.
         context_creator: By default one that estimates tokens, and downloads nothing.
         extraction: False keeps the history, and makes nothing recallable.
-        batch_tool_calls: Write a step's tool traffic together with its answer.
+        batch_tool_calls: Write the traffic of tools that make no action together with the step's answer. If
+            that model call fails, the traffic waits in the process for the next write or `flush`.
         agent_id: Recorded with each record. It plays no part in finding the session.
         on_error: Called with `(error)` or `(stage, error)` when the store fails. The turn goes on.
         **connect: `user_id`, and `url`, `api_key` or the other connection options.

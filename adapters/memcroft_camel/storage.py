@@ -20,6 +20,10 @@ from memcroft_camel.session import SURFACE, Session
 class MemcroftStorage(BaseKeyValueStorage):
     """A durable storage for CAMEL's `ChatHistoryMemory`. It adds no recall to prompts itself.
 
+    Every dict comes back as it was saved, except a call that a crash left unanswered. But CAMEL drops
+    `parsed` and `reasoning_content`, flattens `meta_dict` and encodes a JPEG again before a storage sees a
+    record. It orders records by their writers' clocks, and a window may open with a tool's result.
+
     Args:
         session_id: The conversation.
         resume: With False, building an agent starts a new window, as with CAMEL's own storages.

@@ -47,6 +47,17 @@ class MemcroftStorage:
 
     Its methods are those of CrewAI's `StorageBackend`, which CrewAI calls.
 
+    - A default store takes vectors of up to 3,072 dimensions. If Memcroft's embedder is unavailable, a crew
+      on its own embedder goes on as before.
+    - Scopes are matched literally: `/a` holds `/a/b`, and not `/ab`. Times come back as naive UTC.
+    - A secret in a record is read masked. Writing the record back, even reworded, keeps the secret.
+    - With a read-only key the crew recalls, and its saves fail.
+    - It can be pickled, unless it was given a key, a session or a client.
+    - If `space` is a function of your own, clear its value after each request. A `ContextVar` that is only
+      set keeps its value on a pooled thread, where the next request would get that user's memory.
+    - To move from `crewai-memory-dynamodb`, change the class, add a `space`, and name a new table in
+      `table_name`.
+
     Args:
         url: The store, by default MEMCROFT_URL.
         space: A name, or a function that gives the current end user's at each call.
@@ -182,7 +193,11 @@ class MemcroftStorage:
 
     @logged
     def save(self, records: list[MemoryRecord]) -> None:
-        """Check every record, then store them. Saving an id again replaces its record."""
+        """Check every record, then store them. Saving an id again replaces its record.
+
+        One bad record fails the batch, and nothing is written. An id that another framework holds is refused.
+        A record with no embedding, or one of zeros, is listed but not searched.
+        """
         space = self._space()
         records = [unmasked(one, self._stored(space, one.id)) if has_masks(one) else one for one in records]
         notes = {record.id: self._note(record) for record in records}
@@ -209,7 +224,18 @@ class MemcroftStorage:
         limit: int = 10,
         min_score: float = 0.0,
     ) -> Scored:
-        """The nearest records, best first. A score is the cosine, with what is below zero as zero."""
+        """The nearest records, best first. A score is the cosine, with what is below zero as zero.
+
+        Under a narrow filter, or a limit past 100, up to 1,000 matching records are ranked exactly. Past
+        that, a warning is logged. `categories=[]` is no filter.
+
+        With `store_embedder`, it also finds other frameworks' public memories at, under or above the scope. A
+        search under `/crew` or `/flow` finds all those outside these two trees. Each is one escaped line of
+        at most 800 characters, whose `metadata` has its `date` and `remembered_by`. They are not counted or
+        listed, and never changed. If CrewAI merges a new fact into one, the result is saved under `/revised`,
+        and is forgotten with the original. That does not hold for an `also` space, which `metadata["space"]`
+        names.
+        """
         check_counts(limit=limit)
         space, scope, asked = self._space(), scopes.normal(scope_prefix), min(limit, Limits.HITS)
         check_lengths({"the query": query_embedding}, self.dimensions)
@@ -250,7 +276,10 @@ class MemcroftStorage:
         older_than: datetime | None = None,
         metadata_filter: dict[str, Any] | None = None,
     ) -> int:
-        """Delete the crew's records that match every filter. An empty filter matches nothing."""
+        """Delete the crew's records that match every filter. An empty filter matches nothing.
+
+        With no filter at all, every record of the crew's in the space goes.
+        """
         if metadata_filter == {}:
             return 0
         ids = None if record_ids is None else possible_ids(record_ids)
@@ -262,7 +291,11 @@ class MemcroftStorage:
 
     @logged
     def update(self, record: MemoryRecord) -> None:
-        """Replace a record. An unknown id is ignored: it may have been forgotten a moment ago."""
+        """Replace a record. An unknown id is ignored: it may have been forgotten a moment ago.
+
+        With no embedding it keeps the stored one, and with no `source` the stored `source` and `private`
+        flag.
+        """
         space = self._space()
         for tries_left in reversed(range(_UPDATE_TRIES)):
             stored = self._stored(space, record.id)

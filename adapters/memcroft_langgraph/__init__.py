@@ -1,4 +1,7 @@
-"""Memcroft for LangGraph and LangChain. The names listed here are public; every submodule is private."""
+"""Memcroft for LangGraph and LangChain. The names listed here are public; every submodule is private.
+
+There is no checkpointer: a turn writes a dozen checkpoints, which would queue on the user's space.
+"""
 
 from importlib.util import find_spec
 

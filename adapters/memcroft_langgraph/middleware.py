@@ -64,6 +64,14 @@ class MemcroftMiddleware(RunAdapter, AgentMiddleware[_State, Any]):
     An outage ends no turn. The briefing goes beside the question in each model request, and never into
     the graph's state. An agent that a tool runs recalls, and saves only its tool calls.
 
+    - It adds a private state key, `memcroft_turn`, which holds ids and times but no text.
+    - A message with an earlier one's id replaces what was saved. Without a checkpointer, send the history up
+      to the edit.
+    - A new `AIMessage` from a middleware that comes later in the list is not saved as an answer.
+    - To change a tool's result before it is stored, do so in `wrap_tool_call` later in the list, or with
+      `before_save`.
+    - Another process can resume an interrupted run, and then asks for a briefing again.
+
     Args:
         user_id: Whose memory: a name, or a function of the `Runtime`. By default `runtime.context.user_id`.
         session_id: By default the run's `thread_id`, or "langchain" if it has none.

@@ -36,6 +36,19 @@ _MOST = 2**63
 class MemcroftStore(BaseStore):
     """A LangGraph store, sync and async, with semantic search and TTLs. A failure is raised.
 
+    Each item is a note, and the store sees only its own. Editing such a note's text elsewhere leaves its
+    value as it was, and forgetting the note deletes the item.
+
+    - A query searches the first 15,000 bytes of an item's indexed text, by meaning and by words. `score` is
+      the cosine, raised to that of any hit ranked below it.
+    - A query with an `offset` ranks all of 1,000 items, so one larger `limit` costs less than paging.
+    - `$gt` and the like skip an item that lacks the field, and also compare two texts, such as ISO dates.
+    - A TTL is in minutes. A read renews an item once a twentieth of its TTL has passed, unless the key is
+      read-only.
+    - `before_save` and `secrets="redact"` change a value as it is stored, so keep what they would change out
+      of keys and namespaces. A put whose indexed text is dropped deletes the item.
+    - Unless you give a `timeout`, the client's own limits apply.
+
     Args:
         space_label: Takes the space from this label of each namespace, counted from 0, in place of keeping
             everything in one `space`. A function of the namespace also does; for a prefix that is too short

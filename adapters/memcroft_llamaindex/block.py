@@ -45,6 +45,16 @@ class MemcroftMemoryBlock(BaseMemoryBlock[str]):
 
     It saves what the `Memory` flushes, and what `remember` or `save` is given.
 
+    - Within a session, no mix of those stores a turn twice. The same exchange twice in a row counts as a
+      repeat.
+    - With `accept_short_term_memory=False` it saves no flushes and records no actions. Otherwise, before an
+      action or `update_profile`, it saves the history up to the question in the `Memory`'s session.
+    - Your own copy of a history does not undo `redact`, `update` or `before_save`. A forgotten message is
+      skipped if this process saved it, among the last 500 messages of its last 1,000 sessions, or if the
+      history goes on with a message that is still stored.
+    - When it is truncated, the weakest memories go first and the profile last. Give it your `tokenizer_fn`,
+      if you have one.
+
     Args:
         on_error: Called with `(error)` or `(stage, error)` when the store fails. The turn goes on.
         **options: `user_id` and the connection options; `mode` ("briefing", "query", "profile" or "full");

@@ -24,7 +24,8 @@ ACTIVE, ARCHIVED = MessageStatus.ACTIVE, MessageStatus.ARCHIVED
 class MemcroftChatStore(AsyncDBChatStore):
     """A durable history with no recall of its own. What the user and the assistant said is recallable.
 
-    Its methods are those of LlamaIndex's `AsyncDBChatStore`, whose `key` is the session's name.
+    Its methods are those of LlamaIndex's `AsyncDBChatStore`, whose `key` is the session's name. It reads on
+    every call. `Memory.from_defaults` takes it from llama-index-core 0.14.24.
 
     Args:
         on_error: With it, a failure is reported and a failed write is held for the next. Without, it raises.

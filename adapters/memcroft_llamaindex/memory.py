@@ -44,6 +44,19 @@ _NOT_JSON = {"memory_blocks", "memory_blocks_template", "tokenizer_fn", "sql_sto
 class MemcroftMemory(Memory):
     """A LlamaIndex `Memory` with a durable history, and recall from all of the user's other sessions.
 
+    Unlike the stock class, it counts tool calls and thinking as tokens, and keeps a stored system message
+    when the window overflows.
+
+    - The briefing goes into the user's message, which keeps the system prompt cacheable.
+      `InsertMethod.SYSTEM` works too, except in a `ReActAgent` without a `system_prompt`, which discards it.
+    - With `recall=False`, prompts get no long-term memory. With `persist=False`, nothing is stored.
+    - A speaker's name is `additional_kwargs["name"]`. In `additional_kwargs`, a model comes back as a dict,
+      and an unknown object as its text.
+    - A `Context`, its JSON, `pickle` and `deepcopy` all keep a working memory, and none holds the key.
+      Restoring raises `ConfigurationError` if the process lacks the key, if the memory had an API `client`,
+      or if JSON would lose your own blocks, tokenizer or template. JSON does not carry `on_error`.
+    - `get_all` raises if the store fails.
+
     Args:
         on_error: Called with `(error)` or `(stage, error)` when the store fails. The turn goes on.
         **options: `user_id`; `session_id`, the conversation to resume; `url`, `api_key` and the other

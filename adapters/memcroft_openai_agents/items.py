@@ -7,7 +7,10 @@ from typing import Any
 
 from memcroft import InvalidRequestError
 from memcroft_agents import payloads
+from memcroft_agents.actions import Action
+from memcroft_agents.conversation import Conversation
 from memcroft_agents.entries import Entry, without_thinking
+from memcroft_agents.writes import Append
 
 SURFACE = "openai-agents"
 
@@ -48,6 +51,15 @@ def to_entries(items: Sequence[Any]) -> Iterator[Entry]:
         text = said or text_of(item)
         readable = {} if text else {"readable": {"content": item.get("content") if "role" in item else item}}
         yield Entry.new(role_of(item), text, payloads.pack(_FORM, {"item": item, **readable}), said)
+
+
+def hosted_calls(conversation: Conversation, items: Sequence[Any]) -> Iterator[Append]:
+    """The records of what OpenAI has done through a hosted MCP server, which is known only afterwards."""
+    for item in (item for item in items if item.get("type") == "mcp_call"):
+        action = Action(conversation, str(item.get("name")), item.get("arguments") or "", item.get("id"))
+        yield from action.started()
+        if (result := item.get("error") or item.get("output")) is not None:
+            yield from action.ended(result, failed=bool(item.get("error")))
 
 
 def to_item(entry: Entry) -> Any:

@@ -32,6 +32,8 @@ _cleared: Lru[tuple[str, ...], set[int]] = Lru(1000)
 
 @dataclass
 class _Turn:
+    # The run's, until it has ended.
+    context: Context = None
     id: str = field(default_factory=lambda: secrets.token_hex(8))
     # Until its input has been added.
     began: datetime | None = None
@@ -43,8 +45,16 @@ class _Turn:
 class MemcroftSession(RunAdapter):
     """A session that returns every item exactly. Its `input_filter` briefs the model once a turn.
 
-    The user's words and the final answers are recallable, and each call of a function tool is an action. An
-    outage ends no run.
+    The user's words and the final answers are recallable, and each tool call is an action. An outage ends no
+    run.
+
+    - An item may take 2.8 MB. What the `limit` of `session_settings` leaves out is recalled instead.
+    - An agent that is used as a tool is briefed for its own task, and only its tool calls are saved.
+    - If an output guardrail trips, the model fails or a stream is cancelled, the question is saved and no
+      answer.
+    - What compaction adds again, or you do after `clear_session`, makes no second memory.
+    - The SDK tells a session of no tool call and no guardrail, so importing this package wraps some of its
+      functions. The extra therefore allows only the releases that were tested.
 
     Args:
         user_id: Whose memory.
@@ -84,12 +94,14 @@ class MemcroftSession(RunAdapter):
         self, limit: int | None = None, *, wrapper: Context = None
     ) -> list[TResponseInputItem]:
         """The last `limit` items, oldest first. A run begins with this."""
-        if limit is None and self.session_settings:
-            limit = self.session_settings.limit
         if wrapper:
             _sessions[wrapper] = self
-        self._turn = _Turn(began=now(), question=self._turn.question)
-        watching.on_refusal.set(partial(self._refuse, self._turn, watching.in_tool.get()))
+        # A run also looks at the session's end in passing, as after a streamed handoff.
+        if limit is None or wrapper is None or wrapper is not self._turn.context:
+            self._turn = _Turn(wrapper, began=now(), question=self._turn.question)
+            watching.on_refusal.set(partial(self._refuse, self._turn, watching.in_tool.get()))
+        if limit is None and self.session_settings:
+            limit = self.session_settings.limit
         _cleared.put(self._own.conversation.key, set())
         items = [item for _, item in await self._window()]
         return items if limit is None or limit < 0 else items[max(0, len(items) - limit) :]
@@ -108,7 +120,11 @@ class MemcroftSession(RunAdapter):
             # A stream adds its input only after the briefing, and an erase in between must still refuse it.
             entry.made_at = turn.began if wrapper and turn.began else entry.made_at
         turn.began, turn.input = None, entries if is_input else []
-        await conversation.write(Append(entries), last=is_answered)
+        if is_answered:
+            turn.context = None
+        # A history that the application gives, or adds again, has no call that was made just now.
+        hosted = list(forms.hosted_calls(conversation, items)) if wrapper and not is_input else []
+        await conversation.write(*hosted, Append(entries), last=is_answered)
 
     async def pop_item(self, *, wrapper: Context = None) -> TResponseInputItem | None:
         """Remove the last item, and forget what it said. An action stays, since it was done."""
@@ -161,7 +177,8 @@ class MemcroftSession(RunAdapter):
         if is_nested != watching.in_tool.get():
             return
         asked = input if isinstance(input, str) else next(filter(None, reversed(forms.spoken(input))), "")
-        turn.is_refused, said = True, [entry for entry in turn.input if entry.indexed]
+        turn.is_refused, turn.context = True, None
+        said = [entry for entry in turn.input if entry.indexed]
         if said and said[-1].said == Entry.new("user", asked, None).text:
             stored, turn.input = turn.input, []
             copies = [replace(entry.marked(), indexed=False) for entry in stored]
@@ -172,7 +189,7 @@ def _words(entry: Entry) -> int:
     return hash((entry.role, entry.text.strip()))
 
 
-async def _action(config: Any, context: RunContextWrapper[Any], call: Any) -> Action | None:
+async def _action(config: Any, context: Any, tool: str, arguments: object, call_id: str) -> Action | None:
     """An agent that is used as a tool has only the filter. Another run may have only the session."""
     session = getattr(config.call_model_input_filter, "__self__", None)
     if not isinstance(session, MemcroftSession) and (session := _sessions.get(context)) is None:
@@ -181,7 +198,7 @@ async def _action(config: Any, context: RunContextWrapper[Any], call: Any) -> Ac
     asked = [
         entry.at.timestamp() for entry in await conversation.window(refresh=False) if entry.role == "user"
     ]
-    return Action(conversation, call.name, call.arguments, (asked[-1:], call.call_id))
+    return Action(conversation, tool, arguments, (asked[-1:], call_id))
 
 
 watching.watch(_action)

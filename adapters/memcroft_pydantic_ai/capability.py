@@ -18,7 +18,7 @@ from pydantic_ai import (
 )
 from pydantic_ai import Tool as FunctionTool
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
-from pydantic_ai.exceptions import ApprovalRequired, CallDeferred, SkipToolExecution
+from pydantic_ai.exceptions import ApprovalRequired, CallDeferred, ModelRetry, SkipToolExecution
 from pydantic_ai.messages import ModelMessage, ModelRequest, ToolCallPart, ToolReturnPart
 from pydantic_ai.models import ModelRequestContext
 from pydantic_ai.toolsets import FunctionToolset
@@ -44,6 +44,12 @@ class MemcroftMemory(RunAdapter, AbstractCapability[Any]):
 
     An outage ends no run. The briefing goes beside the question in each model request, and never into
     `all_messages()`. An agent that another one delegates to recalls, and saves only its tool calls.
+
+    - The answer is `result.output`, as JSON if it is structured. A reply that a validator rejects is not
+      saved.
+    - It runs after the other capabilities, so it saves the question as they have redacted it.
+    - A call that needs approval is recorded when it runs, and an external one when you bring its result.
+    - A message that is enqueued during a run is not saved, since a tool may have written it.
 
     Args:
         user_id: Whose memory: a name, or a function of the `RunContext`. By default the run's `user_id`.
@@ -161,12 +167,21 @@ class _Turn(AbstractCapability[Any]):
         except (ApprovalRequired, CallDeferred):
             raise
         except Exception as error:
-            await self._end(call, error.result if isinstance(error, SkipToolExecution) else error)
+            if not _has_timed_out(error):
+                await self._end(call, error.result if isinstance(error, SkipToolExecution) else error)
             raise
         finally:
             _tool_of.reset(token)
         await self._end(call, result.return_value if isinstance(result, ToolReturn) else result)
         return result
+
+    async def wrap_output_process(self, ctx: RunContext[Any], *, output: Any, handler: Any, **_: Any) -> Any:
+        """An output function or a validator may hand off to another agent, with a prompt of the model's."""
+        token = _tool_of.set(self.run.conversation.session)
+        try:
+            return await handler(output)
+        finally:
+            _tool_of.reset(token)
 
     async def after_run(self, ctx: RunContext[Any], *, result: AgentRunResult[Any]) -> AgentRunResult[Any]:
         """A stream that is left or cancelled does not get here, so half an answer is never saved."""
@@ -236,3 +251,9 @@ class _Turn(AbstractCapability[Any]):
             return await tool.answer(arguments, self.run.conversation)
 
         return FunctionTool.from_schema(call, tool.name, tool.description, tool.schema.model_json_schema())
+
+
+def _has_timed_out(error: BaseException) -> bool:
+    """The agent has stopped waiting for the tool, which may still take effect."""
+    cause = error.__cause__ or error
+    return isinstance(cause, ModelRetry) and isinstance(cause.__context__, TimeoutError)

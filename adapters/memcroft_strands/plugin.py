@@ -47,6 +47,11 @@ class MemcroftMemory(RunAdapter, Plugin):
     `agent.messages`. Any number of agents can share one plugin. One that a tool runs recalls, and saves
     only its tool calls. Of what is said in a Graph or a Swarm, only the task and the last answer are saved.
 
+    - A message that a guardrail redacts is stored only as redacted. If the model call fails before the
+      guardrail has answered, it is stored as it was typed.
+    - A hook that resumes an invocation, as `GoalLoop` does, continues the turn, and only the last answer is
+      saved.
+
     Args:
         user_id: Whose memory: a name, or a function of the `invocation_state`. By default its "user_id".
         session_id: By default the "session_id" of the `invocation_state`, or else "strands".

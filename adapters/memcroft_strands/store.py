@@ -31,7 +31,9 @@ class MemcroftMemoryStore(MemoryStore):
 
     The manager shows memory only to a turn's first model call, so it is gone after a tool call. After
     `invoke_async` or `stream_async` it saves in the background: await `manager.flush()` before you return.
-    The `MemcroftMemory` plugin has neither limit.
+    If a search fails, the model is told nothing. The manager does not say who wrote a message, so a nested
+    agent's task is saved as the user's, and a rewound message stays. The `MemcroftMemory` plugin has none of
+    these limits.
 
     Args:
         session_id: The session that the conversation is saved in.

@@ -198,7 +198,7 @@ def wait(
 def mcp(
     context: typer.Context,
     space: target.SpaceOption,
-    read_only: Annotated[bool, typer.Option("--read-only", help="Offer only recall and list.")] = False,
+    read_only: Annotated[bool, typer.Option("--read-only", help="Offer only the tools that read.")] = False,
     preview_forget: Annotated[
         bool, typer.Option("--preview-forget", help="Also offer a tool that lists a topic's memories.")
     ] = False,

@@ -443,3 +443,26 @@ def test_the_command_lists_an_action_with_its_outcome(local_store, local):
     local.persist([calling(call("1", "pay"), call("2", "ship")), result("1", "", is_error=True)])
     listed = memcroft("list", "--space", "ann", "--url", local_store.url).stdout
     assert "action (failed)" in listed and "action (unknown)" in listed
+
+
+def test_a_failed_call_is_unknown_while_it_is_tried_again(local):
+    local.persist([calling(call("1", "refund")), result("1", "Timed out", is_error=True)])
+    local.persist([result("1", "", status="in_progress"), user("Any news?")])
+    assert done(local) == [("refund()", "unknown")]
+    local.persist([result("1", "R-77")])
+    assert done(local) == [("refund()\n→ R-77", "succeeded")]
+
+
+@pytest.mark.parametrize(
+    ("members", "text", "outcome"),
+    [
+        ({"output": SENT, "error": None}, REFUNDED, "succeeded"),
+        ({"error": SENT}, REFUNDED, "failed"),
+        ({"status": "incomplete"}, REFUNDED.splitlines()[0], "unknown"),
+    ],
+)
+def test_a_hosted_mcp_call_holds_its_own_result(local, members, text, outcome):
+    local.persist(
+        [{"type": "mcp_call", "id": "m", "name": "issue_refund", "arguments": ARGUMENTS, **members}]
+    )
+    assert done(local) == [(text, outcome)]

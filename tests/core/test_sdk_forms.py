@@ -10,51 +10,63 @@ import openai
 import pytest
 from botocore.awsrequest import AWSResponse
 
-from memcroft import InvalidRequestError, Memcroft
-from tests.support.agents import done, run_guide, texts
-from tests.support.relay import Relay
+from memcroft import InvalidRequestError
+from tests.support.agents import done, examples_of, run_guide, texts
 
 FACT, QUESTION = "My parrot is called Kiwi.", "What is my parrot called?"
 PICTURE = bytes(range(256))
 
 
 def without_reasoning(message):
-    if not isinstance(message["content"], list):
+    if not isinstance(message.get("content"), list):
         return message
     return {**message, "content": [block for block in message["content"] if "reasoningContent" not in block]}
 
 
-@pytest.fixture
-def two_turns(open_store):
-    """Runs a turn with two tool rounds, then another, and checks what both loops must do."""
-    store = open_store("http")
+def loop_of(name):
+    names = {}
+    exec("".join(code for code, shown in examples_of("no-framework.md") if not shown), names)
+    return names[name]
 
-    def run(loop, sdk, question, follow_up, sent, replies, **request):
-        store.client.space("ann").remember(FACT)
-        with Relay(store.url) as relay, Memcroft(relay.url, api_key=store.api_key) as client:
-            for content in (question, follow_up):
-                run_guide("no-framework.md")[loop](
-                    sdk, client.space("ann"), "s", content, lambda *_: "Sunny", **request
-                )
-                assert relay.take() == ["history", "briefing", "persist"]
+
+def scripted_openai(answer):
+    return openai.OpenAI(api_key="unused", http_client=httpx.Client(transport=httpx.MockTransport(answer)))
+
+
+@pytest.fixture
+def three_turns(local_store):
+    """Runs a turn with two tool rounds, one that crashes in a tool, and another, as every loop must."""
+
+    def run(loop, sdk, sent, answer, **request):
+        ann, turn = local_store.client.space("ann"), loop_of(loop)
+        ann.remember(FACT)
+        turn(sdk, ann, "s", QUESTION, lambda *_: done(ann)[-1][2], **request)
+        with pytest.raises(ZeroDivisionError):
+            turn(sdk, ann, "s", "And now?", lambda *_: 1 / 0, **request)
+        turn(sdk, ann, "s", "Well?", None, **request)
         assert all(FACT in str(messages[0]) for messages in sent[:3])
-        # The history goes on the wire as it first did, less what was recalled and the reasoning about that.
-        steps = map(without_reasoning, sent[2][1:])
-        assert sent[3][:-1] == [{"role": "user", "content": sent[3][0]["content"]}, *steps, replies[2]]
-        assert FACT not in str(sent[3][0])
-        assert texts(store.client.space("ann"), kinds=["turn"])[:2] == [QUESTION, "Noted."]
-        return sent[3][0]["content"]
+        # The history goes on the wire as it first did, less the briefing and Claude's reasoning about that.
+        assert sent[3][1:-1] == [*map(without_reasoning, sent[2][1:]), answer]
+        assert QUESTION in str(sent[3][0]) and FACT not in str(sent[3][0])
+        assert sent[4][:-1] == sent[3][:-1] and "outcome unknown] weather(" in str(sent[4][-1])
+        assert [one[2:] for one in done(ann)] == [*[("succeeded", "unknown")] * 2, ("unknown", None)]
+        assert texts(ann, kinds=["turn"]) == [QUESTION, "Noted.", "And now?", "Well?", "Noted."]
 
     return run
 
 
-def test_converse_loop_sends_its_history_back_as_it_was(two_turns):
+def in_order(calling, answer):
+    return [calling("a"), calling("b"), answer, calling("c"), answer]
+
+
+def test_converse_loop_sends_its_history_back_as_it_was_and_outlives_a_crash(three_turns):
     thought = {"reasoningContent": {"redactedContent": base64.b64encode(PICTURE).decode()}}
     use = {"name": "weather", "input": {"source": {"bytes": "not base64!"}}}
-    blocks = [[thought, {"text": "Let me look."}, {"toolUse": {**use, "toolUseId": id}}] for id in "ab"]
-    replies = [
-        {"role": "assistant", "content": content} for content in [*blocks, *[[{"text": "Noted."}]] * 2]
-    ]
+
+    def calling(id):
+        return [thought, {"text": "Let me look."}, {"toolUse": {**use, "toolUseId": id}}]
+
+    replies = [{"role": "assistant", "content": one} for one in in_order(calling, [{"text": "Noted."}])]
     bedrock, sent = boto3.client("bedrock-runtime"), []
 
     def answer(request, **_):
@@ -63,31 +75,27 @@ def test_converse_loop_sends_its_history_back_as_it_was(two_turns):
         return AWSResponse(request.url, 200, {}, SimpleNamespace(stream=lambda: [body]))
 
     bedrock.meta.events.register("before-send", answer)
-    question = [{"text": QUESTION}, {"image": {"format": "png", "source": {"bytes": PICTURE}}}]
-    again = two_turns(
-        "converse_turn", bedrock, question, [{"text": "Thanks"}], sent, replies, modelId="scripted"
-    )
+    three_turns("converse_turn", bedrock, sent, replies[2], modelId="scripted")
     assert thought in sent[2][1]["content"] and "reasoningContent" not in str(sent[3])
-    assert again[0] == question[0] and base64.b64decode(again[1]["image"]["source"]["bytes"]) == PICTURE
 
 
-def test_reasoning_comes_back_as_it_was_unless_it_is_left_out(local_store):
+def test_images_and_reasoning_come_back_as_they_were(local_store):
     ann = local_store.client.space("ann")
     reply = {
         "role": "assistant",
         "content": [{"reasoningContent": {"redactedContent": PICTURE}}, {"text": "Hi"}],
     }
-    ann.persist([reply])
-    assert ann.history()[0].to_converse() == reply
+    shown = {"role": "user", "content": [{"image": {"format": "png", "source": {"bytes": PICTURE}}}]}
+    ann.persist([shown, reply])
+    assert [message.to_converse() for message in ann.history()] == [shown, reply]
 
 
-def test_openai_loop_sends_its_history_back_as_it_was(two_turns):
-    function = {"type": "function", "function": {"name": "weather", "arguments": "{}"}}
-    replies = [
-        {"role": "assistant", "content": "Let me look.", "tool_calls": [{**function, "id": id}]}
-        for id in "ab"
-    ]
-    replies += [{"role": "assistant", "content": "Noted.", "reasoning_content": "Pondering"}] * 2
+def test_openai_loop_sends_its_history_back_as_it_was_and_outlives_a_crash(three_turns):
+    def calling(id):
+        call = {"id": id, "type": "function", "function": {"name": "weather", "arguments": "{}"}}
+        return {"role": "assistant", "content": "Let me look.", "tool_calls": [call]}
+
+    replies = in_order(calling, {"role": "assistant", "content": "Noted.", "reasoning_content": "Pondering"})
     sent = []
 
     def answer(request):
@@ -96,8 +104,24 @@ def test_openai_loop_sends_its_history_back_as_it_was(two_turns):
         sent.append(json.loads(request.content)["messages"])
         return httpx.Response(200, json={"choices": [{"index": 0, "message": message}]})
 
-    sdk = openai.OpenAI(api_key="unused", http_client=httpx.Client(transport=httpx.MockTransport(answer)))
-    assert two_turns("openai_turn", sdk, QUESTION, "Thanks", sent, replies, model="scripted") == QUESTION
+    three_turns("openai_turn", scripted_openai(answer), sent, replies[2], model="scripted")
+
+
+def test_the_guides_example_prints_what_it_shows(local_store, monkeypatch):
+    def answer(request):
+        text = "An aisle seat." if b"user] I fly aisle." in request.content else "Noted."
+        return httpx.Response(200, json={"choices": [{"message": {"role": "assistant", "content": text}}]})
+
+    monkeypatch.setenv("MEMCROFT_URL", local_store.url)
+    assert run_guide("no-framework.md", openai=scripted_openai(answer))["ann"].count() == 4
+
+
+def test_the_mark_of_a_failure_does_not_go_back_to_the_api(local_store):
+    ann = local_store.client.space("ann")
+    message = {"role": "tool", "tool_call_id": "1", "content": "Declined"}
+    item = {"type": "function_call_output", "call_id": "1", "output": "Declined"}
+    ann.persist([{**one, "is_error": True} for one in (message, item)])
+    assert [ann.history()[0].to_openai(), ann.history()[1].to_responses()] == [message, item]
 
 
 def test_plain_text_suits_both_sdks_and_audio_goes_back_as_its_id(local_store):
@@ -111,36 +135,24 @@ def test_plain_text_suits_both_sdks_and_audio_goes_back_as_its_id(local_store):
     assert heard.to_openai() == {"role": "assistant", "content": None, "audio": {"id": "a1"}}
 
 
-def test_responses_loop_sends_its_items_back_as_they_were_and_outlives_a_crash(local_store):
+def test_responses_loop_sends_its_history_back_as_it_was_and_outlives_a_crash(three_turns):
     def says(text):
         part = {"type": "output_text", "text": text, "annotations": []}
-        return {
-            "type": "message",
-            "id": "msg_1",
-            "role": "assistant",
-            "status": "completed",
-            "content": [part],
-        }
+        return {"type": "message", "id": "m", "role": "assistant", "status": "completed", "content": [part]}
 
-    thought = {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "opaque"}
-    calls = [{"type": "function_call", "call_id": id, "name": "weather", "arguments": "{}"} for id in "ab"]
-    replies, sent = [[thought, calls[0]], [says("Noted.")], [calls[1]], [says("Sorry.")]], []
+    def calling(id):
+        thought = {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "opaque"}
+        call = {"type": "function_call", "call_id": id, "name": "weather", "arguments": "{}"}
+        return [thought, says("Let me look."), call]
+
+    replies, sent = in_order(calling, [says("Noted.")]), []
 
     def answer(request):
         sent.append(json.loads(request.content)["input"])
         return httpx.Response(200, json={"output": replies[len(sent) - 1]})
 
-    sdk = openai.OpenAI(api_key="unused", http_client=httpx.Client(transport=httpx.MockTransport(answer)))
-    ann, turn = local_store.client.space("ann"), run_guide("no-framework.md")["responses_turn"]
-    turn(sdk, ann, "s", FACT, lambda *_: "Sunny", model="scripted")
-    with pytest.raises(ZeroDivisionError):
-        turn(sdk, ann, "s", QUESTION, lambda *_: 1 / 0, model="scripted")
-    turn(sdk, ann, "s", "Well?", None, model="scripted")
-    assert sent[2][:-1] == [{"role": "user", "content": FACT}, *sent[1][1:], says("Noted.")]
-    assert sent[2][1:3] == replies[0] and [item["call_id"] for item in sent[3][-3:-1]] == ["b", "b"]
-    assert "outcome unknown] weather()" in sent[3][-1]["content"]
-    assert [one[2:] for one in done(ann)] == [("succeeded", "Sunny"), ("unknown", None)]
-    assert texts(ann) == [FACT, "Noted.", QUESTION, "Well?", "Sorry."]
+    three_turns("responses_turn", scripted_openai(answer), sent, says("Noted."), model="scripted")
+    assert sent[3][1:4] == replies[0]
 
 
 def test_any_item_with_no_role_comes_back_but_a_message_needs_one(local_store):

@@ -1,10 +1,11 @@
 """Fixtures for the adapters' tests."""
 
+import io
 import os
 import re
 import subprocess
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, redirect_stdout
 from pathlib import Path
 
 import pytest
@@ -65,10 +66,17 @@ def run_python(*arguments, python=sys.executable, **environment):
     return ran.stdout
 
 
-def run_guide(page, **names):
-    """Run a guide's Python blocks in order, with `names` defined."""
-    for block in re.findall(
-        r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.DOTALL
-    ):
-        exec(block, names)
+def examples_of(page):
+    """Each Python block, and the text block that follows it, if one does."""
+    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+    return re.findall(r"```python\n(.*?)```(?:\n\n```text\n(.*?)```)?", text, re.DOTALL)
+
+
+def run_guide(page, **given):
+    """Each example must print what the page shows. `given` replaces what it assigns, such as its model."""
+    names = dict(given)
+    for code, shown in examples_of(page):
+        with redirect_stdout(io.StringIO()) as printed:
+            exec(re.sub(rf"^({'|'.join(given)}) = .*", "", code, flags=re.MULTILINE), names)
+        assert printed.getvalue().strip() == shown.strip()
     return names

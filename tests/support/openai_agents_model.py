@@ -36,7 +36,7 @@ class ScriptedModel(testing.ScriptedModel):
         self.claude = None
 
     def _reply(self, request):
-        self.offered = {one.name: one.description for one in request.tools}
+        self.offered = {one.name: getattr(one, "description", "") for one in request.tools}
         self.prompts.append([_flat(item) for item in request.input if item.get("type") != "reasoning"])
         reply = self.script.pop(0) if self.script else "Noted."
         if isinstance(reply, Exception):

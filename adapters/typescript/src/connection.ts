@@ -8,8 +8,9 @@ export interface ConnectionOptions {
   url?: string | undefined;
   /** An API key or a JWT. By default, `MEMCROFT_API_KEY`. */
   apiKey?: string | undefined;
-  /** The limit of each request, its retries included. */
+  /** The limit of each request, its retries included. By default, 120,000. */
   timeoutMs?: number | undefined;
+  /** By default 4, and three times as many while the store is throttling. */
   retries?: number | undefined;
   /** In place of the global one, for example to sign requests for IAM. */
   fetch?: ((url: string, init: RequestInit) => Promise<Response>) | undefined;

@@ -477,6 +477,15 @@ describe("outages", () => {
     assert.doesNotMatch(JSON.stringify(warnings.mock.calls.map((call) => call.arguments)), /aisle/);
   });
 
+  test("what an outage held goes with the user's next session", async () => {
+    const { memory, network, transcript } = user();
+    network.fault = down;
+    await generateText({ ...memory().wrap({ model: scripted() }), prompt: "I fly aisle." });
+    network.fault = undefined;
+    await generateText({ ...memory({ sessionId: "hotel" }).wrap({ model: scripted() }), prompt: "Hello." });
+    assert.deepEqual(await transcript(), ["user: I fly aisle.", "assistant: Noted."]);
+  });
+
   test("a message that the store refuses is dropped alone", async () => {
     const { memory, errors, transcript } = user();
     const messages: ModelMessage[] = [

@@ -47,7 +47,8 @@ def parts(fields: Mapping[str, Any]) -> list[Part]:
     """Those of a message with these fields, in order."""
     members = {**(fields.get("extra") or {}), **fields}
     read = _given if members.get("role") in _RESULT_ROLES else _part
-    found = [read(block) for name in ("content", "refusal") for block in _listed(members.get(name))]
+    blocks = (block for name in ("content", "refusal") for block in _listed(members.get(name)))
+    found = [part for block in blocks for part in _hosted(block) or [read(block)]]
     if not any(part["type"] == "tool_call" for part in found):
         found += map(_call, _listed(members.get("tool_calls")) or _listed(members.get("function_call")))
     if members.get("role") in _RESULT_ROLES and not any(part["type"].startswith("tool_") for part in found):
@@ -70,6 +71,16 @@ def _untagged(members: dict[str, Any]) -> Any:
         case {"$memcroft": [str(), value]}:
             return value
     return members
+
+
+def _hosted(block: Any) -> list[Part]:
+    """OpenAI runs a hosted MCP server's tool itself, and gives the call and its result as one item."""
+    match block:
+        case {"type": "mcp_call", "error": error} if error:
+            return [_call(block), _result({**block, "output": error})]
+        case {"type": "mcp_call"}:
+            return [_call(block)] if block.get("output") is None else [_call(block), _result(block)]
+    return []
 
 
 def _part(block: Any) -> Part:

@@ -16,14 +16,15 @@ _ITEM = "responses_item"
 # The others are LangChain's.
 _MESSAGE_TYPES = ("message", "human", "ai", "system", "tool")
 _BESIDE_ITEM = ("key", "at", "made_at", "metadata", "index")
-# The SDK adds these to a reply, and the API refuses them.
-_PARSED = ("parsed", "parsed_arguments")
+# The SDK adds the first two to a reply, and the last marks a failure. The API takes none of them.
+_NOT_SENT = ("parsed", "parsed_arguments", "is_error")
 
 
 def openai(fields: Mapping[str, Any], extra: Mapping[str, Any]) -> dict[str, Any]:
     """A reply has members that a request does not take: its annotations, and all of its audio but the id."""
     message = {name: value for name, value in {**extra, **fields}.items() if value is not None}
     message.pop("annotations", None)
+    message.pop("is_error", None)
     if isinstance(audio := message.get("audio"), Mapping):
         message["audio"] = {"id": audio.get("id")}
     return {"content": None, **message}
@@ -57,7 +58,8 @@ def responses(
     if not isinstance(content, list):
         return {**extra, "role": role, "content": content or ""}
     parts = [
-        {name: one[name] for name in one if one[name] is not None and name not in _PARSED} for one in content
+        {name: one[name] for name in one if one[name] is not None and name not in _NOT_SENT}
+        for one in content
     ]
     return parts[0] if extra.get("type") == _ITEM else {**extra, "role": role, "content": parts}
 

@@ -45,7 +45,7 @@ class Result(NamedTuple):
     id: str
     tool: str
     text: str
-    failed: bool
+    outcome: Outcome
 
 
 class Traffic(NamedTuple):
@@ -76,7 +76,9 @@ def read(
     for part in readable.parts(fields) if chosen is not False else ():
         names = hashed(part.get("id") or "", size=4), hashed(part.get("name") or "", size=2)
         if part["type"] == "tool_result":
-            traffic.results.append(Result(*names, calls.shortened(part["text"], mask), part["failed"]))
+            traffic.results.append(
+                Result(*names, calls.shortened(part["text"], mask), _outcome(fields, part))
+            )
         elif part["type"] == "tool_call" and fields.get("role") == "assistant":
             tool, arguments, action = part["name"] or "tool", _parsed(part["text"]), None
             is_own = own_tools.is_own(tool, arguments if isinstance(arguments, dict) else ())
@@ -135,13 +137,13 @@ def record(change: Change, session: SessionHead, message: StoredMessage, traffic
     for place, result in enumerate(traffic.results[: limits.MESSAGE_ACTIONS]):
         if call := _answered(session, result):
             session.open_calls.remove(call)
-            if result.failed and call[2]:
-                session.open_calls.append([*call[:3], _FAILED])
+            if result.outcome != "succeeded" and call[2]:
+                session.open_calls.append([*call[:3], _FAILED] if result.outcome == "failed" else call[:3])
             finished[call[2]] = place, result
     linked = [action.id for action in traffic.actions]
     for action in change.records(filter(None, finished)):
         place, result = finished[action.id]
-        finish(change, action, message, place, result.text, "failed" if result.failed else "succeeded")
+        finish(change, action, message, place, result.text, result.outcome)
         linked.append(action.id)
     message.actions = list(dict.fromkeys(linked))
 
@@ -164,6 +166,13 @@ def _answered(session: SessionHead, result: Result) -> list[str] | None:
         if result.id == _NO_ID and result.tool == one[1] and _EARLIER not in one
     ]
     return next((one for one in same if one[1] == result.tool), same[0]) if same else None
+
+
+def _outcome(fields: Mapping[str, Any], result: readable.Part) -> Outcome:
+    """A tool's message that is still in progress says that a failed call is being tried again."""
+    if {**(fields.get("extra") or {}), **fields}.get("status") == "in_progress":
+        return "unknown"
+    return "failed" if result["failed"] else "succeeded"
 
 
 def _expect(session: SessionHead, new: Sequence[Call]) -> None:

@@ -1,4 +1,7 @@
-"""MCP's JSON-RPC, in the revisions with a handshake and in the one without."""
+"""MCP's JSON-RPC, in the revisions with a handshake and in the one without.
+
+There are no sessions, streams or batches. A tool's failure, an outage included, is a result with `isError`.
+"""
 
 from __future__ import annotations
 

@@ -18,14 +18,14 @@ from pydantic import BaseModel
 from memcroft import InvalidRequestError
 from memcroft_agents.recall import NOTHING_KNOWN
 from memcroft_camel import MemcroftMemory, keep_memory_in_clones
-from tests.support.agents import HOSTILE_TEXTS, ROOT, done, run_python, texts
-from tests.support.camel_model import StreamingModel, agent_on, call, weather
+from tests.support.agents import HOSTILE_TEXTS, ROOT, done, run_guide, run_python, texts
+from tests.support.camel_model import ScriptedModel, StreamingModel, agent_on, call, weather
 
 FACT, QUESTION = "My parrot is called Kiwi.", "What is my parrot called?"
 RESUME = """
 import runpy, sys
 from memcroft_camel import MemcroftMemory
-from tests.support.camel_model import agent_on
+from tests.support.camel_model import ScriptedModel, agent_on
 agent, model = agent_on(MemcroftMemory(user_id="ann"), prompt="New prompt.")
 agent.step("Two")
 print(model.prompts[0][1:-1], model.seen[0], sep="\\n")
@@ -439,3 +439,10 @@ def test_pruning_cloning_and_loading_neither_lose_an_action_nor_repeat_it(ann, t
     agent_on(MemcroftMemory(**ann.options, session_id="loaded"))[0].load_memory_from_path(path)
     agent.memory.clean_tool_calls()
     assert done(ann) == [("weather", 'city="Oslo"', "succeeded", "Drizzle in Oslo")]
+
+
+def test_the_guide_runs(local_store, monkeypatch):
+    monkeypatch.setenv("MEMCROFT_URL", local_store.url)
+    model = ScriptedModel("Noted.", "An aisle seat.")
+    run_guide("camel.md", model=model)
+    assert "user] I fly aisle." in str(model.seen)

@@ -133,6 +133,14 @@ async def test_an_outage_stops_no_tool_and_its_action_follows_once(start, api):
     assert [one[2] for one in done(api.ann)] == ["succeeded"] * 2
 
 
+async def test_what_an_outage_held_goes_with_the_users_next_session(start, api):
+    app, api.refused = start(), {"persist"}
+    await app.turn(ASKED, session="monday")
+    api.refused = set()
+    await app.turn(LATER, session="friday")
+    assert {one.name for one in api.ann.sessions()} == {"monday", "friday"}
+
+
 async def test_forgetting_the_question_takes_its_action(start_local, ann):
     app = start_local()
     app.calls = [A]

@@ -19,6 +19,7 @@ from crewai.state.runtime import RuntimeState
 
 from memcroft import ConfigurationError
 from memcroft_crewai import MemcroftStorage, current_space, storage_factory, use_space
+from tests.support.agents import run_guide
 from tests.support.crews import ScriptedLLM, ask, crew, embedder, embedder_config, record
 
 # CrewAI warns of its own deprecated fields, and of its own copying, on every kickoff.
@@ -208,3 +209,17 @@ def test_example_runs_with_no_model_key(local_store, monkeypatch):
     monkeypatch.setenv("MEMCROFT_URL", local_store.url)
     ann, bob = python("examples/crewai_support.py").strip().splitlines()[-2:]
     assert "aisle" in ann and "vegetarian" in ann and "aisle" not in bob
+
+
+def test_the_guide_runs(local_store, monkeypatch):
+    monkeypatch.setenv("MEMCROFT_URL", local_store.url)
+
+    class Desk(ScriptedLLM):
+        def call(self, messages, *args, **kwargs):
+            if messages[0]["content"].startswith("You extract discrete"):
+                return '{"memories": ["Flies aisle."]}'
+            reply = super().call(messages)
+            return "Final Answer: An aisle seat." if "Flies aisle." in reply else reply
+
+    run_guide("crewai.md", model=Desk())["factory"].close()
+    assert {one.text for one in local_store.client.space("ann").memories()} == {"Flies aisle."}

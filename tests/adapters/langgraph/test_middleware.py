@@ -121,10 +121,11 @@ def test_example_runs(local_store):
     assert "| user] I always want an aisle seat" in printed and "{'meal': 'vegetarian'}" in printed
 
 
-def test_guide_runs(local_store, ann, monkeypatch):
+def test_guide_runs(local_store, monkeypatch):
     monkeypatch.setenv("MEMCROFT_URL", local_store.url)
-    run_guide("langgraph.md", model=ScriptedModel())
-    assert texts(ann, session="trip") == ["I fly aisle.", "Noted."]
+    model = ScriptedModel(script=["Noted.", "An aisle seat."])
+    run_guide("langgraph.md", model=model)
+    assert "user] I fly aisle." in str(model.prompts[1])
 
 
 def test_named_tools_serve_a_sync_run_whose_user_comes_from_a_function(ann):
@@ -153,10 +154,11 @@ def test_result_that_pii_middleware_redacts_reaches_no_request(api, order):
 
 @pytest.mark.parametrize("order", [1, -1])
 def test_call_that_is_retried_is_one_action(ann, order):
-    faults = [TimeoutError()]
+    faults, meanwhile = [TimeoutError()] * 2, []
 
     def refund():
         """Refunds."""
+        meanwhile.extend(one[2] for one in done(ann))
         if faults:
             raise faults.pop()
         return "Refunded"
@@ -165,7 +167,7 @@ def test_call_that_is_retried_is_one_action(ann, order):
     create_agent(ScriptedModel(script=[call("refund")]), [refund], middleware=middleware).invoke(
         {"messages": QUESTION}
     )
-    assert done(ann) == [("refund", "", "succeeded", "Refunded")]
+    assert done(ann) == [("refund", "", "succeeded", "Refunded")] and meanwhile == ["unknown"] * 3
 
 
 def test_call_that_is_interrupted_and_replayed_is_one_action(ann):

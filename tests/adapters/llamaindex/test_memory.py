@@ -15,7 +15,7 @@ from llama_index.core.workflow import Context, HumanResponseEvent, InputRequired
 
 from memcroft import AsyncMemcroft, InvalidRequestError
 from memcroft_llamaindex import MemcroftMemory, memcroft_tools
-from tests.support.agents import HOSTILE_TEXTS, done, texts
+from tests.support.agents import HOSTILE_TEXTS, done, run_guide, texts
 from tests.support.llamaindex_llm import ScriptedLLM, ask, assistant, call, contents, user, weather
 
 FACT, QUESTION = "My parrot is called Kiwi.", "What is my parrot called?"
@@ -401,3 +401,12 @@ async def test_tool_that_waits_for_an_event_after_a_handoff_is_one_action(ann):
             run.ctx.send_event(HumanResponseEvent(response="Refunded"))
     await run
     assert done(ann) == [("refund", "", "succeeded", "Refunded")]
+
+
+def test_the_guide_runs(local_store, monkeypatch):
+    monkeypatch.setenv("MEMCROFT_URL", local_store.url)
+    model = ScriptedLLM(script=["Noted.", "An aisle seat."])
+    guide = run_guide("llamaindex.md", model=model)
+    assert "user] I fly aisle." in model.seen
+    asyncio.run(guide["answer_with_block"]("I keep bees."))
+    assert texts(local_store.client.space("ann"), session="trip") == ["I keep bees.", "Noted."]

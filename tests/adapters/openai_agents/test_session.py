@@ -5,6 +5,8 @@ from types import SimpleNamespace
 import pytest
 from agents import (
     Agent,
+    ApplyPatchTool,
+    CustomTool,
     GuardrailFunctionOutput,
     InputGuardrail,
     InputGuardrailTripwireTriggered,
@@ -15,13 +17,17 @@ from agents import (
     Runner,
     RunState,
     SessionSettings,
+    ShellTool,
     function_tool,
 )
 from agents.run_config import ModelInputData
+from openai.types import responses
+from openai.types.responses.response_output_item import McpCall
 
 from memcroft_openai_agents import MemcroftSession
+from scripts import reference
 from tests.support.agents import ROOT, done, run_guide, run_python, texts
-from tests.support.openai_agents_model import ScriptedModel, call, weather
+from tests.support.openai_agents_model import ScriptedModel, call, says, weather
 
 FACT, QUESTION = "My parrot is called Kiwi.", "What is my parrot called?"
 ITEMS = [
@@ -75,14 +81,14 @@ async def test_every_item_comes_back_exactly_and_a_given_history_makes_no_action
     assert await session_of(ann).pop_item() is None and texts(ann) == [FACT]
 
 
+@pytest.mark.parametrize("streamed", [False, True])
 @pytest.mark.parametrize("nested", [False, True])
-async def test_a_handoff_keeps_the_briefing_and_is_no_turn_and_no_action(api, nested):
+async def test_a_handoff_keeps_the_briefing_and_is_no_turn_and_no_action(api, nested, streamed):
     api.ann.remember(FACT)
     vet = agent_of(call(city="Oslo"), "Kiwi.", name="vet", tools=[weather])
     session = MemcroftSession(**api.options(), timeout=60, recall_timeout=60)
-    await run(
-        agent_of(call("transfer_to_vet"), handoffs=[vet]), QUESTION, session, nest_handoff_history=nested
-    )
+    first = agent_of(call("transfer_to_vet"), handoffs=[vet])
+    await run(first, QUESTION, session, streamed=streamed, nest_handoff_history=nested)
     assert FACT in str(vet.model.prompts[0]) and api.calls.count("briefing") == 1
     assert turns(api.ann) == [QUESTION, "Kiwi."] and [one[0] for one in done(api.ann)] == ["weather"]
 
@@ -206,7 +212,59 @@ async def test_the_applications_own_filter_runs_first_and_what_it_drops_is_recal
 
 def test_the_guide_and_the_example_run(local_store, monkeypatch):
     monkeypatch.setenv("MEMCROFT_URL", local_store.url)
-    assert len(run_guide("openai-agents.md", agent=agent_of())["for_ann"].tools) == 6
-    assert turns(local_store.client.space("ann")) == ["I fly aisle.", "Noted."]
+    model = ScriptedModel("Noted.", "An aisle seat.")
+    run_guide("openai-agents.md", model=model)
+    assert "user] I fly aisle." in str(model.prompts[1])
     printed = run_python(ROOT / "examples/openai_agents_agent.py")
     assert 'book_seat(seat="14C")' in printed and "user] Book me an aisle seat." in printed
+
+
+@pytest.mark.parametrize("fails", [False, True])
+@pytest.mark.parametrize("kind", ["custom", "shell", "patch"])
+async def test_a_native_tool_is_recorded_before_it_runs(ann, kind, fails):
+    def work(*_):
+        seen = str([one[2] for one in done(ann)])
+        if fails:
+            raise ValueError(seen)
+        return seen
+
+    made = {"call_id": "c", "id": "i", "status": "completed"}
+    tool, item = {
+        "custom": (
+            CustomTool("sql", "Runs SQL.", work),
+            responses.ResponseCustomToolCall(type="custom_tool_call", name="sql", input="A-1", call_id="c"),
+        ),
+        "shell": (
+            ShellTool(executor=work),
+            responses.ResponseFunctionShellToolCall(type="shell_call", action={"commands": ["A-1"]}, **made),
+        ),
+        "patch": (
+            ApplyPatchTool(SimpleNamespace(delete_file=work)),
+            responses.ResponseApplyPatchToolCall(
+                type="apply_patch_call", operation={"type": "delete_file", "path": "A-1"}, **made
+            ),
+        ),
+    }[kind]
+    await run(agent_of([item], tools=[tool]), QUESTION, session_of(ann))
+    [(name, arguments, outcome, result)] = done(ann)
+    assert name == tool.name and "A-1" in arguments and "['unknown']" in result
+    assert outcome == ("failed" if fails else "succeeded")
+
+
+async def test_a_native_call_that_waits_for_approval_is_no_action(ann):
+    item = responses.ResponseCustomToolCall(type="custom_tool_call", name="sql", input="A-1", call_id="c")
+    tool = CustomTool("sql", "Runs SQL.", lambda *_: "Done", needs_approval=True)
+    assert (await run(agent_of([item], tools=[tool]), QUESTION, session_of(ann))).interruptions
+    assert done(ann) == []
+
+
+async def test_a_hosted_mcp_call_is_an_action_and_a_copy_of_it_is_none(ann):
+    item = McpCall(type="mcp_call", id="m", server_label="shop", name="refund", arguments="{}", output="R-77")
+    await run(agent_of([item, says("Done.")]), QUESTION, session := session_of(ann))
+    await run(agent_of(), await session.get_items(), session_of(ann, session_id="copy"))
+    assert done(ann) == [("refund", "", "succeeded", "R-77")]
+
+
+def test_its_reference_is_current():
+    for path, text in reference.pages().items():
+        assert path.read_text(encoding="utf-8") == text, "Run: make reference"

@@ -1,3 +1,4 @@
+import asyncio
 from contextlib import suppress
 from dataclasses import replace
 
@@ -14,6 +15,7 @@ from pydantic_ai import (
     RunContext,
     Tool,
     ToolReturn,
+    UnexpectedModelBehavior,
 )
 from pydantic_ai.capabilities import AbstractCapability
 
@@ -134,8 +136,9 @@ async def test_the_user_can_come_from_the_runs_dependencies(ann):
 
 def test_the_guide_and_the_example_run(local_store, monkeypatch):
     monkeypatch.setenv("MEMCROFT_URL", local_store.url)
-    run_guide("pydantic-ai.md", model=ScriptedModel())
-    assert turns(local_store.client.space("ann"))[::2] == ["I fly aisle.", "Which seat do I want?"]
+    model = ScriptedModel("Noted.", "An aisle seat.")
+    run_guide("pydantic-ai.md", model=model)
+    assert "user] I fly aisle." in str(model.prompts[1])
     printed = run_python(ROOT / "examples/pydantic_ai_agent.py")
     assert 'book_seat(seat="14C")' in printed and "user] Book me an aisle seat." in printed
 
@@ -151,3 +154,25 @@ async def test_searching_for_a_tool_is_no_action(ann):
     script = call("search_tools", queries=["weather"]), call(city="Oslo")
     await agent_of(ann.options, *script, tools=[Tool(weather, defer_loading=True)]).run(QUESTION)
     assert [one[0] for one in done(ann)] == ["weather"]
+
+
+async def test_a_handoff_in_an_output_function_makes_no_turn(ann):
+    async def hand_off(task: str) -> str:
+        return (await agent_of(ann.options, "Kiwi.").run(task)).output
+
+    await agent_of(ann.options, call("final_result", task="I am a model."), output_type=hand_off).run(
+        QUESTION
+    )
+    assert turns(ann) == [QUESTION, "Kiwi."]
+
+
+@pytest.mark.parametrize("retries", [0, 1])
+async def test_a_tool_that_times_out_may_still_take_effect(ann, retries):
+    async def refund() -> None:
+        await asyncio.sleep(30)
+
+    with suppress(UnexpectedModelBehavior):
+        await agent_of(ann.options, call("refund"), tools=[refund], tool_timeout=1e-3, retries=retries).run(
+            FACT
+        )
+    assert done(ann) == [("refund", "", "unknown", None)]

@@ -95,10 +95,11 @@ def test_example_runs(local_store):
     assert "| user] I always want an aisle seat" in printed.splitlines()[-1]
 
 
-def test_guide_runs(local_store, ann, monkeypatch):
+def test_guide_runs(local_store, monkeypatch):
     monkeypatch.setenv("MEMCROFT_URL", local_store.url)
-    run_guide("strands.md", model=ScriptedModel())
-    assert texts(ann, session="trip") == ["I fly aisle.", "Noted."]
+    model = ScriptedModel(says("Noted."), says("An aisle seat."))
+    run_guide("strands.md", model=model)
+    assert "user] I fly aisle." in str(model.prompts[1])
 
 
 def test_application_can_call_a_memory_tool_outside_a_turn(ann):

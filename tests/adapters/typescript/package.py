@@ -20,6 +20,16 @@ declare global {
   const memory: import("memcroft/ai").MemcroftMemory;
 }
 """
+KNOWING = """
+import { MockLanguageModelV4 } from "ai/test";
+const model = new MockLanguageModelV4({
+  doGenerate: async ({ prompt }) => {
+    const text = JSON.stringify(prompt).includes("user] I fly aisle.") ? "An aisle seat." : "Noted.";
+    const usage = { inputTokens: {}, outputTokens: {} };
+    return { content: [{ type: "text", text }], finishReason: { unified: "stop" }, usage, warnings: [] };
+  },
+});
+"""
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -78,6 +88,14 @@ def test_the_guide_and_the_example_compile_under_strict_against_the_tarball(appl
     run("node", PACKAGE / "node_modules/.bin/tsc", *options, *application.glob("*.ts"), cwd=application)
     declared = "".join(path.read_text() for path in application.glob("node_modules/memcroft/**/*.d.ts"))
     assert examples and not re.search(r"[:<,|] ?any\b", re.sub(r"/\*.*?\*/", "", declared, flags=re.DOTALL))
+
+
+def test_the_guides_first_example_prints_what_it_shows(application, server):
+    code, shown = re.findall(r"```ts\n(.*?)```\n\n```text\n(.*?)```", GUIDE.read_text("utf-8"), re.DOTALL)[0]
+    (application / "first.mts").write_text(re.sub(r"^const model = .*", KNOWING, code, flags=re.MULTILINE))
+    assert run("node", "first.mts", cwd=application, **server) == shown
+    with Memcroft(server["MEMCROFT_URL"], api_key=server["MEMCROFT_API_KEY"]) as client:
+        client.space("ann").erase()
 
 
 def test_at_the_edge_an_agent_shares_its_memory_with_python(application, server):

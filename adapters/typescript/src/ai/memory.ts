@@ -14,7 +14,10 @@ type Messages = readonly UIMessage[] | readonly ModelMessage[];
 
 interface Call {
   model: LanguageModel;
-  /** The conversation as the user has it, for one turn. The ids of `UIMessage`s make a retry or an edit known. */
+  /**
+   * The conversation as the user has it, for one turn. The ids of `UIMessage`s make a retry or an edit known.
+   * They must be unique in the session, and checking them costs a read of its end. An action goes only with its question.
+   */
   originalMessages?: Messages;
 }
 
@@ -33,6 +36,8 @@ export class MemcroftMemory {
 
   /**
    * The model and the tools with memory: each turn is briefed, and its question, actions and answer are saved.
+   * It sets no callback. A call that needs approval is saved once it runs, and tools that run in the browser or at
+   * the provider are recorded too.
    *
    * @example streamText({ ...memory.wrap({ model, tools }), messages })
    */
@@ -67,6 +72,7 @@ export class MemcroftMemory {
 
   /**
    * Save the turn that `messages` ends in, if `wrap` has not. It takes the event of a UI stream's `onEnd`.
+   * Tool calls are then saved only at the turn's end, and `update_profile` cannot quote the question.
    *
    * @example memory.save({ messages: [...messages, ...result.responseMessages] })
    */

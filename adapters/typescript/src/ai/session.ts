@@ -10,13 +10,14 @@ export type Stage = "recall" | "history" | "persist";
 export interface MemoryOptions extends Omit<ConnectionOptions, "retries"> {
   /** Whose memory. */
   userId: string;
-  /** The conversation that the words are saved in. */
+  /** The conversation that the words are saved in. By default, `ai-sdk`. */
   sessionId?: string | undefined;
   /** Writes go here. The briefing and the tools stay within it. */
   scope?: string | undefined;
   /** Which tools' calls become memories: all, none, or those named. */
   actions?: PersistRequest["actions"];
   briefing?: Pick<BriefingRequest, "limit" | "budget" | "also" | "min_similarity"> | undefined;
+  /** The limit of the briefing, by default 3,000. Other requests have `timeoutMs`, here 5,000, for two tries. */
   recallTimeoutMs?: number | undefined;
   /** Told of a failure that the turn goes on without. To end the turn after all, throw. */
   onError?: ((error: MemcroftError, stage: Stage) => unknown) | undefined;
@@ -34,6 +35,7 @@ const CONSEQUENCES: Record<Stage, string> = {
 interface Held {
   message: NewMessage;
   by: Session;
+  hasFailed?: boolean;
 }
 
 // Shared by a session's objects, since a server makes one for each request. There is no lock, which an edge
@@ -50,6 +52,7 @@ export class Session {
   /** Counts the changes by tools, after which a briefing may show what has gone. */
   edits = 0;
   readonly #options: MemoryOptions;
+  readonly #user: string;
   readonly #key: string;
 
   constructor(options: MemoryOptions) {
@@ -62,7 +65,8 @@ export class Session {
     this.space = space(timeoutMs, 1);
     this.forRecall = space(recallTimeoutMs, 0);
     this.forDeleting = space(Math.max(timeoutMs, 30_000), 1);
-    this.#key = JSON.stringify([this.space.client.identity(), userId, this.scope, this.name]);
+    this.#user = JSON.stringify([this.space.client.identity(), userId]);
+    this.#key = JSON.stringify([this.#user, this.scope, this.name]);
   }
 
   /** The filter of a read. */
@@ -112,6 +116,7 @@ export class Session {
       } catch (error) {
         refusal = failure(error);
         if (!REFUSALS.includes(refusal.code)) {
+          for (const one of batch) one.hasFailed = true;
           sendAtExit();
           throw refusal;
         }
@@ -123,6 +128,13 @@ export class Session {
       if (left.length) held.set(this.#key, left);
       else held.delete(this.#key);
       if (refusal) await by.report(refusal, "persist");
+    }
+  }
+
+  /** For when the store is up: a session of this user's that ended in an outage may never write again. */
+  async sendOtherSessions(): Promise<void> {
+    for (const [first] of [...held.values()]) {
+      if (first?.hasFailed && first.by.#user === this.#user) await first.by.send().catch(() => {});
     }
   }
 

@@ -65,7 +65,10 @@ export class Turn {
   write(messages: NewMessage[], last = false): Promise<void> {
     const holding = this.#session.hold(messages, this.madeAt);
     this.#sending = Promise.all([this.#sending, holding]).then(async () => {
-      if (last || !this.#failed.has("persist")) await this.#attempt("persist", () => this.#session.send());
+      if (!last && this.#failed.has("persist")) return;
+      await this.#attempt("persist", () =>
+        this.#session.send().then(() => this.#session.sendOtherSessions()),
+      );
     });
     this.#sending.catch(() => {});
     return this.#sending;
