@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shutil
 import subprocess
 import sys
@@ -60,7 +61,7 @@ def uv() -> list[str]:
 
 def _install(command: list[str], names: tuple[str, ...], local_model: bool) -> bool:
     declared = (line.partition(";")[0].strip() for line in metadata.requires("memcroft") or ())
-    wanted = [*names, *(line for line in declared if line.startswith(names))]
+    wanted = [*names, *(line for line in declared if re.split(r"[^\w.-]", line)[0] in names)]
     with tempfile.TemporaryDirectory() as folder:
         constraints = Path(folder, "constraints.txt")
         constraints.write_text("\n".join(pins(local_model)))

@@ -10,6 +10,7 @@ from aws_cdk.assertions import Annotations, Match
 
 from memcroft.errors import ConfigurationError
 from memcroft_infra import MemoryBackend
+from memcroft_infra import packages
 from memcroft_infra.bundle import LAMBDA_BYTES, MODEL_FOLDER, Bundle, check_size
 
 
@@ -21,6 +22,8 @@ def test_the_local_model_fits_in_lambda_and_embeds_from_the_bundle_alone(tmp_pat
     finally:
         os.umask(before)
     assert all(path.stat().st_mode & 0o004 for path in tmp_path.rglob("*"))
+    bundled = {path.name.partition("-")[0].replace("_", "-") for path in tmp_path.glob("*.dist-info")}
+    assert bundled == {pin.partition("==")[0] for pin in packages.pins(local_model=True)}
     assert (tmp_path / MODEL_FOLDER / "model.onnx").stat().st_size > 80_000_000
     if not (bundle.compiler and sys.platform == "linux" and platform.machine() == "x86_64"):
         pytest.skip("It fits. Running it takes Python 3.13 on x86-64 Linux.")
