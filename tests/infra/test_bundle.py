@@ -9,8 +9,7 @@ from aws_cdk import aws_lambda as lambda_
 from aws_cdk.assertions import Annotations, Match
 
 from memcroft.errors import ConfigurationError
-from memcroft_infra import MemoryBackend
-from memcroft_infra import packages
+from memcroft_infra import MemoryBackend, packages
 from memcroft_infra.bundle import LAMBDA_BYTES, MODEL_FOLDER, Bundle, check_size
 
 
