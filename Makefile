@@ -106,7 +106,7 @@ bench-briefing: install
 	$(BIN)/python -m benchmarks.briefing $(ARGS)
 
 bench-migration: install
-	$(BIN)/python -m benchmarks.migration
+	$(BIN)/python -m benchmarks.migration $(ARGS)
 
 bench-secrets: install
 	$(BIN)/python -m benchmarks.secret_patterns --held-out $(ARGS)
@@ -143,10 +143,10 @@ bench-contention: install
 	$(BIN)/python -m benchmarks.contention
 
 bench-load: install
-	$(BIN)/python -m benchmarks.load
+	$(BIN)/python -m benchmarks.load $(ARGS)
 
 bench-scale: install
-	$(BIN)/python -m benchmarks.scale
+	$(BIN)/python -m benchmarks.scale $(ARGS)
 
 bench-facts: install
 	$(BIN)/python -m benchmarks.facts $(LOCOMO)

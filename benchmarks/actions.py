@@ -3,6 +3,7 @@
 python -m benchmarks.actions [--held-out]
 
 Each history has 200 tool calls, and is model-written and model-labelled. Tune only on `shop`.
+Two bursts of 20 searches are among the calls. The embedder is MiniLM, and there is no extractor.
 """
 
 import argparse

@@ -1,6 +1,8 @@
 """Requests and CPU time per run of the LlamaIndex and CAMEL adapters, beside each framework's stock memory.
 
 The API runs in another process, on SQLite with a scripted embedder, so the CPU time is the client's alone.
+It is the time in the memory's calls, HTTP included: the median of five conversations of 20 turns, each turn
+with two tool rounds. LlamaIndex's leaves out the actions' writes, which are not made in the memory's calls.
 """
 
 import asyncio

@@ -4,6 +4,10 @@ python -m benchmarks.briefing [--extractor MODEL] [--users N] [--missing FILE]
 
 By default the extractor's replies are replayed. They were recorded from a general-purpose language model
 that saw only the prompts, and not from Bedrock. A changed prompt has no reply, and is written to --missing.
+
+The users have 202 short conversations, and 58 of them do not write in English. They type in a hurry, correct
+themselves, joke, speak of other people and claim a status. A space that is asked a request also holds 60
+unrelated turns.
 """
 
 import argparse

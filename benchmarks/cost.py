@@ -1,4 +1,13 @@
-"""A month's bill, modelled: counted requests, bytes and tokens, times list prices. Nothing ran on AWS."""
+"""A month's bill, modelled: counted requests, bytes and tokens, times list prices. Nothing ran on AWS.
+
+A hundredth of the default month runs through the engine, and each item that it reads and writes is billed by
+DynamoDB's rules. Messages are a short user turn and an assistant's paragraph. A conversation gets a summary
+of 40 words, and every third fact is a value of the profile. A tool call is saved before and after it runs.
+
+Assumed: four characters to a token; 480 tokens for the extractor's tool, four bytes to an indexed dimension
+and 61 KB examined by a search, all as third parties report; 10 ms to a table request, 100 ms to an embedding
+and 800 ms to an extraction. AgentCore's events are billed at their least size of 12 KB and $1 a GB.
+"""
 
 import argparse
 import os

@@ -1,6 +1,17 @@
 """The CrewAI backend beside crewai-memory-dynamodb on an emulator, and beside LanceDB on a local file.
 
 Run it as `python -m benchmarks.crewai`: as a script, its name would hide the crewai package.
+
+- The records are in 50 scopes under one crew, with random unit vectors, one category and one metadata pair
+  each. `share=False` saves the writes of a second embedding.
+- The table is at rest: 11 seconds have passed since the last write. Sooner, a search also reads the journal
+  and the records written since.
+- Requests and reply bytes are counted at botocore. Recall is against an exact ranking, over ten queries. The
+  emulator searches exactly, so an approximate index's loss is not in it.
+- Write units are computed from the items sent, doubled in transactions, with secondary indexes. "By digits"
+  sizes every number as DynamoDB documents. "4 bytes" sizes an indexed vector at four bytes a dimension, as
+  third parties report that AWS bills it. The vector index's own charge by the byte is left out for both.
+- A local time is the median of 50 searches of the whole tree, taken in turns.
 """
 
 import argparse

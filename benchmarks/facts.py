@@ -2,6 +2,7 @@
 
 The facts are a replay of LoCoMo's `observation` entries, which a model generated. They pass through the
 extractor's own checks. A fact in the context counts for the turns that it cites.
+Each quotes the sentence that shares most terms with it.
 """
 
 import json

@@ -1,6 +1,10 @@
 """`memcroft import` and `export`: peak memory as the file grows, and the rate beside the embedder's own.
 
 Each figure comes from a fresh process that runs the real command against a new local file.
+
+Messages have two sentences, and the scripted embedder has 64 dimensions. The zip files are generated, with
+200 messages to a conversation and all their JSON on one line. The rate includes start-up and loading the
+model.
 """
 
 from __future__ import annotations

@@ -1,11 +1,12 @@
 """Recall in large spaces: read units with filters, and the speed of a local file.
 
-    python -m benchmarks.large_space [FOLDER]
+    python -m benchmarks.large_space [FOLDER] [--sizes N ...]
 
 A folder that is given keeps the files for the next run. Queries go through the local model. To fill the files
 in minutes, stored vectors are random, which changes no cost; one planted memory has its real vector.
 """
 
+import argparse
 import shutil
 import statistics
 import subprocess
@@ -115,11 +116,11 @@ def speed(url, size):
     print(f"  a process's first recall, with loading the model: {float(first.stdout):.1f} CPU-seconds")
 
 
-def main(folder):
-    for number, size in enumerate(SIZES):
+def main(folder, sizes):
+    for number, size in enumerate(sizes):
         path = Path(folder) / f"{size}.db"
         if number and not path.exists():
-            shutil.copy(path.with_stem(str(SIZES[number - 1])), path)
+            shutil.copy(path.with_stem(str(sizes[number - 1])), path)
         url = f"sqlite:///{path.absolute()}"
         grow(url, size)
         print(f"{size:,} memories", flush=True)
@@ -128,5 +129,9 @@ def main(folder):
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", nargs="?")
+    parser.add_argument("--sizes", type=int, nargs="+", default=SIZES, help="memories in the space")
+    given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        main(sys.argv[1] if len(sys.argv) > 1 else scratch)
+        main(given.folder or scratch, sorted(given.sizes))

@@ -1,4 +1,8 @@
-"""The items that one turn of an adapter reads from the table, as its session grows."""
+"""The items that one turn of an adapter reads from the table, as its session grows.
+
+The space also holds 200 notes. What is not the window is mostly the shortlists of a recall with its
+conversation.
+"""
 
 import os
 import tempfile

@@ -2,8 +2,10 @@
 
 Release 1.0 comes from git's history, and fills a local file. Requests and units are counted on a copy that
 passes for DynamoDB.
+One message in twenty is in Bedrock's form, and is given a turn; a job embeds those afterwards.
 """
 
+import argparse
 import os
 import shutil
 import subprocess
@@ -66,11 +68,14 @@ def measure(size, folder, release, models):
 
 
 def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sizes", type=int, nargs="+", default=SIZES, help="messages in the space")
+    sizes = parser.parse_args().sizes
     with ModelServer() as models, tempfile.TemporaryDirectory() as folder:
         os.environ.update(models.env)
         release = {**os.environ, **checked_out("1.0", Path(folder))}
-        runs = [measure(size, Path(folder), release, models) for size in SIZES]
-    print(f"{'Messages':<14}" + "".join(f"{size:>12,}" for size in SIZES))
+        runs = [measure(size, Path(folder), release, models) for size in sizes]
+    print(f"{'Messages':<14}" + "".join(f"{size:>12,}" for size in sizes))
     for name in runs[0]:
         print(f"{name:<14}" + "".join(f"{run[name]:>12,.1f}" for run in runs))
 

@@ -1,6 +1,10 @@
 """Whether a question about a period gets it, and whether other messages are read as naming one.
 
 python -m benchmarks.periods [--held-out] [--misses] [--keep FOLDER]
+
+The space has a conversation on each of 416 days, about 3,400 messages. A question gets its period if one of
+the first three hits is a user's turn from it, on the question's topic if it has one. Each half is run for a
+user in UTC and one at UTC-7. The held-out half was written before the rules, by the same model.
 """
 
 import argparse

@@ -1,6 +1,18 @@
 """Recall through the code of `memcroft eval`, beside plain vector search and BM25 from the same run.
 
 python -m benchmarks.recall [--locomo FILE] [--prefeval FILE] [--sets lived-in chats] [--keep FOLDER]
+
+It runs in one process, on a SQLite file, whose search is exact. Vector search and BM25 score the same
+`name: text` strings, and are given the query alone.
+
+- LoCoMo: categories 1 to 4, with one memory a turn and both speakers as named users.
+- PrefEval: a list of users, each a list of objects with `preference` and `question`. Each user's are stored
+  among 110 messages of the assistant chats.
+- Assistant chats: a terse user, a wordy assistant and some notes, in spaces of 7 to 65 memories. The same
+  40 off-topic questions are put to each.
+- Lived-in: four English years of 400 messages or more, which share their everyday filler, and a short
+  German one.
+- Chinese: one space of 72 messages.
 """
 
 import argparse

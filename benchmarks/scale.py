@@ -3,6 +3,7 @@
 It runs on a local file that passes for DynamoDB; requests are counted as that driver would send them.
 """
 
+import argparse
 import os
 import tempfile
 import time
@@ -88,10 +89,13 @@ def measure(size, folder):
 
 
 def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sizes", type=int, nargs=2, default=SIZES, help="memories in the space")
+    sizes = parser.parse_args().sizes
     with ModelServer() as models, tempfile.TemporaryDirectory() as folder:
         os.environ.update(models.env)
-        (small, _), (large, longest) = (measure(size, folder) for size in SIZES)
-    print(f"{'Requests (peak MB of Python objects)':<38}{SIZES[0]:>16,}{SIZES[1]:>16,}")
+        (small, _), (large, longest) = (measure(size, folder) for size in sizes)
+    print(f"{'Requests (peak MB of Python objects)':<38}{sizes[0]:>16,}{sizes[1]:>16,}")
     for name in small:
         print(f"{name:<38}" + "".join(f"{f'{n:,} ({mb:.1f})':>16}" for n, mb in (small[name], large[name])))
     print(f"The longest call took {longest:.1f} s of the {CALL_SECONDS:.0f} that it may.")

@@ -1,6 +1,10 @@
 """How often the secret patterns miss, how often they raise a false alarm, and how their time grows.
 
 python -m benchmarks.secret_patterns [--held-out] [--locomo FILE] [--show]
+
+Each case is filled with random tokens 20 times, and a miss is any secret that is not wholly replaced. A
+number passes for a card if it has a card's first digits, length and checksum. All cases but the single texts
+were written by a model that had not seen the patterns.
 """
 
 import argparse
