@@ -232,7 +232,7 @@ def _write_and_find(
         recalled()
         # Past the window, recall relies on the index alone.
         time.sleep(info.index_lag_seconds and info.index_lag_seconds + 1)
-        lag, shown = 0.0, f"under the {info.index_lag_seconds:g} s window (the table's own URL measures it)"
+        lag, shown = 0.0, "within what recall allows for (the table's own URL measures it)"
     else:
         lag = _index_lag(where, space.name, note.id, vector, written)
         shown = f"at most {lag * 1000:,.0f} ms"

@@ -35,7 +35,7 @@ def new(field: ProfileField, value: Value, by: SetBy, now: int, *, ends: bool = 
 
 
 def value_in(record: Record, text: str) -> Value:
-    """`text` is the record's, or its masked form. A redaction or an update may have made it anything."""
+    """`text` is the record's, or its masked form. A redaction may have made it anything."""
     spelt = text.split(": ", 1)[-1].removeprefix(_ENDED * record.ends)
     try:
         value = json.loads(spelt) if record.typed else spelt
