@@ -4,6 +4,7 @@ import gc
 import os
 import threading
 import time
+from contextlib import suppress
 
 import pytest
 
@@ -21,7 +22,11 @@ def without_the_cycle_collector():
 
 
 def open_files(path):
-    links = (os.path.realpath(f"/proc/self/fd/{name}") for name in os.listdir("/proc/self/fd"))
+    links = []
+    for name in os.listdir("/proc/self/fd"):
+        # Another thread may close it meanwhile.
+        with suppress(FileNotFoundError):
+            links.append(os.readlink(f"/proc/self/fd/{name}"))
     return [link for link in links if link.startswith(str(path))]
 
 
