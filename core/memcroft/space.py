@@ -720,6 +720,7 @@ class Space:
             seqs: The messages' numbers, up to 1,000.
             if_version: Remove them only if the session is still at this version.
             keep_replies: Leave the assistant's replies to them recallable, as when you only move a message.
+                If the session has a later copy of one, the facts and values that came of it rest on that.
             made_at: As for `persist`.
 
         Raises:

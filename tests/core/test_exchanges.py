@@ -87,6 +87,23 @@ def test_the_reply_to_a_forgotten_message_leaves_recall_and_stays_in_the_transcr
     assert "It is back" not in ann.recall("It is back").context and not store.faults()
 
 
+def test_what_came_of_a_moved_message_rests_on_its_copy(store, ann):
+    said = [user("I am allergic to nuts"), user("I keep bees"), user("I live in Leeds")]
+    _, bees, leeds = (receipt.turn for receipt in ann.persist(said).receipts)
+    ann.propose_profile("allergies", "nuts", quote="allergic to nuts")
+    ann.forget(ids=[ann.remember("Keeps bees", sources=[bees]).id])
+    ann.remember("Lives in Leeds", sources=[leeds])
+    copy = ann.persist(said[:2]).receipts[0].turn
+    ann.remove_messages("default", [1, 2, 3], keep_replies=True)
+
+    (value,) = ann.memories(kinds=["fact"])
+    assert (value.text, value.source.memories, value.source.seq) == ("allergies: nuts", [copy], 4)
+    turns = [entry["turn"] for entry in ann.export() if entry["type"] == "message"]
+    assert [turn.get("extract", True) for turn in turns] == [True, False]
+    ann.forget(ids=[copy])
+    assert not ann.profile().fields and not store.faults()
+
+
 def test_a_message_that_is_only_moved_can_leave_its_reply_in_recall(local_store):
     ann = local_store.client.space("ann")
     visit(ann)

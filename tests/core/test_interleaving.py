@@ -206,6 +206,15 @@ ACTS = [
     write("extract", "", lambda ann: ann.extract()),
     write("archive", "", lambda ann: ann.archive("s", through=2)),
     write("remove-messages", "", lambda ann: ann.remove_messages("s", [1, 3]), atomic=False),
+    write(
+        "remove-messages",
+        "moved",
+        lambda ann: (
+            ann.persist([user("I live in Oslo", at=month(1))], "s"),
+            ann.remove_messages("s", [1], keep_replies=True),
+        ),
+        atomic=False,
+    ),
     write("restore", "", lambda ann: ann.restore(iter([NOTE]))),
     Act("dump", "", exported, atomic=False),
     simple("get", "", lambda ann: (note := ann.get("root")) and (note.text, note.private)),

@@ -446,3 +446,15 @@ def test_the_guide_runs(local_store, monkeypatch):
     model = ScriptedModel("Noted.", "An aisle seat.")
     run_guide("camel.md", model=model)
     assert "user] I fly aisle." in str(model.seen)
+
+
+def test_a_history_that_is_cleared_and_written_back_keeps_the_values_that_quote_it(local_store):
+    memory = MemcroftMemory(user_id="ann", client=local_store.client, recall_timeout=30)
+    agent_on(memory)[0].step("I am allergic to nuts.")
+    ann = local_store.client.space("ann")
+    before = ann.propose_profile("allergies", "nuts", quote="allergic to nuts")
+    records = [one.memory_record for one in memory.retrieve()]
+    memory.clear()
+    memory.write_records(records)
+    assert ann.get(before.source.memories[0]) is None
+    assert [one.value for one in ann.profile().fields["allergies"]] == ["nuts"]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 from itertools import islice
 
-from memcroft.engine.facts import cascade
+from memcroft.engine.facts import cascade, moving
 from memcroft.errors import DeadlineError
 from memcroft.runtime import clock, deadline
 from memcroft.storage import keys
@@ -58,9 +58,12 @@ def trim(store: SpaceStore, session_ref: str, *, draft: int | None = None) -> No
     dropped, removed = (
         map(partial(head.partition.message, session_ref), seqs) for seqs in (session.dropped, session.removed)
     )
+    copies = moving.Copies(store, head, session)
     for targets in (below, dropped, removed):
         while group := list(islice(targets, cascade.GROUP)):
             if deadline.running_out():
                 raise DeadlineError("The messages have left the transcript, but are still being deleted.")
+            if targets is dropped:
+                copies.take_over_from(group)
             cascade.remove_all(store, group, reach="replies" if targets is removed else "none")
     store.table.scrub()
