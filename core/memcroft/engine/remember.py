@@ -118,9 +118,7 @@ def update(context: EngineContext, store: SpaceStore, request: UpdateRequest) ->
         if request.text is not None and request.text != record.text:
             record = _reword(change, record, reworded, settings)
         record.secrets = [*record.secrets, *marks]
-        screening.keep(
-            change.head, hashed(record.session or "") if record.kind == "turn" else record.ref, learnt
-        )
+        screening.keep(change.head, record.session_ref if record.kind == "turn" else record.ref, learnt)
         _edit(change, record, request, settings)
         if event:
             event.record(change)
@@ -201,7 +199,7 @@ def _known(change: Change, sources: list[Record]) -> list[str]:
     """The fingerprints of the secrets that what derives from these memories may repeat."""
     marks = screening.known(change.head)
     for source in sources:
-        marks += [*source.secrets, *screening.known(change.head, hashed(source.session or ""))]
+        marks += [*source.secrets, *screening.known(change.head, source.session_ref)]
     return list(dict.fromkeys(marks))
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from memcroft.api import speech
-from memcroft.api.ids import hashed
 from memcroft.api.operations import validated
 from memcroft.engine import actions
 from memcroft.engine.facts import cascade, exchanges
@@ -23,7 +22,7 @@ _DISTINCTIVE = 20
 
 def reword(change: Change, turn: Record, text: str, marks: list[str]) -> None:
     """Put the text in the turn's message, and take the replies that repeat its old words out of recall."""
-    message = StoredMessage.read(change, hashed(turn.session or ""), turn.seq or 0)
+    message = StoredMessage.read(change, turn.session_ref, turn.seq or 0)
     if message is None or (body := message.whole_body(change.store, change.head)) is None:
         return
     if turn.role == "user":

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from pydantic_core import from_json
 
-from memcroft.api.ids import hashed
 from memcroft.api.kinds import KINDS, Kind
 from memcroft.storage import facets, keys, vectors
 from memcroft.storage.codec import to_item, to_json
@@ -100,7 +99,7 @@ def small_items(partition: Partition, record: Record) -> list[Item]:
     if record.outcome == "unknown":
         rows.append({**row_key(partition, record, facets.UNFINISHED)._asdict(), "tokens": record.tokens})
     if record.kind == "summary" and record.seq:
-        key = row_key(partition, record, facets.summaries(hashed(record.session or "")))
+        key = row_key(partition, record, facets.summaries(record.session_ref))
         rows.append({**key._asdict(), "seqs": "{}-{}".format(*record.range)})
     if record.expires is None:
         return rows

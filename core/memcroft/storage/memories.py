@@ -58,7 +58,7 @@ def save(change: Change, record: Record, own: Sequence[float] | None = None) -> 
     if old:
         _keep_track_of_rows(change, old, record)
         if old.kind == "turn" and as_summarised(old) != as_summarised(record):
-            drop_summary(change, hashed(old.session or ""), old.range[0])
+            drop_summary(change, old.session_ref, old.range[0])
     change.put(layout.memory_item(partition, change.store.tenant, record))
     _replace(change, layout.small_items(partition, old) if old else [], layout.small_items(partition, record))
     _recount(change, old, record)
@@ -102,7 +102,7 @@ def delete(change: Change, record: Record) -> None:
     change.head.drop_secrets(record.ref)
     _recount(change, record, None)
     if record.kind == "turn" and not change.lapses(record):
-        drop_summary(change, hashed(record.session or ""), record.range[0])
+        drop_summary(change, record.session_ref, record.range[0])
     elif record.kind == "summary" and record.expired(change.now):
         # It has the expiry of its shortest-lived message, and the others may last.
         queue_summary(change, record)
@@ -134,7 +134,7 @@ def drop_summary(change: Change, session_ref: str, seq: int) -> None:
 def queue_summary(change: Change, summary: Record) -> None:
     if summary.lapsed(change.now):
         return
-    target = "{}#{}#{}".format(hashed(summary.session or ""), *summary.range)
+    target = "{}#{}#{}".format(summary.session_ref, *summary.range)
     change.enqueue("summarise", f"{change.head.seq:012d}", [target], due=change.now + _SETTLING)
 
 

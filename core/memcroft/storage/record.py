@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from memcroft.api.fields import END_USER, Role
+from memcroft.api.ids import hashed
 from memcroft.api.kinds import KINDS, Kind, Outcome
 from memcroft.api.profile_fields import SetBy
 from memcroft.backup.format import Origin
@@ -142,6 +143,10 @@ class Record(Expiring):
     @property
     def ref(self) -> str:
         return keys.ref(self.id)
+
+    @property
+    def session_ref(self) -> str:
+        return hashed(self.session or "")
 
     @property
     def range(self) -> tuple[int, int]:

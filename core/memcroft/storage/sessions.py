@@ -9,7 +9,6 @@ from typing import Any
 from pydantic_core import from_json
 
 from memcroft.api.fields import Asked
-from memcroft.api.ids import hashed
 from memcroft.errors import ConflictError
 from memcroft.model import Message, Session
 from memcroft.runtime import clock
@@ -193,6 +192,10 @@ class StoredMessage(Expiring):
     def turns(self) -> list[str]:
         return [self.turn, *self.more_turns] if self.turn else []
 
+    @property
+    def retained_as(self) -> str:
+        return "messages"
+
     def save(self, change: Change) -> None:
         key = change.partition.message(self.session, self.seq)
         change.put({**to_item(key, self), **({"body": self.body} if self.body else {})})
@@ -301,7 +304,7 @@ def rewrite(change: Change, message: StoredMessage, body: bytes) -> None:
 
 def save_summary(change: Change, summary: Record) -> None:
     memories.save(change, summary)
-    session = SessionHead.read(change, hashed(summary.session or ""))
+    session = SessionHead.read(change, summary.session_ref)
     if session.summary != (last := memories.summaries_over(change, session.ref, 0, session.last + 1)[-1:]):
         session.summary = last
         session.write(change)

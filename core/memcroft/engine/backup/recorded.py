@@ -30,7 +30,7 @@ def for_export(change: Change, record: Record) -> int:
 
 def _messages_of(change: Change, record: Record) -> list[StoredMessage]:
     """Those that are in the transcript, or have only just expired."""
-    session, first = SessionHead.read(change, hashed(record.session or "")), record.seq or 0
+    session, first = SessionHead.read(change, record.session_ref), record.seq or 0
     last = record.through or first
     seqs = sorted({first, last}) if record.outcome else range(first, last + 1)
     held = [change.partition.message(session.ref, seq) for seq in seqs if session.holds(seq)]

@@ -66,8 +66,7 @@ def restore(context: EngineContext, store: SpaceStore, request: RestoreRequest) 
     incoming = [replace(prepare(entry), index=index) for index, entry in enumerate(request.entries)]
     for one in incoming:
         for stored in filter(None, (one.message, *one.records)):
-            kind = stored.retained_as if isinstance(stored, Record) else "messages"
-            both = filter(None, [stored.retained, settings.retained(kind, start.now)])
+            both = filter(None, [stored.retained, settings.retained(stored.retained_as, start.now)])
             stored.retained = min(both, key=lambda one: one[1:] or [facets.NEVER], default=[])
     start.prefetch(key for one in incoming for key in _reads(start, one))
     if cutoffs.erased(start, start.head.generation, request.made_at):
@@ -310,7 +309,7 @@ def _memory(change: Change, one: Incoming, entry: MemoryEntry) -> Outcome:
     if record.kind == "fact":
         record.basis, record.thread = [found.id for found in basis], basis[0].thread if basis else None
         if record.has_lost_message:
-            record.thread = SessionHead.read(change, hashed(record.session or "")).thread
+            record.thread = SessionHead.read(change, record.session_ref).thread
         cited = {found.id for found in change.records(record.sources)}
         record.sources = {source.id: to_micros(source.at) for source in entry.sources if source.id in cited}
         record.spans = {

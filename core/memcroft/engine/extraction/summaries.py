@@ -13,7 +13,6 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from memcroft import limits
-from memcroft.api.ids import hashed
 from memcroft.engine import embedding
 from memcroft.engine.context import EngineContext
 from memcroft.engine.extraction import grounding, prompt
@@ -47,7 +46,7 @@ class Draft:
         seen = [*self.turns, *filter(None, [self.earlier])]
         now = change.records(one.id for one in seen)
         is_current = list(map(memories.as_summarised, now)) == list(map(memories.as_summarised, seen))
-        others = memories.summaries_over(change, hashed(self.record.session or ""), *self.record.range)
+        others = memories.summaries_over(change, self.record.session_ref, *self.record.range)
         if self.is_usable and is_current and others == [one.ref for one in filter(None, [self.earlier])]:
             sessions.save_summary(change, replace(self.record))
             return True
@@ -57,7 +56,7 @@ class Draft:
 def earlier_than(change: Change, turn: Record) -> Record | None:
     """The summary that the turn's conversation has so far."""
     seq = turn.seq or 0
-    refs = memories.summaries_over(change, hashed(turn.session or ""), max(0, seq - _MOST_MESSAGES), seq)
+    refs = memories.summaries_over(change, turn.session_ref, max(0, seq - _MOST_MESSAGES), seq)
     last = change.record_by_ref(refs[-1]) if refs else None
     if last and last.range[1] < seq < last.range[0] + _MOST_MESSAGES and _goes_on(last, turn):
         return None if last.expired(change.now) or last.private else last
@@ -65,7 +64,7 @@ def earlier_than(change: Change, turn: Record) -> Record | None:
 
 
 def turns_of(change: Change, summary: Record) -> list[Record]:
-    return list(_turns(change, hashed(summary.session or ""), *summary.range))
+    return list(_turns(change, summary.session_ref, *summary.range))
 
 
 def drafted(

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
-from memcroft.api.ids import hashed
 from memcroft.inputs import NewMessage
 from memcroft.runtime import clock
 from memcroft.storage.change import Change
@@ -46,7 +45,7 @@ def rest_of(change: Change, asked: StoredMessage) -> Rest:
 
 def question_of(change: Change, action: Record) -> str | None:
     """The turn of the user's message that led to an action."""
-    session = SessionHead.read(change, hashed(action.session or ""))
+    session = SessionHead.read(change, action.session_ref)
     prefix = change.partition.messages(session.ref)
     call = change.partition.message(session.ref, action.range[0]).sk.removeprefix(prefix.sk)
     for item in walk(change.store.table, prefix, high=call, descending=True, page=8):

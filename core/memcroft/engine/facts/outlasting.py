@@ -9,7 +9,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
-from memcroft.api.ids import hashed
 from memcroft.backup.format import MOST_LABELS, MOST_LINKS, MOST_ORIGINS, Origin, Outlasted
 from memcroft.engine.facts import provenance
 from memcroft.runtime import clock
@@ -67,7 +66,7 @@ def end_retention(change: Change, memory_id: str) -> None:
 
 
 def note_in_summary(change: Change, turn: Record) -> None:
-    refs = memories.summaries_over(change, hashed(turn.session or ""), *turn.range)
+    refs = memories.summaries_over(change, turn.session_ref, *turn.range)
     for summary in filter(None, map(change.record_by_ref, refs)):
         if not summary.expired(change.now):
             add_origins(summary, [origin_of(turn)])

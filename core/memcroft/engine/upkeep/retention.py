@@ -46,8 +46,7 @@ def _run(settings: Settings, store: SpaceStore, request: RetentionRequest, *, wr
                 changing.append(key)
                 if _end(new) != _end(old):
                     later = report.later if _end(new) > _end(old) else report.sooner
-                    kind = old.retained_as if isinstance(old, Record) else "messages"
-                    memories.tally(report.going if new.expired(seen.now) else later, [kind], 1)
+                    memories.tally(report.going if new.expired(seen.now) else later, [old.retained_as], 1)
         if write:
             apply_in_groups(store, changing, partial(_retime, settings), lambda change, key: [key], seen)
         if deadline.running_out():
@@ -85,8 +84,8 @@ def _retimed(settings: Settings, change: Change, old: Record | StoredMessage) ->
 
 def _wanted(settings: Settings, stored: Record | StoredMessage, now: int) -> list[int]:
     """What was stored with no retention does not know when it was written, and counts from its own time."""
-    kind = stored.retained_as if isinstance(stored, Record) else "messages"
-    return settings.retained(kind, stored.retained[0] if stored.retained else min(stored.at, now))
+    start = stored.retained[0] if stored.retained else min(stored.at, now)
+    return settings.retained(stored.retained_as, start)
 
 
 def _retime(settings: Settings, change: Change, key: Key) -> None:
