@@ -119,7 +119,7 @@ def _call(call: Any) -> Part:
     if isinstance(inner := _first(fields, "function", "custom"), dict):
         fields = {**fields, **inner}
     arguments = _first(fields, "arguments", "args", "input")
-    return _tool("tool_call", fields, _printed(_parsed(arguments)))
+    return _tool("tool_call", fields, _printed(parsed(arguments)))
 
 
 def _result(result: dict[str, Any]) -> Part:
@@ -128,7 +128,7 @@ def _result(result: dict[str, Any]) -> Part:
     if isinstance(value, dict) and value.keys() == {"type", "value"}:
         value = value["value"]
     text = _joined([_given(block) for block in value]) if isinstance(value, list) else _printed(value)
-    data = _parsed(text) if text.startswith("{") else None
+    data = parsed(text) if text.startswith("{") else None
     # MCP and Gemini put the mark in the result itself, and so do most JSON APIs.
     marked = [result, data] if isinstance(data, dict) else [result]
     failed = any(one.get(name) for one in marked for name in ("is_error", "isError", "error"))
@@ -159,7 +159,7 @@ def _joined(parts: list[Part]) -> str:
     return "\n".join(filter(None, texts))
 
 
-def _parsed(arguments: Any) -> Any:
+def parsed(arguments: Any) -> Any:
     """OpenAI gives a call's arguments as JSON in a string."""
     try:
         return json.loads(arguments) if isinstance(arguments, str) else arguments

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -80,7 +79,7 @@ def read(
                 Result(*names, calls.shortened(part["text"], mask), _outcome(fields, part))
             )
         elif part["type"] == "tool_call" and fields.get("role") == "assistant":
-            tool, arguments, action = part["name"] or "tool", _parsed(part["text"]), None
+            tool, arguments, action = part["name"] or "tool", readable.parsed(part["text"]), None
             is_own = own_tools.is_own(tool, arguments if isinstance(arguments, dict) else ())
             counts = (chosen is True or tool in (chosen or ())) and not is_own
             if counts and len(traffic.calls) < limits.MESSAGE_ACTIONS:
@@ -207,10 +206,3 @@ def _save_changed(change: Change, action: Record) -> None:
 
 def _at(parts: Sequence[Any], place: int) -> Any:
     return parts[place] if place < len(parts) else None
-
-
-def _parsed(arguments: str) -> Any:
-    try:
-        return json.loads(arguments)
-    except (ValueError, RecursionError):
-        return arguments
