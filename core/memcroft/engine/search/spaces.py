@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import Protocol
 
 from memcroft import limits
@@ -50,7 +50,7 @@ class Opened:
     def of(cls, store: SpaceStore, request: ProfileRequest, model: int) -> Opened:
         head, selection = store.head(), Selection(request, clock.now(), end_user=store.end_user)
         session = request.window if store.name == request.space else None
-        window = partial(Window.find, store, head, session, request.window_start) if session else None
+        window = cache(partial(Window.find, store, head, session, request.window_start)) if session else None
         lineage = Lineage(store, head, selection)
         return cls(store, head, selection, lineage, model, window)
 
