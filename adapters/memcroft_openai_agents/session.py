@@ -83,11 +83,8 @@ class MemcroftSession(RunAdapter):
         **options: Unpack[RunOptions],
     ) -> None:
         super().__init__(forms.SURFACE, user_id, session_id, False, options)
-        self.session_id, self.session_settings, self._first_filter = (
-            session_id,
-            session_settings,
-            first_filter,
-        )
+        self.session_id, self.session_settings = session_id, session_settings
+        self._first_filter = first_filter
         self._own, self._turn = self._memory.run(None, session_id), _Turn()
 
     async def get_items(

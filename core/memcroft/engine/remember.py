@@ -169,10 +169,8 @@ def _prepare(settings: Settings, request: RememberRequest, index: int, now: int)
         embed=request.embed != "never",
         show_secrets=note.show_secrets,
     )
-    record.utc_offset, record.retained = (
-        clock.offset_minutes(note.at),
-        settings.retained(record.retained_as, now),
-    )
+    record.utc_offset = clock.offset_minutes(note.at)
+    record.retained = settings.retained(record.retained_as, now)
     if note.at:
         # The digest has the time in UTC, as in every release.
         note = note.model_copy(update={"at": note.at.astimezone(timezone.utc)})

@@ -56,9 +56,9 @@ def preview(context: EngineContext, store: SpaceStore, most: int) -> Iterator[Gr
         refs = [turn.ref for turn in batch]
         while refs:
             taken, shown = extract.batch(store, head, refs)
-            yield from extract.proposed(context, store, shown, extract.related(context, store, head, shown))[
-                0
-            ]
+            known = extract.related(context, store, head, shown)
+            verdicts, _ = extract.proposed(context, store, shown, known)
+            yield from verdicts
             refs = refs[len(taken) :]
 
 

@@ -116,11 +116,8 @@ def _prepared(
     note, (_, record.secrets), _ = screening.memory(
         settings.secrets, NewNote(text=record.text), known, shown=False
     )
-    record.text, record.surface, record.retained = (
-        note.text,
-        request.surface,
-        settings.retained("profile", start.now),
-    )
+    record.text, record.surface = note.text, request.surface
+    record.retained = settings.retained("profile", start.now)
     if by == "user":
         record.surface, record.owner = END_USER, request.space
     return record

@@ -105,10 +105,8 @@ def gather(searches: Sequence[Search], lag_seconds: float, limit: int) -> list[F
         calls["index", search] = _searches(search, search.space.selection.inline_filters())
         calls["exact", search] = [partial(_holding, search.space, word) for word in identifiers]
         if search.query and search.query.periods:
-            narrowed, most = (
-                dated.searched(search.space, search.query),
-                1 if search.query.in_context else None,
-            )
+            narrowed = dated.searched(search.space, search.query)
+            most = 1 if search.query.in_context else None
             calls["period", search] = [call for one in narrowed for call in _searches(search, one)[:most]]
             calls["rows", search] = dated.listings(search.space, search.query)
     for space in spaces:
